@@ -1,0 +1,113 @@
+"""Weights and small notes that save work. Losing any of it costs time and never changes a result."""
+
+import json
+import math
+import os
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from .errors import UserError
+from .files import atomic_write
+from .progress import Reporter
+
+DEFAULT_GIGABYTES = 20.0
+
+
+class Cache:
+    def __init__(self, reporter: Reporter, folder: Path | None = None) -> None:
+        self.reporter = reporter
+        self.folder = folder or Path(os.environ.get("FACTBENCH_CACHE") or user_cache_path("factbench"))
+        self.capacity = _capacity()
+
+    def recall(self, key: str) -> Any:
+        with suppress(OSError, ValueError):
+            return json.loads((self.folder / "notes" / key).read_bytes())
+        return None
+
+    def remember(self, key: str, value: Any) -> None:
+        with suppress(OSError), atomic_write(self.folder / "notes" / key) as stream:
+            stream.write(json.dumps(value).encode())
+
+    def load(self, key: str) -> dict[str, Any] | None:
+        import torch
+
+        file = self._file(key)
+        try:
+            entry = torch.load(file, map_location="cpu", weights_only=True)
+        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+            return None
+        with suppress(OSError):
+            os.utime(file)  # eviction goes by the time of last use
+        return entry
+
+    def save(self, key: str, entry: dict[str, Any]) -> None:
+        import torch
+        from torch.utils._pytree import tree_leaves
+
+        size = sum(leaf.nbytes for leaf in tree_leaves(entry) if isinstance(leaf, torch.Tensor))
+        if size > self.capacity:
+            self.reporter.note(
+                f"Not cached: {size / 1e9:.1f} GB is over the cap. Raise FACTBENCH_CACHE_GB to keep it."
+            )
+            return
+        try:
+            self._evict(self.capacity - size, spared=key)
+            with atomic_write(self._file(key)) as stream:
+                torch.save(entry, stream)
+        except (OSError, RuntimeError):  # torch reports a failed write as a RuntimeError
+            self.reporter.note(
+                f"Not cached: cannot write to {self.folder}. Is the disk full? The run goes on."
+            )
+        self._evict(self.capacity, spared=key)
+
+    def drop(self, key: str) -> None:
+        with suppress(OSError):
+            self._file(key).unlink()
+
+    @contextmanager
+    def lock(self, key: str) -> Iterator[None]:
+        """Lets one process do a piece of work while others wait for it. A lock dies with its process."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.folder / "locks" / key)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            self.reporter.note("Waiting for another process that is doing the same work.")
+            lock.acquire()
+        except OSError as error:
+            raise UserError(
+                f"Cannot use the cache {self.folder}: {error.strerror}.\nSet FACTBENCH_CACHE to another folder."
+            ) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _file(self, key: str) -> Path:
+        return self.folder / "weights" / f"{key}.pt"
+
+    def _evict(self, limit: float, spared: str) -> None:
+        entries = []
+        for file in (self.folder / "weights").glob("*.pt"):
+            with suppress(OSError):  # another process may be evicting too
+                stat = file.stat()
+                entries.append((stat.st_mtime_ns, stat.st_size, file.stem))
+        total = sum(size for _, size, _ in entries)
+        for _, size, key in sorted(entries):
+            if total > limit and key != spared:
+                self.drop(key)
+                total -= size
+
+
+def _capacity() -> float:
+    text = os.environ.get("FACTBENCH_CACHE_GB") or DEFAULT_GIGABYTES
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text) * 1e9
+    raise UserError(f"FACTBENCH_CACHE_GB must be a number of gigabytes, such as 20, not {text!r}.")

@@ -1,0 +1,78 @@
+"""General text: the filler that is trained on beside the facts, and the text for held-out loss."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from factbench.tasks.facts import World
+
+from .errors import UserError
+from .protocols import Protocol
+
+TEXT = Path(__file__).parent / "text"
+MAX_CHARACTERS = 4_800_000  # the paper's amount
+MIN_WORDS = 200
+
+_SENTENCE_END = re.compile(r"(?<=[a-z)\"' ][.!?])\s+(?=[A-Z\"])|\s*\n\s*\n\s*")
+_WIKITEXT_HEADING = re.compile(r"^ ?=.*= ?$", re.MULTILINE)
+_WORD = re.compile(r"\w+")
+
+
+def held_out_text() -> str:
+    return (TEXT / "held_out.txt").read_text(encoding="utf-8")
+
+
+def load_filler(protocol: Protocol, file: Path | None) -> str:
+    if file is not None:
+        return read_filler(file)
+    if protocol.corpus == "bundled":
+        return read_filler(TEXT / "filler.txt")
+    return _wikitext()
+
+
+def read_filler(file: Path) -> str:
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            text = stream.read(MAX_CHARACTERS)
+    except OSError as error:
+        raise UserError(f"Cannot read the filler {file}: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise UserError(f"The filler {file} is not UTF-8 text. Save it as UTF-8.") from error
+    if len(text.split()) < MIN_WORDS:
+        raise UserError(f"The filler {file} is too short: give at least {MIN_WORDS} words of plain text.")
+    return text
+
+
+def filler_sentences(text: str, world: World) -> list[str]:
+    """The filler's sentences, without headings and without any that holds a name of the world."""
+    names = {name for fact in world.old + world.new for name in (fact.subject, fact.answer)}
+    sentences = (part.strip() for part in _SENTENCE_END.split(_WIKITEXT_HEADING.sub("", text)))
+    kept = [sentence for sentence in sentences if sentence and names.isdisjoint(_WORD.findall(sentence))]
+    if not kept:
+        raise UserError(
+            "Every sentence of the filler names one of the facts. Give a text about other things."
+        )
+    return kept
+
+
+def _wikitext() -> str:
+    import datasets
+
+    try:
+        rows = datasets.load_dataset("Salesforce/wikitext", "wikitext-103-raw-v1", split="train")
+    except Exception as error:  # datasets has no one class for an unreachable hub
+        raise UserError(
+            f"Cannot load WikiText-103 (Salesforce/wikitext): the hub is unreachable ({type(error).__name__}).\n"
+            "Pass a plain text file with --filler FILE."
+        ) from error
+    return _first_characters(row["text"] for row in rows)
+
+
+def _first_characters(paragraphs: Iterable[str]) -> str:
+    kept, size = [], 0
+    for paragraph in paragraphs:
+        kept.append(paragraph)
+        size += len(paragraph)
+        if size >= MAX_CHARACTERS:
+            break
+    return "".join(kept)[:MAX_CHARACTERS]

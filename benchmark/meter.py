@@ -1,0 +1,63 @@
+"""Counts and reads the passes that a method makes by itself."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+
+from .audit import Audit
+from .errors import RuleError
+from .language_model import LanguageModel
+from .tree import Row
+
+
+class Meter:
+    def __init__(self, lm: LanguageModel, audit: Audit, allowance: int) -> None:
+        self.lm, self.audit, self.allowance = lm, audit, allowance
+        self.tokens = 0
+        self._is_paused = False
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        # Closures, not methods: a deep copy of the model, such as a teacher, then reports here too.
+        def read(module: object, arguments: tuple[torch.Tensor, ...]) -> None:
+            if not self._is_paused:
+                for row in torch.atleast_2d(arguments[0]).tolist():
+                    self.audit.read_pass(self.lm.encoder.tokenizer.decode(row, skip_special_tokens=True))
+
+        def count(module: object, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+            if not self._is_paused:
+                stream = arguments[0] if arguments else keywords["hidden_states"]
+                self._spend(stream.shape[:-1].numel())
+
+        with ExitStack() as hooks:
+            hooks.enter_context(self.lm.model.get_input_embeddings().register_forward_pre_hook(read))
+            hooks.enter_context(self.lm.blocks[0].register_forward_pre_hook(count, with_kwargs=True))
+            yield
+        self._spend(0)  # in case the method caught the refusal
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For the harness's own passes, which the stages' budgets cover."""
+        was_paused, self._is_paused = self._is_paused, True
+        try:
+            yield
+        finally:
+            self._is_paused = was_paused
+
+    def context_states(self, prompts: Sequence[str], block: int) -> torch.Tensor:
+        encoded = self.lm.encoder.encode(prompts)
+        self._spend(sum(map(len, encoded)))
+        for prompt in prompts:
+            self.audit.read_pass(prompt)
+        with self.paused():
+            return self.lm.context_states([Row(tokens) for tokens in encoded], block)
+
+    def _spend(self, tokens: int) -> None:
+        self.tokens += tokens
+        if self.tokens > self.allowance:
+            raise RuleError(
+                f"The method's extra passes took {self.tokens:,} tokens, over the allowance of {self.allowance:,}.\n"
+                "Read fewer or shorter texts."
+            )

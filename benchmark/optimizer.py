@@ -1,0 +1,30 @@
+"""The protocol's optimizer and its clipped step."""
+
+import torch
+
+
+def adamw(model: torch.nn.Module, rate: float, weight_decay: float) -> torch.optim.Optimizer:
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    return torch.optim.AdamW(weights, lr=rate, weight_decay=weight_decay, fused=True)
+
+
+def optimized_weights(optimizer: torch.optim.Optimizer) -> list[torch.Tensor]:
+    return [weight for group in optimizer.param_groups for weight in group["params"]]
+
+
+def clipped_step(optimizer: torch.optim.Optimizer, max_norm: float) -> torch.Tensor:
+    """Steps with the gradient clipped to `max_norm`, and returns the norm that it had."""
+    weights = [weight for weight in optimized_weights(optimizer) if weight.grad is not None]
+    gradients = [weight.grad for weight in weights if weight.grad is not None]
+    if gradients[0].device.type == "cpu":
+        # BLAS is several times as fast here as torch's own norm.
+        norm = torch.stack([torch.dot(flat := each.flatten(), flat) for each in gradients]).sum().sqrt()
+    else:
+        norm = torch.nn.utils.get_total_norm(gradients)
+    if type(optimizer) is torch.optim.AdamW and optimizer.defaults["fused"] and norm.dtype == torch.float32:
+        # The fused kernel can divide as it reads, which saves a pass over every gradient.
+        vars(optimizer)["grad_scale"] = ((norm + 1e-6) / max_norm).clamp(min=1.0)
+    else:
+        torch.nn.utils.clip_grads_with_norm_(weights, max_norm, norm)
+    optimizer.step()
+    return norm

@@ -1,0 +1,34 @@
+"""Next-token logits for sequences that grow, without computing a prefix twice."""
+
+from collections.abc import Sequence
+
+import torch
+from transformers import DynamicCache
+
+from .language_model import LanguageModel
+from .passes import padded_pass, tree_pass
+from .tree import Row, Tree, longest
+
+
+class Reader:
+    """Keeps every token that it has read in one tree, with its keys and values cached."""
+
+    def __init__(self, lm: LanguageModel) -> None:
+        self._lm = lm
+        self._tree = Tree()
+        self._cache = DynamicCache()
+
+    @torch.inference_mode()
+    def next_logits(self, rows: Sequence[Row]) -> torch.Tensor:
+        """[rows, vocabulary]"""
+        if not self._lm.takes_tree(longest(rows)):
+            forward = padded_pass(self._lm, rows)
+            return forward.logits(
+                [at[len(row.tokens) - 1] for at, row in zip(forward.places, rows, strict=True)]
+            )
+        start = len(self._tree)
+        ends = [self._tree.add(row)[-1] - start for row in rows]
+        if min(ends) < 0:  # a row that was read before has cached keys but no logits
+            self._tree, self._cache = Tree(), DynamicCache()
+            return self.next_logits(rows)
+        return tree_pass(self._lm, self._tree, [], start).logits(ends, self._cache)

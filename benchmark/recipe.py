@@ -1,0 +1,107 @@
+"""One or more methods joined by `+`, as the single set of hooks that a run calls."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
+
+from .batch import Batch
+from .errors import UserError
+from .method import Method, Reference
+from .registry import MethodSource, blaming
+from .settings import build_method, field_values
+from .sources import source_hash
+from .stage import Stage
+
+_EXCLUSIVE_HOOKS = ("stage_one_lines", "stage_two_lines", "loss", "optimizer", "replace_stage_two")
+_DESCENT_HOOKS = ("stage_two_lines", "edit_batch", "loss", "optimizer")
+
+
+class Recipe:
+    def __init__(self, sources: Sequence[MethodSource], changes: Mapping[str, Mapping[str, Any]]) -> None:
+        self.name = "+".join(source.name for source in sources)
+        if len({source.name for source in sources}) < len(sources):
+            raise UserError(f"{self.name} has the same part twice. Name each once.")
+        self._files = [file for source in sources for file in source.modules.values()]
+        self.source_hash = source_hash(
+            {name: text for each in sources for name, text in each.texts().items()}
+        )
+        self.parts: dict[str, Method] = {}
+        for source in sources:
+            given = dataclasses.asdict(source.instance) if source.instance else {}
+            self.parts[source.name] = build_method(source.load(), given | dict(changes.get(source.name, {})))
+        self.fields = {name: field_values(part) for name, part in self.parts.items()}
+        self._refuse_conflicts()
+
+    @property
+    def reference(self) -> Reference | None:
+        return next((part for part in self.parts.values() if isinstance(part, Reference)), None)
+
+    def claimants(self, hook: str) -> list[str]:
+        return [
+            name
+            for name, part in self.parts.items()
+            if getattr(type(part), hook) is not getattr(Method, hook)
+        ]
+
+    def owner(self, hook: str) -> Method:
+        """The part that overrides an exclusive hook or, if none does, plain statement-only training."""
+        return next((self.parts[name] for name in self.claimants(hook)), Method())
+
+    def changed_fields(self) -> dict[str, Any]:
+        """The fields that differ from their defaults, under keys that `--set` takes."""
+        changed = {}
+        for name, part in self.parts.items():
+            for field in dataclasses.fields(part):
+                default = field.default_factory() if callable(field.default_factory) else field.default
+                if getattr(part, field.name) != default:
+                    is_shared = sum(field.name in fields for fields in self.fields.values()) > 1
+                    changed[f"{name}.{field.name}" if is_shared else field.name] = self.fields[name][
+                        field.name
+                    ]
+        return changed
+
+    def check(self, stage: Stage) -> None:
+        for part in self.parts.values():
+            part.check(stage)
+
+    @contextmanager
+    def around_stage_two(self, stage: Stage) -> Iterator[None]:
+        failure = None
+        with ExitStack() as contexts:
+            for name, part in self.parts.items():
+                context = part.around_stage_two(stage)
+                if not isinstance(context, AbstractContextManager):
+                    raise UserError(
+                        f"around_stage_two of {name} must be a context: put @contextmanager above it."
+                    )
+                contexts.enter_context(context)
+            try:
+                yield
+            except Exception as error:
+                failure = error  # held back, so that no part's context swallows it or takes the blame
+        if failure:
+            raise failure
+
+    def edit_batch(self, batch: Batch, stage: Stage) -> None:
+        for part in self.parts.values():
+            part.edit_batch(batch, stage)
+
+    def blaming(self) -> AbstractContextManager[None]:
+        return blaming(self._files)
+
+    def _refuse_conflicts(self) -> None:
+        if self.reference and len(self.parts) > 1:
+            raise UserError(f"Cannot run {self.name}: a reference row trains nothing, so it joins no method.")
+        adapters = [name for name, part in self.parts.items() if part.adapter]
+        if len(adapters) > 1:
+            raise UserError(f"Cannot join {' and '.join(adapters)}: each is an adapter. Keep one.")
+        for hook in _EXCLUSIVE_HOOKS:
+            if len(names := self.claimants(hook)) > 1:
+                raise UserError(f"Cannot join {' and '.join(names)}: each sets {hook}. Keep one.")
+        for replacer in self.claimants("replace_stage_two"):
+            for hook in _DESCENT_HOOKS:
+                for name in self.claimants(hook):
+                    raise UserError(
+                        f"{replacer} replaces stage two, so {hook} of {name} would never run. Keep one."
+                    )

@@ -1,0 +1,182 @@
+"""The result record. docs/results.md describes each field. Nothing here imports torch."""
+
+import json
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from factbench.tasks.forms import STATEMENT, TEST_FORMS
+
+from .hashing import digest
+
+SCHEMA = 1
+LEARNED_THRESHOLD = 0.9
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Marks = Annotated[str, Field(pattern="^[01]+$")]  # one digit for each scored fact, in order
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, serialize_by_alias=True, validate_by_name=True
+    )
+
+
+class FormScore(_Part):
+    exact: Fraction
+    pool: Fraction
+
+
+class FormAnswers(_Part):
+    replies: list[str]
+    exact: Marks
+    pool: Marks
+
+    def score(self, among: Sequence[int]) -> FormScore:
+        return FormScore(
+            exact=fmean(self.exact[index] == "1" for index in among),
+            pool=fmean(self.pool[index] == "1" for index in among),
+        )
+
+
+class ScoredFact(_Part):
+    subject: str
+    relation: str
+    answer: str
+
+
+class Answers(_Part):
+    """What the model said. Every score follows from this and the facts."""
+
+    forms: dict[str, FormAnswers]
+    unseen_forms: dict[str, FormAnswers]
+    statement_nll: list[float]
+    statement_margin: list[float]
+
+
+class Retention(_Part):
+    """The loss on held-out text, in nats, of the base model and of the final one."""
+
+    before: float
+    after: float
+
+
+class Settings(_Part):
+    method: dict[str, dict[str, Any]]  # each part's fields
+    protocol: dict[str, Any]
+    execution: dict[str, Any]
+    changed_method: dict[str, Any]  # these two hold what differs from the defaults, as `--set` takes it
+    changed_protocol: dict[str, Any]
+    filler_file: str | None
+
+
+class Inputs(_Part):
+    """Hashes of what went into a run."""
+
+    benchmark_version: int
+    method_source: str
+    weights: str
+    model_config_file: str
+    tokenizer: str
+    facts: str
+    scored_facts: str
+    forms: str
+    filler: str
+    held_out: str
+
+
+class Checkpoint(_Part):
+    hub_id: str | None
+    revision: str | None  # the hub's commit
+    parameters: int
+
+
+class Cost(_Part):
+    tokens: dict[str, int]  # stage_one, stage_two, extra
+    seconds: dict[str, float]  # stage_one, stage_two, scoring
+    peak_memory_bytes: int
+
+
+class Environment(_Part):
+    libraries: dict[str, str]
+    device: str
+    hardware: str
+    threads: int
+
+
+class Result(_Part):
+    """One run: one method on one model, task, protocol and seed."""
+
+    schema_version: Literal[1] = Field(1, alias="schema")
+    id: str = Field(pattern="^[0-9a-f]{16}$")
+    method: str
+    model: str
+    task: str
+    protocol: str
+    seed: int
+    track: Literal["statements", "open"]
+    reference: bool
+    seen_forms: list[str]
+    score: Fraction
+    unseen_score: Fraction
+    forms: dict[str, FormScore]
+    unseen_forms: dict[str, FormScore]
+    relations: dict[str, dict[str, FormScore]]
+    statement_nll: float
+    statement_margin: float
+    retention: Retention
+    settings: Settings
+    inputs: Inputs
+    checkpoint: Checkpoint
+    cost: Cost
+    environment: Environment
+    facts: list[ScoredFact]
+    answers: Answers
+
+    @property
+    def label(self) -> str:
+        """The method with its changed fields, such as `form_mixing fraction=0.2`."""
+        return " ".join([self.method, *assignments(self.settings.changed_method)])
+
+    def to_json(self) -> str:
+        return self.model_dump_json()
+
+
+def assignments(changes: dict[str, Any]) -> list[str]:
+    """`KEY=VALUE` for each change, as `--set` takes it."""
+    return [
+        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
+        for key, value in sorted(changes.items())
+    ]
+
+
+def run_id(names: Sequence[str], seed: int, settings: Settings, inputs: Inputs) -> str:
+    """`names` are the method, the model, the task and the protocol."""
+    return digest([list(names), seed, settings.method, settings.protocol, inputs.model_dump()])
+
+
+def scored_facts_hash(facts: Sequence[ScoredFact]) -> str:
+    return digest([fact.model_dump(exclude_defaults=True) for fact in facts])
+
+
+def derive_scores(facts: Sequence[ScoredFact], answers: Answers) -> dict[str, Any]:
+    """The fields of a `Result` that follow from its facts and answers."""
+
+    def scores(bank: dict[str, FormAnswers], relation: str | None = None) -> dict[str, FormScore]:
+        among = [index for index, fact in enumerate(facts) if relation in (None, fact.relation)]
+        return {name: form.score(among) for name, form in bank.items()}
+
+    forms, unseen_forms = scores(answers.forms), scores(answers.unseen_forms)
+    return {
+        "score": fmean(forms[form.name].exact for form in TEST_FORMS if form != STATEMENT),
+        "unseen_score": fmean(form.exact for form in unseen_forms.values()),
+        "forms": forms,
+        "unseen_forms": unseen_forms,
+        "relations": {
+            name: scores(answers.forms, name) for name in dict.fromkeys(fact.relation for fact in facts)
+        },
+        "statement_nll": fmean(answers.statement_nll),
+        "statement_margin": fmean(answers.statement_margin),
+    }

@@ -1,0 +1,90 @@
+"""What a user asked for, resolved as far as it can be without torch or a method's code."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from factbench import tasks
+from factbench.tasks import find_task
+
+from .errors import UserError
+from .filler import read_filler
+from .hashing import digest
+from .method import Method
+from .models import ModelSource, find_model
+from .protocols import Execution, Protocol, find_protocol
+from .recipe import Recipe
+from .registry import MethodSource, find_parts
+from .settings import changed_model, field_names, route
+
+MethodLike = str | Path | Method
+MAX_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Request:
+    methods: tuple[tuple[MethodSource, ...], ...]  # the parts of each
+    model: ModelSource
+    task: str
+    protocol: str
+    seeds: tuple[int, ...]
+    settings: Mapping[str, Any]
+    filler: Path | None
+
+    def resolve(self) -> tuple[Protocol, Execution, list[Recipe]]:
+        """Runs the methods' modules, and gives each setting to its owner."""
+        owners = {"protocol": list(Protocol.model_fields), "execution": list(Execution.model_fields)}
+        for source in (source for parts in self.methods for source in parts):
+            owners[source.name] = owners.get(source.name, []) + field_names(source.load())
+        routed = route(self.settings, owners)
+        protocol = changed_model(find_protocol(self.protocol), routed.pop("protocol"))
+        execution = changed_model(Execution.model_validate({}), routed.pop("execution"))
+        return protocol, execution, [Recipe(parts, routed) for parts in self.methods]
+
+    def note_key(self, parts: Sequence[MethodSource], seed: int) -> str | None:
+        """Stands for all that decides a run's id, so that the id can be remembered instead of worked out."""
+        stamp = self.model.stamp()
+        if stamp is None:
+            return None
+        method = [(part.name, part.attribute, repr(part.instance), part.texts()) for part in parts]
+        filler = self.filler and (self.filler.name, read_filler(self.filler))
+        settings = {key: repr(value) for key, value in self.settings.items()}
+        asked = [method, self.model.name, stamp, self.task, self.protocol, seed, settings, filler]
+        return f"run-{digest([asked, _harness_hash()])}"
+
+
+def make_request(
+    method: MethodLike | Sequence[MethodLike],
+    model: str | Path,
+    task: str,
+    protocol: str,
+    seeds: Sequence[int],
+    settings: Mapping[str, Any] | None,
+    filler: str | Path | None,
+) -> Request:
+    methods = [method] if isinstance(method, MethodLike) else list(dict.fromkeys(method))
+    if not methods:
+        raise UserError("Name at least one method.")
+    if not seeds or not all(isinstance(seed, int) and 0 <= seed <= MAX_SEED for seed in seeds):
+        raise UserError(f"Give one or more seeds, each a whole number from 0 to {MAX_SEED}.")
+    find_task(task)
+    find_protocol(protocol)
+    return Request(
+        methods=tuple(tuple(find_parts(each)) for each in methods),
+        model=find_model(str(model)),
+        task=task,
+        protocol=protocol,
+        seeds=tuple(dict.fromkeys(seeds)),
+        settings=dict(settings or {}),
+        filler=None if filler is None else Path(filler),
+    )
+
+
+@cache
+def _harness_hash() -> str:
+    """Any edit to the harness makes it work ids out anew."""
+    harness = Path(__file__).parent
+    files = [*harness.glob("*.py"), *harness.glob("text/*"), *Path(tasks.__file__).parent.glob("*.py")]
+    return digest([file.read_text(encoding="utf-8") for file in sorted(files)])

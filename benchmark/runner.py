@@ -1,0 +1,157 @@
+"""From a plan to a stored record."""
+
+import math
+import time
+from functools import cached_property
+from pathlib import Path
+
+import torch
+
+from .cache import Cache
+from .errors import UserError
+from .experiment import FORMS, Experiment
+from .hashing import digest
+from .language_model import LanguageModel
+from .plan import Plan
+from .progress import Reporter, duration
+from .protocols import find_protocol
+from .record import Checkpoint, Cost, Inputs, Result, Retention, Settings, derive_scores, run_id
+from .resources import MEMORY_ADVICE, check_memory, environment, estimate_seconds, peak_memory
+from .saving import holds_run, save_model
+from .store import Store
+from .training import Training
+
+
+class Runner:
+    def __init__(self, experiment: Experiment, store: Store, cache: Cache, reporter: Reporter) -> None:
+        self.experiment, self.store, self.cache, self.reporter = experiment, store, cache, reporter
+
+    def announce(self, plans: list[Plan]) -> None:
+        """Says what will run and how long it may take, and refuses what would not fit in memory."""
+        experiment, protocol, request = self.experiment, self.experiment.protocol, self.experiment.request
+        trains = any(not plan.recipe.reference for plan in plans)
+        check_memory(experiment.skeleton, protocol, experiment.execution, trains, experiment.device)
+        stage_ones = {(plan.seed, plan.stage_one.digest()): len(plan.stage_one.updates) for plan in plans}
+        updates = sum(stage_ones.values()) + sum(len(plan.stage_two.updates) for plan in plans)
+        questions = len(plans) * len(FORMS) * len(experiment.scored_facts)
+        seconds = estimate_seconds(experiment.skeleton, protocol, experiment.device, updates, questions)
+        methods = ", ".join(dict.fromkeys(plan.recipe.name for plan in plans))
+        self.reporter.note(
+            f"{len(plans)} to run: {methods} on {request.model.name} ({request.task}, {request.protocol}, "
+            f"{experiment.device}).\n{updates:,} updates and {questions:,} questions: about {duration(seconds)}, "
+            "less for what is cached."
+        )
+        if protocol.precision == "bf16" and experiment.device.type == "cpu":
+            self.reporter.note("Most CPUs are far faster with --set precision=fp32.")
+
+    def run(self, plan: Plan, force: bool = False, save_to: Path | None = None) -> Result:
+        inputs, settings = self.inputs(plan), self._settings(plan)
+        identity = run_id(self._names(plan), plan.seed, settings, inputs)
+        if save_to and holds_run(save_to, identity) and not force:
+            save_to = None
+        with self.cache.lock(identity):
+            finished = None if force else self.store.get(identity)
+            if finished and not save_to:
+                return finished
+            self.reporter.note(f"{plan.recipe.name}, seed {plan.seed}")
+            try:
+                lm, result = self._train_and_test(plan, identity, inputs, settings, force)
+            except (torch.OutOfMemoryError, MemoryError) as error:
+                raise UserError(f"The device ran out of memory.\n{MEMORY_ADVICE}") from error
+            if not finished:
+                self.reporter.note(f"Wrote {self.store.put(result)}")
+            elif _replies(result) != _replies(finished):
+                self.reporter.note(
+                    f"These weights answer otherwise than the record says (score {result.score:.3f}, not "
+                    f"{finished.score:.3f}). The record is kept, and the saved folder holds the new answers."
+                )
+            if save_to:
+                save_model(lm, result, save_to)
+                self.reporter.note(f"Saved the model to {save_to}")
+        return finished or result
+
+    def inputs(self, plan: Plan) -> Inputs:
+        return self.experiment.inputs(plan.recipe.source_hash, self._weights_hash)
+
+    @cached_property
+    def _weights_hash(self) -> str:
+        return self.experiment.load().weights_hash()
+
+    def _train_and_test(
+        self, plan: Plan, identity: str, inputs: Inputs, settings: Settings, force: bool
+    ) -> tuple[LanguageModel, Result]:
+        experiment = self.experiment
+        with peak_memory(experiment.device) as peak:
+            loss_before = self._base_loss(inputs)
+            training = Training(plan, inputs, identity, self.cache, self.reporter)
+            lm = training.final_model(force)
+            started = time.monotonic()
+            with self.reporter.bar("scoring", len(FORMS)) as advance, plan.recipe.blaming():
+                answers = experiment.test(lm, plan.context, advance)
+            loss_after = experiment.held_out_loss(lm)
+            seconds = training.ledger.seconds | {"scoring": time.monotonic() - started}
+        if not math.isfinite(loss_before + loss_after):
+            raise UserError("The held-out loss is not finite, so there is no result.")
+        tokens = {"stage_one": plan.stage_one.tokens, "stage_two": plan.stage_two.tokens}
+        method, model, task, protocol = self._names(plan)
+        source = experiment.request.model
+        return lm, Result(
+            schema=1,
+            id=identity,
+            method=method,
+            model=model,
+            task=task,
+            protocol=protocol,
+            seed=plan.seed,
+            track=plan.audit.track,
+            reference=plan.recipe.reference is not None,
+            seen_forms=plan.audit.seen_forms,
+            retention=Retention(before=round(loss_before, 4), after=round(loss_after, 4)),
+            settings=settings,
+            inputs=inputs,
+            checkpoint=Checkpoint(
+                hub_id=source.hub_id,
+                revision=source.commit(experiment.folder),
+                parameters=lm.model.num_parameters(),
+            ),
+            cost=Cost(
+                tokens=tokens | {"extra": training.ledger.extra_tokens},
+                seconds={name: round(value, 1) for name, value in seconds.items()},
+                peak_memory_bytes=peak(),
+            ),
+            environment=environment(experiment.device),
+            facts=experiment.scored_facts,
+            answers=answers,
+            **derive_scores(experiment.scored_facts, answers),
+        )
+
+    def _base_loss(self, inputs: Inputs) -> float:
+        experiment = self.experiment
+        decisive = inputs.model_dump(
+            include={"benchmark_version", "weights", "model_config_file", "tokenizer", "held_out"}
+        )
+        key = f"loss-{digest([decisive, experiment.protocol.held_out_tokens, experiment.device.type])}"
+        if (loss := self.cache.recall(key)) is None:
+            loss = experiment.held_out_loss(experiment.load())
+            self.cache.remember(key, loss)
+        return loss
+
+    def _names(self, plan: Plan) -> tuple[str, str, str, str]:
+        request = self.experiment.request
+        return plan.recipe.name, request.model.name, request.task, request.protocol
+
+    def _settings(self, plan: Plan) -> Settings:
+        experiment, request = self.experiment, self.experiment.request
+        protocol, standard = experiment.protocol.model_dump(), find_protocol(request.protocol).model_dump()
+        return Settings(
+            method=plan.recipe.fields,
+            protocol=protocol,
+            execution=experiment.execution.model_dump(),
+            changed_method=plan.recipe.changed_fields(),
+            changed_protocol={key: value for key, value in protocol.items() if value != standard[key]},
+            filler_file=request.filler.name if request.filler else None,
+        )
+
+
+def _replies(result: Result) -> list[list[str]]:
+    return [form.replies for form in (result.answers.forms | result.answers.unseen_forms).values()]

@@ -1,0 +1,64 @@
+"""`--save-model`: a folder that plain transformers loads."""
+
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .errors import UserError
+from .files import partial_name
+from .record import Result
+from .store import Store, read_result
+
+if TYPE_CHECKING:
+    from .language_model import LanguageModel
+
+RECORD_FILE = "factbench_result.json"
+
+
+def check_destination(folder: Path) -> None:
+    """Refuses a folder that holds anything but a model that factbench saved."""
+    if (
+        folder.exists()
+        and not (folder / RECORD_FILE).is_file()
+        and (folder.is_file() or any(folder.iterdir()))
+    ):
+        raise UserError(f"{folder} is in use, and saving would overwrite it. Give --save-model a new folder.")
+    Store(folder.resolve().parent).check_writable("--save-model")
+
+
+def holds_run(folder: Path, run_id: str) -> bool:
+    """Whether this run is saved there already. Another run's model is refused, never replaced."""
+    if not (folder / RECORD_FILE).is_file():
+        return False
+    if (held := read_result(folder / RECORD_FILE)).id != run_id:
+        raise UserError(
+            f"{folder} holds the model of another run, {held.id}. Remove it or give a new folder."
+        )
+    return True
+
+
+def save_model(lm: "LanguageModel", result: Result, folder: Path) -> None:
+    from safetensors import SafetensorError
+    from transformers import GenerationConfig
+
+    folder = folder.resolve()
+    encoder, partial = lm.encoder, partial_name(folder)
+    # Without the checkpoint's penalties and sampling, `generate` gives the answers that were scored.
+    lm.model.generation_config = GenerationConfig(
+        bos_token_id=encoder.tokenizer.bos_token_id, eos_token_id=encoder.end, pad_token_id=encoder.padding
+    )
+    try:
+        lm.model.save_pretrained(partial)
+        encoder.tokenizer.save_pretrained(partial)
+        (partial / RECORD_FILE).write_text(result.to_json(), encoding="utf-8")
+        if (folder / RECORD_FILE).is_file():  # this run again, under --force
+            for file in partial.iterdir():
+                file.replace(folder / file.name)
+        else:
+            partial.replace(folder)
+    except (OSError, SafetensorError) as error:
+        raise UserError(
+            f"Cannot save the model to {folder}: {error}\nThe result is kept; run the command again."
+        ) from error
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

@@ -1,0 +1,86 @@
+"""All that a method gets from the harness."""
+
+from __future__ import annotations
+
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from factbench.tasks.facts import Fact, World
+from factbench.tasks.forms import TRAINING_FORMS, Form, Line
+from factbench.tasks.task import Task
+
+from .errors import RuleError
+from .protocols import Protocol
+
+if TYPE_CHECKING:
+    import torch
+
+    from .meter import Meter
+    from .method import Method
+
+
+class Stage:
+    """The facts, the training forms and the model."""
+
+    def __init__(self, task: Task, world: World, protocol: Protocol, tokenizer: Any, skeleton: Any) -> None:
+        self.old: tuple[Fact, ...] = world.old
+        self.new: tuple[Fact, ...] = world.new
+        self.spare: tuple[Fact, ...] = world.spare  # among `new`, and never scored
+        self.training_forms: dict[str, Form] = {form.name: form for form in TRAINING_FORMS}
+        self.tokenizer = tokenizer
+        # The transformers model. It has no weights until `around_stage_two`; passes through it are metered.
+        self.model = skeleton
+        self.learning_rate: float = protocol.stage_two_rate
+        self.weight_decay: float = protocol.weight_decay
+        self.rng = random.Random(0)  # seeded from the run's seed before each hook of lines, and each update
+        self.batch: Any = None  # the part of a batch that is passing through the model
+        self._task = task
+        self._memories: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+        self._meter: Meter | None = None
+
+    def lines(self, facts: Iterable[Fact], forms: Iterable[Form] | None = None) -> list[Line]:
+        """Each fact in each form; with no forms, in the task's own text."""
+        if forms is None:
+            return [self._task.line(fact) for fact in facts]
+        forms = tuple(forms)
+        return [form.line(fact) for fact in facts for form in forms]
+
+    def memory(self, method: Method) -> dict[str, Any]:
+        """A place for what one hook leaves for another. Checkpoints keep its tensors and plain values."""
+        return self._memories[type(method).__qualname__]
+
+    @property
+    def blocks(self) -> torch.nn.ModuleList:
+        """The model's transformer blocks, in any family."""
+        from .language_model import find_blocks
+
+        return find_blocks(self.model)
+
+    def context_states(self, prompts: Sequence[str], block: int) -> torch.Tensor:
+        """The residual stream at each prompt's last token, at the output of `block`: [prompts, width]."""
+        if self._meter is None:
+            raise RuleError("The model has no weights yet. Read its states in around_stage_two or later.")
+        return self._meter.context_states(prompts, block)
+
+    def adamw(self) -> torch.optim.Optimizer:
+        """The protocol's optimizer over the weights that now require a gradient."""
+        from .optimizer import adamw
+
+        return adamw(self.model, self.learning_rate, self.weight_decay)
+
+    def check_modules(self, names: Iterable[str]) -> None:
+        """Refuses a name that no module of the model has."""
+        from .adapters import check_targets
+
+        check_targets(self.model, set(names))
+
+    @contextmanager
+    def adapter(self, config: Any) -> Iterator[Any]:
+        """Trains a peft adapter in place of the weights, and merges it on the way out."""
+        from .adapters import merged_adapter
+
+        with merged_adapter(self.model, config) as wrapped:
+            yield wrapped

@@ -1,0 +1,67 @@
+"""Reading and editing the residual stream."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+
+from .batch import StateEdit
+from .devices import to_device
+from .errors import UserError
+
+
+def check_block(block: int, depth: int) -> None:
+    if not 0 <= block < depth:
+        raise UserError(f"This model has no block {block}: its blocks are 0 to {depth - 1}.")
+
+
+@contextmanager
+def edited(blocks: torch.nn.ModuleList, edits: Sequence[tuple[int, StateEdit]]) -> Iterator[None]:
+    """Applies each edit at its index into the flattened [rows * positions] stream."""
+    groups: defaultdict[tuple[int, bool], list[tuple[int, torch.Tensor]]] = defaultdict(list)
+    for index, edit in edits:
+        check_block(edit.block, len(blocks))
+        groups[edit.block, edit.replace].append((index, edit.vector))
+    with ExitStack() as hooks:
+        # Each hook goes in front, so other hooks see the edit, and replacing comes before adding.
+        for (block, replace), group in sorted(groups.items(), key=lambda item: item[0]):
+            hook = _on_stream(partial(_apply, group, replace))
+            hooks.enter_context(blocks[block].register_forward_hook(hook, prepend=True))
+        yield
+
+
+class _BlockReached(Exception):
+    pass
+
+
+def read_stream(blocks: torch.nn.ModuleList, block: int, forward: Callable[[], object]) -> torch.Tensor:
+    """The output of `block`, [rows * positions, width]. Later blocks are not computed."""
+    check_block(block, len(blocks))
+
+    def stop(stream: torch.Tensor) -> torch.Tensor:
+        raise _BlockReached(stream.flatten(0, 1))
+
+    try:
+        with blocks[block].register_forward_hook(_on_stream(stop)):
+            forward()
+    except _BlockReached as reached:
+        return reached.args[0]
+    raise AssertionError(f"block {block} never ran")
+
+
+def _apply(group: list[tuple[int, torch.Tensor]], replace: bool, stream: torch.Tensor) -> torch.Tensor:
+    indices = to_device(torch.tensor([index for index, _ in group]), stream.device)
+    vectors = to_device(torch.stack([vector for _, vector in group]), stream.device).to(stream.dtype)
+    flat = stream.flatten(0, 1)
+    changed = flat.index_copy(0, indices, vectors) if replace else flat.index_add(0, indices, vectors)
+    return changed.view_as(stream)
+
+
+def _on_stream(change: Callable[[torch.Tensor], torch.Tensor]) -> Callable[..., Any]:
+    def hook(module: object, arguments: object, output: Any) -> Any:
+        return (change(output[0]), *output[1:]) if isinstance(output, tuple) else change(output)
+
+    return hook

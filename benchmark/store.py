@@ -1,0 +1,90 @@
+"""A folder of result records."""
+
+import json
+import re
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from .errors import UserError
+from .files import atomic_write
+from .record import SCHEMA, Result
+
+DEFAULT_FOLDER = Path("results")
+
+
+def read_result(file: Path) -> Result:
+    try:
+        data = file.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read {file}: {error.strerror}.") from error
+    try:
+        return Result.model_validate_json(data)
+    except ValidationError as error:
+        with suppress(ValueError, TypeError, KeyError, RecursionError):
+            if (schema := json.loads(data)["schema"]) > SCHEMA:
+                raise UserError(
+                    f"{file} has schema {schema}, newer than {SCHEMA}. Upgrade factbench."
+                ) from error
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise UserError(
+            f"{file} is not a whole result record: {where} {problem['msg']}.".replace(":  ", ": ")
+        ) from error
+
+
+def file_name(result: Result) -> str:
+    names = (re.sub(r"[^\w.+@-]", "_", name)[:48].lstrip(".-") for name in (result.method, result.model))
+    return f"{'--'.join(names)}--seed{result.seed}--{result.id}.json"
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def check_writable(self, flag: str = "--out") -> None:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.folder).close()
+        except OSError as error:
+            raise UserError(
+                f"Cannot write to {self.folder}: {error.strerror}. Choose another with {flag}."
+            ) from error
+
+    def get(self, run_id: str) -> Result | None:
+        """The finished run, if a whole record of it is here."""
+        for file in self.folder.glob(f"*{run_id}.json"):
+            with suppress(UserError):
+                if (result := read_result(file)).id == run_id:
+                    return result
+        return None
+
+    def put(self, result: Result) -> Path:
+        file = self.folder / file_name(result)
+        try:
+            with atomic_write(file) as stream:
+                stream.write(result.to_json().encode() + b"\n")
+        except OSError as error:
+            raise UserError(
+                f"Cannot write {file}: {error.strerror}.\nFree some space and run the same command again."
+            ) from error
+        return file
+
+    def find(self, run: str) -> Result:
+        """The record that `run` names: a file, or the start of an id."""
+        if Path(run).is_file():
+            return read_result(Path(run))
+        files = [
+            file
+            for file in self.folder.glob("*.json")
+            if run and file.stem.rpartition("--")[2].startswith(run)
+        ]
+        if not files:
+            raise UserError(
+                f"No run {run!r} is in {self.folder}. Give a result file, or an id and its folder (--out)."
+            )
+        if len(files) > 1:
+            raise UserError(f"{len(files)} runs have an id that starts with {run!r}. Give more of it.")
+        return read_result(files[0])

@@ -1,0 +1,211 @@
+"""Both stages of a run, going on from whatever the cache holds."""
+
+import gc
+import time
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from .cache import Cache
+from .corpus import StageName, Stream
+from .errors import RuleError
+from .hashing import digest
+from .language_model import LanguageModel, fixed_weights
+from .optimizer import adamw, optimized_weights
+from .plan import Plan
+from .progress import Reporter
+from .record import Inputs
+from .stage_two import StageTwo
+from .trainer import Trainer
+
+CHECKPOINT_SECONDS = 300
+
+_STAGE_ONE_SETTINGS = {
+    "stage_one_rate",
+    "warmup_updates",
+    "weight_decay",
+    "clip_norm",
+    "train_embeddings",
+    "precision",
+}
+
+Weights = dict[str, torch.Tensor]
+
+
+@dataclass
+class Ledger:
+    """What the record needs to know of training. It is cached with the weights."""
+
+    seconds: dict[str, float] = field(default_factory=lambda: {"stage_one": 0.0, "stage_two": 0.0})
+    extra_tokens: int = 0
+    seen: list[str] = field(default_factory=list)
+    reworded: bool = False
+
+
+def stage_one_key(plan: Plan, inputs: Inputs) -> str:
+    """Nothing of the method is in it but its tokens, so methods with the same stage one share it."""
+    experiment = plan.experiment
+    settings = experiment.protocol.model_dump(include=_STAGE_ONE_SETTINGS)
+    model = [inputs.weights, inputs.model_config_file, experiment.device.type]
+    return (
+        f"stage-one-{digest([plan.stage_one.digest(), model, plan.seed, settings, inputs.benchmark_version])}"
+    )
+
+
+class Training:
+    def __init__(self, plan: Plan, inputs: Inputs, run_id: str, cache: Cache, reporter: Reporter) -> None:
+        self.plan, self.cache, self.reporter = plan, cache, reporter
+        self.experiment, self.protocol = plan.experiment, plan.experiment.protocol
+        self.stage_one_key, self.final_key = stage_one_key(plan, inputs), f"final-{run_id}"
+        self.ledger = Ledger()
+        self.did_train = False
+        self._fixed = fixed_weights(self.experiment.skeleton, self.protocol.train_embeddings)
+
+    def final_model(self, force: bool) -> LanguageModel:
+        """A clean model of the base architecture that holds the trained tensors, and nothing else of the method."""
+        if self.plan.recipe.reference:
+            return self.experiment.load()
+        if entry := None if force else self.cache.load(self.final_key):
+            self.reporter.note("Both stages come from the cache.")
+            self._restore(entry["ledger"])
+            weights = entry["weights"]
+        else:
+            weights = self._train()
+        gc.collect()  # hooks and adapters tie the trained model into cycles
+        lm = self.experiment.load()
+        for name, base in lm.model.named_parameters():
+            if name in self._fixed and name in weights and not torch.equal(weights.pop(name), base.cpu()):
+                raise RuleError(f"The protocol keeps {name} fixed, and the method changed it.")
+        lm.load_weights(weights)
+        if self.did_train:
+            self.cache.save(self.final_key, {"weights": weights, "ledger": asdict(self.ledger)})
+        return lm
+
+    def stage_one(self) -> LanguageModel:
+        lm = self.experiment.load()
+        for name, weight in lm.model.named_parameters():
+            weight.requires_grad_(name not in self._fixed)
+        with self.cache.lock(self.stage_one_key):
+            if entry := self.cache.load(self.stage_one_key):
+                self.reporter.note("Stage one comes from the cache.")
+                lm.load_weights(entry["weights"])
+                self.ledger.seconds["stage_one"] = entry["seconds"]
+            elif self.plan.stage_one.updates:
+                self._descend_stage_one(lm)
+                weights = {
+                    name: each.detach() for name, each in lm.model.named_parameters() if each.requires_grad
+                }
+                self.cache.save(
+                    self.stage_one_key, {"weights": weights, "seconds": self.ledger.seconds["stage_one"]}
+                )
+                self.cache.drop(f"{self.stage_one_key}-partial")
+        return lm
+
+    def _descend_stage_one(self, lm: LanguageModel) -> None:
+        optimizer = adamw(lm.model, self.protocol.stage_one_rate, self.protocol.weight_decay)
+        started = time.monotonic()
+        trainer = Trainer(lm, optimizer, self.protocol, self.experiment.execution)
+        earlier = self._descend("stage one", self.plan.stage_one, trainer, self.stage_one_key)
+        self.ledger.seconds["stage_one"] = earlier + time.monotonic() - started
+
+    def _train(self) -> Weights:
+        plan, lm = self.plan, self.stage_one()
+        stage_two = StageTwo(plan.recipe, plan.stage, lm, plan.audit, self.protocol)
+
+        def descend(optimizer: torch.optim.Optimizer) -> None:
+            trainer = Trainer(lm, optimizer, self.protocol, self.experiment.execution, stage_two.hooks)
+            self.ledger.seconds["stage_two"] = self._descend(
+                "stage two", plan.stage_two, trainer, self.final_key, stage_two
+            )
+
+        plan.reseed("around_stage_two")  # an adapter draws its first weights here
+        started = time.monotonic()
+        with plan.recipe.blaming():
+            stage_two.run(descend)
+        self.ledger.seconds["stage_two"] += time.monotonic() - started
+        self._take_stock(stage_two)
+        self.did_train = True
+        self.cache.drop(f"{self.final_key}-partial")
+        return _base_weights(lm, self.experiment.skeleton)
+
+    def _descend(
+        self, name: StageName, stream: Stream, trainer: Trainer, key: str, two: StageTwo | None = None
+    ) -> float:
+        """Trains, with a checkpoint now and then. Returns the seconds that an interrupted run had spent."""
+        key, optimizer = f"{key}-partial", trainer.optimizer
+        start, earlier = 0, 0.0
+        if saved := self.cache.load(key):
+            start, earlier = saved["done"], saved["seconds"]
+            self.reporter.note(f"Going on with {name} from update {start}.")
+            self._resume(saved, optimizer, two)
+            del saved
+        started = saved_at = time.monotonic()
+        with self.reporter.bar(name, len(stream.updates), start) as advance:
+            for done in trainer.train(stream, lambda index: self.plan.reseed(name, index), start):
+                if time.monotonic() - saved_at >= CHECKPOINT_SECONDS and done < len(stream.updates):
+                    trainer.check_finite()
+                    progress = {"done": done, "seconds": earlier + time.monotonic() - started}
+                    self.cache.save(key, progress | self._snapshot(optimizer, two))
+                    saved_at = time.monotonic()
+                advance(done)
+        return earlier
+
+    def _snapshot(self, optimizer: torch.optim.Optimizer, two: StageTwo | None) -> dict[str, Any]:
+        weights = [weight.detach() for weight in optimized_weights(optimizer)]
+        snapshot: dict[str, Any] = {"weights": weights, "optimizer": optimizer.state_dict()}
+        if two:
+            self._take_stock(two)
+            snapshot["ledger"] = asdict(self.ledger)
+            snapshot["memories"] = {
+                part: {name: value for name, value in memory.items() if _is_plain(value)}
+                for part, memory in two.stage._memories.items()
+            }
+        return snapshot
+
+    @torch.no_grad()
+    def _resume(self, saved: dict[str, Any], optimizer: torch.optim.Optimizer, two: StageTwo | None) -> None:
+        for weight, value in zip(optimized_weights(optimizer), saved["weights"], strict=True):
+            weight.copy_(value)
+        optimizer.load_state_dict(saved["optimizer"])
+        if two:
+            seconds = self.ledger.seconds
+            self._restore(saved["ledger"])
+            self.ledger.seconds, two.meter.tokens = seconds, self.ledger.extra_tokens
+            for part, memory in saved["memories"].items():
+                two.stage._memories[part].update(
+                    tree_map_only(torch.Tensor, lambda each: each.to(two.lm.device), memory)
+                )
+
+    def _take_stock(self, two: StageTwo) -> None:
+        self.ledger.extra_tokens = two.meter.tokens
+        self.ledger.seen, self.ledger.reworded = sorted(two.audit.seen), two.audit.reworded
+
+    def _restore(self, ledger: dict[str, Any]) -> None:
+        self.ledger = Ledger(**ledger)
+        self.plan.audit.seen.update(self.ledger.seen)
+        self.plan.audit.reworded |= self.ledger.reworded
+
+
+def _base_weights(lm: LanguageModel, skeleton: Any) -> Weights:
+    trained = dict(lm.model.named_parameters())
+    weights = {}
+    for name, base in skeleton.named_parameters():
+        if name not in trained or trained[name].shape != base.shape:
+            raise RuleError(
+                f"The trained model has no weight {name} of the base model's shape. Only such weights reach the "
+                "test, so merge any adapter and undo any wrapping at the end of around_stage_two."
+            )
+        weights[name] = trained[name].detach().cpu()
+    return weights
+
+
+def _is_plain(value: object) -> bool:
+    """Anything else, such as a teacher or a trained vector, is made again when the method's context is entered."""
+    return all(
+        not leaf.requires_grad
+        if isinstance(leaf, torch.Tensor)
+        else isinstance(leaf, int | float | str | None)
+        for leaf in tree_leaves(value)
+    )

@@ -1,0 +1,60 @@
+"""Sequences as a tree of tokens, so that a shared prefix is computed once and nothing is padded."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from .batch import StateEdit
+
+ROOT = -1
+
+
+@dataclass(frozen=True)
+class Row:
+    """One sequence for the model to read, with any edits to its states."""
+
+    tokens: tuple[int, ...]
+    edits: tuple[tuple[int, StateEdit], ...] = ()  # position, edit
+
+    def extended(self, *tokens: int) -> "Row":
+        return Row(self.tokens + tokens, self.edits)
+
+
+class Tree:
+    def __init__(self) -> None:
+        self.tokens: list[int] = []
+        self.depths: list[int] = []
+        self.edits: list[tuple[int, StateEdit]] = []  # node, edit
+        self._paths: list[list[int]] = []
+        self._children: dict[Hashable, int] = {}
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def add(self, row: Row) -> list[int]:
+        """The node of each of the row's tokens. Rows part ways at a different token or a different edit."""
+        path: list[int] = []
+        for depth, token in enumerate(row.tokens):
+            edits = [edit for position, edit in row.edits if position == depth]
+            key = (path[-1] if path else ROOT, token, *(edit.key for edit in edits))
+            node = self._children.setdefault(key, len(self.tokens))
+            path.append(node)
+            if node == len(self.tokens):
+                self.tokens.append(token)
+                self.depths.append(depth)
+                self._paths.append(path)
+                self.edits.extend((node, edit) for edit in edits)
+        return path
+
+    def visibility(self, start: int = 0) -> torch.Tensor:
+        """For each node from `start` on, the nodes that it attends to: itself and its ancestors."""
+        visible = np.zeros((len(self) - start, len(self)), dtype=bool)
+        for node in range(start, len(self)):
+            visible[node - start, self._paths[node][: self.depths[node] + 1]] = True
+        return torch.from_numpy(visible)
+
+
+def longest(rows: Sequence[Row]) -> int:
+    return max(len(row.tokens) for row in rows)

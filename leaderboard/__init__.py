@@ -1,0 +1,1 @@
+"""Stored results, statistics and tables. Nothing here imports torch."""

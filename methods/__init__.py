@@ -1,0 +1,1 @@
+"""One method to a file; the file's name is the method's name."""

@@ -1,0 +1,17 @@
+"""Mistakes that a user can mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """The message names the cause and the fix, so the command line prints it without a traceback."""
+
+
+def unknown(kind: str, name: str, valid: Iterable[str], advice: str = "") -> UserError:
+    names = {option.lower(): option for option in valid}
+    nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.4)
+    hint = f" Did you mean '{names[nearest[0]]}'?" if nearest else ""
+    return UserError(
+        f"Unknown {kind} {name!r}.{hint}\n{advice or 'Choose from: ' + ', '.join(names.values())}."
+    )

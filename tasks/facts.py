@@ -1,0 +1,74 @@
+"""Facts, and the world that they make up."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Relation:
+    """The words that forms use for a relation."""
+
+    name: str
+    noun: str  # The {noun} of X is
+    long_noun: str  # The {long_noun} of X is
+    kind: str  # The {kind} that is the {noun} of X is
+    question_word: str = "What"
+
+
+CAPITAL = Relation("capital", "capital", "capital city", "city")
+
+
+@dataclass(frozen=True)
+class Fact:
+    subject: str
+    relation: Relation
+    answer: str
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """How many facts a protocol asks for. Scored and spare facts are among the new ones."""
+
+    old: int
+    new: int
+    scored: int
+    spare: int
+    candidates: int
+
+
+@dataclass(frozen=True)
+class World:
+    old: tuple[Fact, ...]
+    scored: tuple[Fact, ...]
+    unscored: tuple[Fact, ...]
+    spare: tuple[Fact, ...]
+    candidates: Mapping[str, tuple[str, ...]]  # for each relation, the answers that `pool` ranks
+
+    @property
+    def new(self) -> tuple[Fact, ...]:
+        """Stage two's facts, sorted so that their order does not tell a method which are scored."""
+        facts = self.scored + self.unscored + self.spare
+        return tuple(sorted(facts, key=lambda fact: (fact.subject, fact.relation.name)))
+
+    def rows(self) -> Iterator[dict[str, str]]:
+        splits = {"old": self.old, "scored": self.scored, "new": self.unscored, "spare": self.spare}
+        for split, facts in splits.items():
+            for fact in facts:
+                yield {
+                    "subject": fact.subject,
+                    "relation": fact.relation.name,
+                    "answer": fact.answer,
+                    "split": split,
+                }
+
+
+def split_world(facts: list[Fact], sizes: Sizes, candidates: Mapping[str, tuple[str, ...]]) -> World:
+    new = tuple(facts[sizes.old : sizes.old + sizes.new])
+    first_spare = sizes.new - sizes.spare
+    return World(
+        old=tuple(facts[: sizes.old]),
+        scored=new[: sizes.scored],
+        unscored=new[sizes.scored : first_spare],
+        spare=new[first_spare:],
+        candidates=candidates,
+    )
