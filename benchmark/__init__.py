@@ -4,6 +4,7 @@ from factbench.tasks.facts import Fact
 from factbench.tasks.forms import Form, Line
 
 from .batch import Batch, Predictions
+from .choices import catalog
 from .errors import UserError
 from .evaluation import evaluate
 from .method import Method, Reference
@@ -23,6 +24,7 @@ __all__ = [
     "Result",
     "Stage",
     "UserError",
+    "catalog",
     "evaluate",
     "list_facts",
     "read_result",

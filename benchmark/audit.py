@@ -30,9 +30,7 @@ class Audit:
         self._subjects = {fact.subject for fact in world.scored + world.unscored}
         samples = list({fact.relation: fact for fact in world.old + world.new}.values())
         self._tested = {form.name: _pattern(form, samples) for form in TEST_FORMS + UNSEEN_FORMS}
-        self._rewordings = [
-            _pattern(form, samples) for form in TEST_FORMS + TRAINING_FORMS if form != STATEMENT
-        ]
+        self._rewordings = [_pattern(form, samples) for form in TEST_FORMS + TRAINING_FORMS if form != STATEMENT]
 
     @property
     def seen_forms(self) -> list[str]:
@@ -65,9 +63,7 @@ class Audit:
             self.reworded = True
 
     def _note_forms(self, text: str) -> None:
-        self.seen.update(
-            [name for name, form in self._tested.items() if name not in self.seen and form.search(text)]
-        )
+        self.seen.update([name for name, form in self._tested.items() if name not in self.seen and form.search(text)])
 
     def _mentions(self, text: str) -> dict[int, list[Line]]:
         """Where the text names a protected subject, in any letter case, with that subject's own lines."""

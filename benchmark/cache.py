@@ -51,18 +51,14 @@ class Cache:
 
         size = sum(leaf.nbytes for leaf in tree_leaves(entry) if isinstance(leaf, torch.Tensor))
         if size > self.capacity:
-            self.reporter.note(
-                f"Not cached: {size / 1e9:.1f} GB is over the cap. Raise FACTBENCH_CACHE_GB to keep it."
-            )
+            self.reporter.note(f"Not cached: {size / 1e9:.1f} GB is over the cap. Raise FACTBENCH_CACHE_GB to keep it.")
             return
         try:
             self._evict(self.capacity - size, spared=key)
             with atomic_write(self._file(key)) as stream:
                 torch.save(entry, stream)
         except (OSError, RuntimeError):  # torch reports a failed write as a RuntimeError
-            self.reporter.note(
-                f"Not cached: cannot write to {self.folder}. Is the disk full? The run goes on."
-            )
+            self.reporter.note(f"Not cached: cannot write to {self.folder}. Is the disk full? The run goes on.")
         self._evict(self.capacity, spared=key)
 
     def drop(self, key: str) -> None:

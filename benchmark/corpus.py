@@ -53,16 +53,12 @@ class Corpus:
         protocol = self.protocol
         encoded = self.encoder.encode_lines(lines)
         if (longest := max(len(passage.tokens) for passage in encoded)) > protocol.line_tokens:
-            raise RuleError(
-                f"A line of {longest} tokens overruns an update, which has {protocol.line_tokens}."
-            )
+            raise RuleError(f"A line of {longest} tokens overruns an update, which has {protocol.line_tokens}.")
         # Stage two goes on in the filler where stage one stopped.
         used = protocol.pieces * protocol.stage_one_updates if stage == "stage two" else 0
         filler = islice(_reshuffled(self._cut(self.sentences), random.Random(f"filler {seed}")), used, None)
         supply = _Supply(encoded, random.Random(f"{stage} lines {seed}"))
-        updates = [
-            supply.take(protocol.line_tokens) + list(islice(filler, protocol.pieces)) for _ in range(count)
-        ]
+        updates = [supply.take(protocol.line_tokens) + list(islice(filler, protocol.pieces)) for _ in range(count)]
         return Stream(updates, count * protocol.line_tokens / _size(encoded))
 
     def _blocks(self, stage: StageName, lines: Sequence[Line], seed: int, count: int) -> Stream:
@@ -97,9 +93,7 @@ class Corpus:
                 for piece in range(at // step, (len(tokens) - 1) // step + 1):
                     placed.setdefault(piece, []).append(line.moved(0, at - piece * step + len(start), window))
         if len(tokens) < step:
-            raise RuleError(
-                f"The filler has {len(tokens)} tokens, too few for one piece. Give a longer text."
-            )
+            raise RuleError(f"The filler has {len(tokens)} tokens, too few for one piece. Give a longer text.")
         return [
             Passage(start + tuple(tokens[piece * step : (piece + 1) * step]), tuple(placed.get(piece, ())))
             for piece in range(len(tokens) // step)
@@ -109,9 +103,7 @@ class Corpus:
 def make_batch(passages: Sequence[Passage], padding: int) -> Batch:
     lengths = tuple(len(passage.tokens) for passage in passages)
     width = max(lengths)
-    tokens = torch.tensor(
-        [passage.tokens + (padding,) * (width - len(passage.tokens)) for passage in passages]
-    )
+    tokens = torch.tensor([passage.tokens + (padding,) * (width - len(passage.tokens)) for passage in passages])
     # Padding is known by its place and never by its id, which a real end-of-text token shares.
     weights = (torch.arange(width) < torch.tensor(lengths)[:, None]).float()
     weights[:, 0] = 0
@@ -141,9 +133,7 @@ class _Supply:
         # A line's copies are spaced through an epoch, so an unfinished epoch treats all lines alike.
         while True:
             times = [
-                ((copy + rng.random()) / count, passage)
-                for passage, count in copies.items()
-                for copy in range(count)
+                ((copy + rng.random()) / count, passage) for passage, count in copies.items() for copy in range(count)
             ]
             yield from (passage for _, passage in sorted(times, key=lambda pair: pair[0]))
 

@@ -55,9 +55,7 @@ class Encoder:
             at = line.prompt.rfind(line.subject) if line.subject else -1
             subject = _covering(ends, at, at + len(line.subject)) if at >= 0 else range(0)
             positions, answer = range(first, len(tokens)), range(len(prompt), answer.stop)
-            passages[line] = Passage(
-                tokens, (PlacedLine(line, 0, positions, subject, len(prompt) - 1, answer),)
-            )
+            passages[line] = Passage(tokens, (PlacedLine(line, 0, positions, subject, len(prompt) - 1, answer),))
         return [passages[line] for line in lines]
 
     def _encode_with_ends(self, texts: Sequence[str], continuing: bool) -> list[tuple[Tokens, list[int]]]:

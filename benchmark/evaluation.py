@@ -40,18 +40,14 @@ def evaluate(
     runs = list(product(range(len(request.methods)), request.seeds))
     results = {} if force or save_model else dict(_remembered(request, runs, store, cache))
     if results:
-        reporter.note(
-            f"{len(results)} of {len(runs)} answered from the records in {out}; --force runs them again."
-        )
+        reporter.note(f"{len(results)} of {len(runs)} answered from the records in {out}; --force runs them again.")
     if waiting := [run for run in runs if run not in results]:
         save_to = Path(save_model) if save_model else None
         results |= dict(_run(request, waiting, store, cache, device, force, save_to))
     return [results[run] for run in runs]
 
 
-def _remembered(
-    request: Request, runs: list[Run], store: Store, cache: Cache
-) -> Iterator[tuple[Run, Result]]:
+def _remembered(request: Request, runs: list[Run], store: Store, cache: Cache) -> Iterator[tuple[Run, Result]]:
     for index, seed in runs:
         key = request.note_key(request.methods[index], seed)
         if key and (run_id := cache.recall(key)) and (result := store.get(run_id)):
@@ -71,9 +67,7 @@ def _run(
     folders: dict[Run, Path] = {}
     if save_to:
         for index, seed in runs:
-            folders[index, seed] = (
-                save_to if len(runs) == 1 else save_to / f"{recipes[index].name}-seed{seed}"
-            )
+            folders[index, seed] = save_to if len(runs) == 1 else save_to / f"{recipes[index].name}-seed{seed}"
             check_destination(folders[index, seed])
 
     from .devices import choose_device

@@ -27,9 +27,7 @@ FORMS = TEST_FORMS + UNSEEN_FORMS
 class Experiment:
     """Making one loads no weights, so every mistake that it finds is found early."""
 
-    def __init__(
-        self, request: Request, protocol: Protocol, execution: Execution, device: torch.device
-    ) -> None:
+    def __init__(self, request: Request, protocol: Protocol, execution: Execution, device: torch.device) -> None:
         self.request, self.protocol, self.execution, self.device = request, protocol, execution, device
         filler = load_filler(protocol, request.filler)
         self.folder = request.model.describe()
@@ -39,9 +37,7 @@ class Experiment:
         self.encoder = load_encoder(self.folder)
         self.task = find_task(request.task)
         self.world = self.task.world(protocol.sizes, protocol.world_seed, self.encoder.tokenizer)
-        self.corpus = Corpus(
-            protocol, self.task, self.world, filler_sentences(filler, self.world), self.encoder
-        )
+        self.corpus = Corpus(protocol, self.task, self.world, filler_sentences(filler, self.world), self.encoder)
         self.scorer = Scorer(self.encoder, self.world.candidates)
         self.scored_facts = [
             ScoredFact(subject=fact.subject, relation=fact.relation.name, answer=fact.answer)
@@ -66,16 +62,12 @@ class Experiment:
         return load_model(self.folder, self.encoder, self.device)
 
     def inputs(self, method_source: str, weights: str) -> Inputs:
-        return Inputs(
-            benchmark_version=BENCHMARK_VERSION, method_source=method_source, weights=weights, **self._hashes
-        )
+        return Inputs(benchmark_version=BENCHMARK_VERSION, method_source=method_source, weights=weights, **self._hashes)
 
     def held_out_loss(self, lm: LanguageModel) -> float:
         return held_out_loss(lm, held_out_text(), self.protocol.held_out_tokens)
 
-    def test(
-        self, lm: LanguageModel, context: Callable[[Fact], str], advance: Callable[[int], None]
-    ) -> Answers:
+    def test(self, lm: LanguageModel, context: Callable[[Fact], str], advance: Callable[[int], None]) -> Answers:
         outcomes = {}
         for done, form in enumerate(FORMS, start=1):
             outcomes[form] = self.scorer.ask(lm, self.scorer.questions(form, self.world.scored, context))
@@ -91,9 +83,7 @@ class Experiment:
         protocol = self.protocol
         needed = max(protocol.piece_tokens, min(protocol.held_out_tokens, HELD_OUT_WINDOW) + 1)
         if (context := getattr(self.skeleton.config, "max_position_embeddings", needed)) < needed:
-            raise UserError(
-                f"The protocol needs sequences of {needed} tokens, and this model takes {context}."
-            )
+            raise UserError(f"The protocol needs sequences of {needed} tokens, and this model takes {context}.")
 
 
 def _form_answers(outcomes: list[Outcome]) -> FormAnswers:

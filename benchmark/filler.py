@@ -49,9 +49,7 @@ def filler_sentences(text: str, world: World) -> list[str]:
     sentences = (part.strip() for part in _SENTENCE_END.split(_WIKITEXT_HEADING.sub("", text)))
     kept = [sentence for sentence in sentences if sentence and names.isdisjoint(_WORD.findall(sentence))]
     if not kept:
-        raise UserError(
-            "Every sentence of the filler names one of the facts. Give a text about other things."
-        )
+        raise UserError("Every sentence of the filler names one of the facts. Give a text about other things.")
     return kept
 
 

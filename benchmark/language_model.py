@@ -83,10 +83,7 @@ class LanguageModel:
     def _has_dropout(self) -> bool:
         return any(
             (isinstance(module, torch.nn.Dropout) and module.p > 0)
-            or any(
-                "dropout" in name and isinstance(rate, float) and rate > 0
-                for name, rate in vars(module).items()
-            )
+            or any("dropout" in name and isinstance(rate, float) and rate > 0 for name, rate in vars(module).items())
             for module in self.model.modules()
         )
 
@@ -114,9 +111,7 @@ def load_model(folder: Path, encoder: Encoder, device: torch.device) -> Language
     except Exception as error:  # each file format has error classes of its own
         raise UserError(f"Cannot load the model's weights: {_first_line(error)}") from error
     if report["missing_keys"]:
-        raise UserError(
-            f"The checkpoint lacks weights that its model needs, such as {min(report['missing_keys'])}."
-        )
+        raise UserError(f"The checkpoint lacks weights that its model needs, such as {min(report['missing_keys'])}.")
     return LanguageModel(model.to(device).eval(), encoder)
 
 
@@ -137,9 +132,7 @@ def load_skeleton(folder: Path) -> Any:
         with torch.device("meta"):
             return transformers.AutoModelForCausalLM.from_config(config)
     except (OSError, ValueError, KeyError) as error:
-        raise UserError(
-            f"This is no causal language model that transformers knows: {_first_line(error)}"
-        ) from error
+        raise UserError(f"This is no causal language model that transformers knows: {_first_line(error)}") from error
 
 
 def find_blocks(model: Any) -> torch.nn.ModuleList:
@@ -154,9 +147,7 @@ def fixed_weights(model: Any, train_embeddings: bool) -> set[str]:
     if train_embeddings:
         return set()
     tables = [module for module in model.modules() if isinstance(module, torch.nn.Embedding)]
-    fixed = {
-        id(weight) for module in (*tables, model.get_output_embeddings()) for weight in module.parameters()
-    }
+    fixed = {id(weight) for module in (*tables, model.get_output_embeddings()) for weight in module.parameters()}
     return {name for name, weight in model.named_parameters() if id(weight) in fixed}
 
 

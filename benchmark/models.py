@@ -45,12 +45,8 @@ class ModelSource:
     def stamp(self) -> str | None:
         """Changes when the files on this machine do. It reads no weights and asks no hub."""
         if self.folder:
-            files = (
-                (file, file.stat()) for file in sorted(self.folder.resolve().iterdir()) if file.is_file()
-            )
-            return digest(
-                [(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in files]
-            )
+            files = ((file, file.stat()) for file in sorted(self.folder.resolve().iterdir()) if file.is_file())
+            return digest([(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in files])
         from huggingface_hub import try_to_load_from_cache
 
         config = try_to_load_from_cache(str(self.hub_id), "config.json", revision=self.revision)
@@ -61,14 +57,10 @@ class ModelSource:
 
         try:
             return Path(
-                snapshot_download(
-                    str(self.hub_id), revision=revision, allow_patterns=patterns, ignore_patterns="*/*"
-                )
+                snapshot_download(str(self.hub_id), revision=revision, allow_patterns=patterns, ignore_patterns="*/*")
             )
         except errors.RevisionNotFoundError as error:
-            raise UserError(
-                f"{self.hub_id} has no revision {revision!r}. See its branches on the hub."
-            ) from error
+            raise UserError(f"{self.hub_id} has no revision {revision!r}. See its branches on the hub.") from error
         except (OSError, errors.HFValidationError) as error:
             raise UserError(
                 f"Cannot get {self.hub_id} at revision {revision or 'main'} from the hub ({type(error).__name__}).\n"
@@ -83,9 +75,7 @@ def find_model(text: str) -> ModelSource:
     folder = Path(text).expanduser()
     if text and folder.is_dir() and location.lower() not in SHORT_NAMES:
         if not (folder / "config.json").is_file():
-            raise UserError(
-                f"The folder {text} has no config.json. Give a folder that save_pretrained wrote."
-            )
+            raise UserError(f"The folder {text} has no config.json. Give a folder that save_pretrained wrote.")
         return ModelSource(folder.resolve().name, folder=folder)
     if revision and location.lower() not in SHORT_NAMES and Path(location).is_dir():
         raise UserError(f"A folder has no revisions. Leave out '@{revision}'.")
@@ -93,18 +83,12 @@ def find_model(text: str) -> ModelSource:
     if not _HUB_ID.fullmatch(hub_id):
         if "/" in location:
             raise UserError(f"There is no model folder {text}.")
-        raise unknown(
-            "model", location, SHORT_NAMES, "See `factbench list models`, or give a hub id or a folder"
-        )
+        raise unknown("model", location, SHORT_NAMES, "See `factbench list models`, or give a hub id or a folder")
     name = next((short for short, known in SHORT_NAMES.items() if known.lower() == hub_id.lower()), hub_id)
     revision = "" if revision == "main" else revision
-    return ModelSource(
-        f"{name}@{revision}" if revision else name, SHORT_NAMES.get(name, hub_id), revision or None
-    )
+    return ModelSource(f"{name}@{revision}" if revision else name, SHORT_NAMES.get(name, hub_id), revision or None)
 
 
 def configuration_hash(folder: Path) -> str:
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
-    return digest(
-        {key: value for key, value in config.items() if key not in ("_name_or_path", "transformers_version")}
-    )
+    return digest({key: value for key, value in config.items() if key not in ("_name_or_path", "transformers_version")})

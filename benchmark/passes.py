@@ -66,9 +66,7 @@ def padded_pass(lm: "LanguageModel", rows: Sequence[Row], width: int | None = No
     inputs = {"input_ids": torch.tensor(tokens)}
     if lm.takes_mask(width):
         # Left to build its own, transformers inspects the positions and so waits for the GPU.
-        inputs["attention_mask"] = _additive(
-            torch.ones(width, width, dtype=torch.bool).tril(), lm.model.dtype
-        )
+        inputs["attention_mask"] = _additive(torch.ones(width, width, dtype=torch.bool).tril(), lm.model.dtype)
     edits = [(index * width + at, edit) for index, row in enumerate(rows) for at, edit in row.edits]
     return Pass(lm, inputs, edits, [range(index * width, (index + 1) * width) for index in range(len(rows))])
 
@@ -102,18 +100,14 @@ def predict(lm: "LanguageModel", batch: Batch) -> tuple[Predictions, Pass]:
     )
     logits = forward.logits(list(slots))
     losses = _TargetLosses.apply(logits, sources, labels)
-    return Predictions(
-        batch, rows, positions, weights, losses, lambda: _log_softmax(logits)[sources]
-    ), forward
+    return Predictions(batch, rows, positions, weights, losses, lambda: _log_softmax(logits)[sources]), forward
 
 
 class _TargetLosses(torch.autograd.Function):
     """Cross-entropy where several targets may share a row of logits, with one large temporary each way."""
 
     @staticmethod
-    def forward(
-        context: Any, logits: torch.Tensor, sources: torch.Tensor, labels: torch.Tensor
-    ) -> torch.Tensor:
+    def forward(context: Any, logits: torch.Tensor, sources: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         context.save_for_backward(logits, sources, labels)
         return -_log_softmax(logits)[sources, labels]
 

@@ -18,9 +18,7 @@ class Plan:
     def __init__(self, experiment: Experiment, recipe: Recipe, seed: int) -> None:
         self.experiment, self.recipe, self.seed = experiment, recipe, seed
         task, world = experiment.task, experiment.world
-        self.stage = Stage(
-            task, world, experiment.protocol, experiment.encoder.tokenizer, experiment.skeleton
-        )
+        self.stage = Stage(task, world, experiment.protocol, experiment.encoder.tokenizer, experiment.skeleton)
         self.audit = Audit(task, world)
         self.stage_one = self.stage_two = Stream([], passes=0)
         with recipe.blaming():
@@ -43,8 +41,6 @@ class Plan:
         given = getattr(self.recipe.owner(hook), hook)(self.stage)
         lines = list(given) if isinstance(given, Iterable) else []
         if not lines or not all(isinstance(line, Line) for line in lines):
-            raise RuleError(
-                f"{hook} of {self.recipe.name} must return one or more Line objects, as stage.lines does."
-            )
+            raise RuleError(f"{hook} of {self.recipe.name} must return one or more Line objects, as stage.lines does.")
         self.audit.read_lines(lines)
         return self.experiment.corpus.stream(name, lines, self.seed)

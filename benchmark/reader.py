@@ -23,9 +23,7 @@ class Reader:
         """[rows, vocabulary]"""
         if not self._lm.takes_tree(longest(rows)):
             forward = padded_pass(self._lm, rows)
-            return forward.logits(
-                [at[len(row.tokens) - 1] for at, row in zip(forward.places, rows, strict=True)]
-            )
+            return forward.logits([at[len(row.tokens) - 1] for at, row in zip(forward.places, rows, strict=True)])
         start = len(self._tree)
         ends = [self._tree.add(row)[-1] - start for row in rows]
         if min(ends) < 0:  # a row that was read before has cached keys but no logits

@@ -23,9 +23,7 @@ class Recipe:
         if len({source.name for source in sources}) < len(sources):
             raise UserError(f"{self.name} has the same part twice. Name each once.")
         self._files = [file for source in sources for file in source.modules.values()]
-        self.source_hash = source_hash(
-            {name: text for each in sources for name, text in each.texts().items()}
-        )
+        self.source_hash = source_hash({name: text for each in sources for name, text in each.texts().items()})
         self.parts: dict[str, Method] = {}
         for source in sources:
             given = dataclasses.asdict(source.instance) if source.instance else {}
@@ -38,11 +36,7 @@ class Recipe:
         return next((part for part in self.parts.values() if isinstance(part, Reference)), None)
 
     def claimants(self, hook: str) -> list[str]:
-        return [
-            name
-            for name, part in self.parts.items()
-            if getattr(type(part), hook) is not getattr(Method, hook)
-        ]
+        return [name for name, part in self.parts.items() if getattr(type(part), hook) is not getattr(Method, hook)]
 
     def owner(self, hook: str) -> Method:
         """The part that overrides an exclusive hook or, if none does, plain statement-only training."""
@@ -56,9 +50,7 @@ class Recipe:
                 default = field.default_factory() if callable(field.default_factory) else field.default
                 if getattr(part, field.name) != default:
                     is_shared = sum(field.name in fields for fields in self.fields.values()) > 1
-                    changed[f"{name}.{field.name}" if is_shared else field.name] = self.fields[name][
-                        field.name
-                    ]
+                    changed[f"{name}.{field.name}" if is_shared else field.name] = self.fields[name][field.name]
         return changed
 
     def check(self, stage: Stage) -> None:
@@ -72,9 +64,7 @@ class Recipe:
             for name, part in self.parts.items():
                 context = part.around_stage_two(stage)
                 if not isinstance(context, AbstractContextManager):
-                    raise UserError(
-                        f"around_stage_two of {name} must be a context: put @contextmanager above it."
-                    )
+                    raise UserError(f"around_stage_two of {name} must be a context: put @contextmanager above it.")
                 contexts.enter_context(context)
             try:
                 yield
@@ -102,6 +92,4 @@ class Recipe:
         for replacer in self.claimants("replace_stage_two"):
             for hook in _DESCENT_HOOKS:
                 for name in self.claimants(hook):
-                    raise UserError(
-                        f"{replacer} replaces stage two, so {hook} of {name} would never run. Keep one."
-                    )
+                    raise UserError(f"{replacer} replaces stage two, so {hook} of {name} would never run. Keep one.")

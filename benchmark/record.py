@@ -3,11 +3,12 @@
 import json
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from factbench.tasks.forms import STATEMENT, TEST_FORMS
+from factbench.tasks.unseen import UNSEEN_FORMS
 
 from .hashing import digest
 
@@ -19,9 +20,7 @@ Marks = Annotated[str, Field(pattern="^[01]+$")]  # one digit for each scored fa
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, allow_inf_nan=False, serialize_by_alias=True, validate_by_name=True
-    )
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, serialize_by_alias=True, validate_by_name=True)
 
 
 class FormScore(_Part):
@@ -135,10 +134,36 @@ class Result(_Part):
     facts: list[ScoredFact]
     answers: Answers
 
+    @model_validator(mode="after")
+    def _has_an_answer_for_each_fact(self) -> Self:
+        answers = self.answers
+        banks = (
+            (answers.forms, self.forms, TEST_FORMS),
+            (answers.unseen_forms, self.unseen_forms, UNSEEN_FORMS),
+        )
+        for replies, scores, forms in banks:
+            if replies.keys() != scores.keys() or any(form.name not in scores for form in forms):
+                raise ValueError("a form is missing")
+        lengths = {len(answers.statement_nll), len(answers.statement_margin)}
+        for form in (*answers.forms.values(), *answers.unseen_forms.values()):
+            lengths |= {len(form.replies), len(form.exact), len(form.pool)}
+        if lengths != {len(self.facts)}:
+            raise ValueError("the answers and the facts differ in number")
+        return self
+
     @property
     def label(self) -> str:
         """The method with its changed fields, such as `form_mixing fraction=0.2`."""
         return " ".join([self.method, *assignments(self.settings.changed_method)])
+
+    def replies(self) -> list[dict[str, Any]]:
+        """A row for each form and fact, misses first: form, subject, relation, answer, reply and exact."""
+        rows = [
+            {"form": name, **fact.model_dump(), "reply": reply, "exact": mark == "1"}
+            for name, form in self.answers.forms.items()
+            for fact, reply, mark in zip(self.facts, form.replies, form.exact, strict=True)
+        ]
+        return sorted(rows, key=lambda row: row["exact"])
 
     def to_json(self) -> str:
         return self.model_dump_json()
@@ -174,9 +199,7 @@ def derive_scores(facts: Sequence[ScoredFact], answers: Answers) -> dict[str, An
         "unseen_score": fmean(form.exact for form in unseen_forms.values()),
         "forms": forms,
         "unseen_forms": unseen_forms,
-        "relations": {
-            name: scores(answers.forms, name) for name in dict.fromkeys(fact.relation for fact in facts)
-        },
+        "relations": {name: scores(answers.forms, name) for name in dict.fromkeys(fact.relation for fact in facts)},
         "statement_nll": fmean(answers.statement_nll),
         "statement_margin": fmean(answers.statement_margin),
     }

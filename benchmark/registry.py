@@ -47,15 +47,11 @@ class MethodSource:
         if self.attribute:
             found = [getattr(module, self.attribute, None)]
         else:
-            found = [
-                each for each in vars(module).values() if getattr(each, "__module__", None) == module.__name__
-            ]
+            found = [each for each in vars(module).values() if getattr(each, "__module__", None) == module.__name__]
         classes = {each for each in found if inspect.isclass(each) and issubclass(each, Method)}
         leaves = [each for each in classes if not any(each in other.__mro__[1:] for other in classes)]
         if len(leaves) != 1:
-            raise UserError(
-                f"{self.file} must define one subclass of factbench.Method, and it has {len(leaves)}."
-            )
+            raise UserError(f"{self.file} must define one subclass of factbench.Method, and it has {len(leaves)}.")
         return leaves[0]
 
     def _run_file(self) -> ModuleType:
@@ -90,9 +86,7 @@ def plugin_methods() -> dict[str, EntryPoint]:
 def method_summaries() -> dict[str, str]:
     """Each method's name and one line about it. No plugin is imported, so a broken one does no harm."""
     shipped = {name: summary(file) for name, file in shipped_methods().items()}
-    plugins = {
-        name: point.dist.name if point.dist else point.module for name, point in plugin_methods().items()
-    }
+    plugins = {name: point.dist.name if point.dist else point.module for name, point in plugin_methods().items()}
     return shipped | {name: f"From the package {package}." for name, package in plugins.items()}
 
 
@@ -135,9 +129,7 @@ def _find(text: str) -> MethodSource:
     plugins = plugin_methods()
     if text in plugins:
         return _from_entry_point(plugins[text])
-    raise unknown(
-        "method", text, [*shipped, *plugins], "See `factbench list methods`, or give a path to a .py file"
-    )
+    raise unknown("method", text, [*shipped, *plugins], "See `factbench list methods`, or give a path to a .py file")
 
 
 def _from_entry_point(point: EntryPoint) -> MethodSource:

@@ -18,9 +18,7 @@ from .language_model import fixed_weights
 from .protocols import Execution, Protocol
 from .record import Environment
 
-MEMORY_ADVICE = (
-    "Use a smaller model or a larger device, or --set micro_batch=1 --set gradient_checkpointing=true."
-)
+MEMORY_ADVICE = "Use a smaller model or a larger device, or --set micro_batch=1 --set gradient_checkpointing=true."
 
 _SHARE_OF_PEAK = 0.75  # of the matrix-product rate, as training reaches it; see docs/performance.md
 
@@ -29,9 +27,7 @@ def needed_memory(skeleton: Any, protocol: Protocol, execution: Execution, train
     """A rough peak, in bytes, with the smallest pass that the run would use."""
     config = skeleton.config
     fixed = fixed_weights(skeleton, protocol.train_embeddings)
-    trained = sum(
-        weight.numel() for name, weight in skeleton.named_parameters() if trains and name not in fixed
-    )
+    trained = sum(weight.numel() for name, weight in skeleton.named_parameters() if trains and name not in fixed)
     sequences = execution.micro_batch or protocol.update_tokens
     tokens = min(protocol.update_tokens, sequences * protocol.piece_tokens)
     kept_blocks = 2 if execution.gradient_checkpointing or not trains else config.num_hidden_layers
@@ -49,9 +45,7 @@ def free_memory(device: torch.device) -> int:
     return free
 
 
-def check_memory(
-    skeleton: Any, protocol: Protocol, execution: Execution, trains: bool, device: torch.device
-) -> None:
+def check_memory(skeleton: Any, protocol: Protocol, execution: Execution, trains: bool, device: torch.device) -> None:
     if device.type == "cuda":  # there the trainer splits an update by itself
         execution = execution.model_copy(update={"micro_batch": 1})
     needed, free = needed_memory(skeleton, protocol, execution, trains), free_memory(device)
@@ -91,15 +85,11 @@ def token_operations(skeleton: Any, train_embeddings: bool | None = None) -> int
     return 6 * body + (6 if train_embeddings else 4) * head
 
 
-def estimate_seconds(
-    skeleton: Any, protocol: Protocol, device: torch.device, updates: int, questions: int
-) -> float:
+def estimate_seconds(skeleton: Any, protocol: Protocol, device: torch.device, updates: int, questions: int) -> float:
     dtype = torch.bfloat16 if protocol.precision == "bf16" else torch.float32
     training = updates * protocol.update_tokens * token_operations(skeleton, protocol.train_embeddings)
     scoring = (10 * questions + protocol.held_out_tokens) * token_operations(skeleton)
-    return (
-        training / matmul_rate(device, dtype) + scoring / matmul_rate(device, torch.float32)
-    ) / _SHARE_OF_PEAK
+    return (training / matmul_rate(device, dtype) + scoring / matmul_rate(device, torch.float32)) / _SHARE_OF_PEAK
 
 
 @contextmanager
@@ -127,12 +117,8 @@ def peak_memory(device: torch.device) -> Iterator[Callable[[], int]]:
 
 def environment(device: torch.device) -> Environment:
     libraries = {name: version(name) for name in ("factbench", "torch", "transformers", "tokenizers", "peft")}
-    processor = (
-        torch.cpu.get_capabilities().get("cpu_name") if hasattr(torch.cpu, "get_capabilities") else None
-    )
-    hardware = (
-        torch.cuda.get_device_name(device) if device.type == "cuda" else processor or platform.machine()
-    )
+    processor = torch.cpu.get_capabilities().get("cpu_name") if hasattr(torch.cpu, "get_capabilities") else None
+    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else processor or platform.machine()
     return Environment(
         libraries={"python": platform.python_version()} | libraries,
         device=device.type,

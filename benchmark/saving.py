@@ -17,11 +17,7 @@ RECORD_FILE = "factbench_result.json"
 
 def check_destination(folder: Path) -> None:
     """Refuses a folder that holds anything but a model that factbench saved."""
-    if (
-        folder.exists()
-        and not (folder / RECORD_FILE).is_file()
-        and (folder.is_file() or any(folder.iterdir()))
-    ):
+    if folder.exists() and not (folder / RECORD_FILE).is_file() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} is in use, and saving would overwrite it. Give --save-model a new folder.")
     Store(folder.resolve().parent).check_writable("--save-model")
 
@@ -31,9 +27,7 @@ def holds_run(folder: Path, run_id: str) -> bool:
     if not (folder / RECORD_FILE).is_file():
         return False
     if (held := read_result(folder / RECORD_FILE)).id != run_id:
-        raise UserError(
-            f"{folder} holds the model of another run, {held.id}. Remove it or give a new folder."
-        )
+        raise UserError(f"{folder} holds the model of another run, {held.id}. Remove it or give a new folder.")
     return True
 
 

@@ -59,9 +59,7 @@ class Scorer:
             questions.append(Question(prompt, fact, passage.tokens[answer.start : answer.stop]))
         return questions
 
-    def ask(
-        self, lm: LanguageModel, questions: Sequence[Question], batch_size: int = BATCH_SIZE
-    ) -> list[Outcome]:
+    def ask(self, lm: LanguageModel, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> list[Outcome]:
         outcomes = []
         for start in range(0, len(questions), batch_size):
             outcomes += self._ask_together(Reader(lm), questions[start : start + batch_size])
@@ -71,18 +69,14 @@ class Scorer:
         logits = reader.next_logits([question.prompt for question in questions])
         log_probs = logits.log_softmax(-1).cpu()
         if log_probs[:, 0].isnan().any():
-            raise UserError(
-                "The model's output is not finite, so there is no result. Lower the learning rate."
-            )
+            raise UserError("The model's output is not finite, so there is no result. Lower the learning rate.")
         replies = self._decode(reader, questions, _greedy(logits))
         outcomes = []
         for question, reply, row in zip(questions, replies, log_probs, strict=True):
             firsts = self._first_tokens[question.fact.relation.name]
             right = row[question.answer[0]]
             margin = float(right - row[firsts[firsts != question.answer[0]]].max())
-            outcomes.append(
-                Outcome(reply, is_exact(reply, question.fact.answer), margin > 0, -float(right), margin)
-            )
+            outcomes.append(Outcome(reply, is_exact(reply, question.fact.answer), margin > 0, -float(right), margin))
         return outcomes
 
     def _decode(self, reader: Reader, questions: Sequence[Question], tokens: list[int]) -> list[str]:
@@ -116,10 +110,7 @@ def held_out_loss(lm: LanguageModel, text: str, limit: int) -> float:
     """The mean loss, in nats, over the text's first `limit` tokens, read in separate windows."""
     start = lm.encoder.start
     tokens = lm.encoder.encode([text])[0][len(start) :][:limit]
-    windows = [
-        Passage(start + tokens[at : at + HELD_OUT_WINDOW])
-        for at in range(0, len(tokens) - 1, HELD_OUT_WINDOW)
-    ]
+    windows = [Passage(start + tokens[at : at + HELD_OUT_WINDOW]) for at in range(0, len(tokens) - 1, HELD_OUT_WINDOW)]
     losses = []
     for at in range(0, len(windows), 2):
         predictions, _ = predict(lm, make_batch(windows[at : at + 2], lm.encoder.padding))

@@ -32,13 +32,9 @@ def route(settings: Mapping[str, Any], owners: Mapping[str, Iterable[str]]) -> d
         takers = [owner for owner, fields in owners.items() if field in fields and wanted in ("", owner)]
         if not takers:
             names = [field for fields in owners.values() for field in fields]
-            raise unknown(
-                "setting", key, names, "`factbench list methods` and `list protocols` show the fields"
-            )
+            raise unknown("setting", key, names, "`factbench list methods` and `list protocols` show the fields")
         if len(takers) > 1 and not {"protocol", "execution"}.isdisjoint(takers):
-            raise UserError(
-                f"'{key}' is ambiguous. Write {' or '.join(f'{owner}.{field}' for owner in takers)}."
-            )
+            raise UserError(f"'{key}' is ambiguous. Write {' or '.join(f'{owner}.{field}' for owner in takers)}.")
         for owner in takers:
             routed[owner][field] = value
     return routed

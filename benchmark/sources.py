@@ -51,9 +51,7 @@ def _parse(file: Path) -> ast.Module:
     try:
         return ast.parse(read_source(file))
     except SyntaxError as error:
-        raise UserError(
-            f"{file}:{error.lineno}: {(error.text or '').strip()}\nSyntaxError: {error.msg}"
-        ) from error
+        raise UserError(f"{file}:{error.lineno}: {(error.text or '').strip()}\nSyntaxError: {error.msg}") from error
 
 
 def _imports(file: Path, module: str) -> Iterator[str]:
@@ -77,9 +75,7 @@ def _locate(module: str, root: Path, package: str | None) -> Path | None:
         stem = root.joinpath(*module.split("."))
     else:
         return None
-    return next(
-        (file for file in (stem / "__init__.py", stem.with_name(f"{stem.name}.py")) if file.is_file()), None
-    )
+    return next((file for file in (stem / "__init__.py", stem.with_name(f"{stem.name}.py")) if file.is_file()), None)
 
 
 def _without_comments(text: str) -> list[str]:

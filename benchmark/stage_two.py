@@ -17,9 +17,7 @@ from .trainer import Hooks
 
 
 class StageTwo:
-    def __init__(
-        self, recipe: Recipe, stage: Stage, lm: LanguageModel, audit: Audit, protocol: Protocol
-    ) -> None:
+    def __init__(self, recipe: Recipe, stage: Stage, lm: LanguageModel, audit: Audit, protocol: Protocol) -> None:
         self.recipe, self.stage, self.lm, self.audit = recipe, stage, lm, audit
         self.meter = Meter(lm, audit, protocol.total_tokens)
         self.hooks = Hooks(self._edit_batch, self._loss, self._own_pass)
@@ -38,9 +36,7 @@ class StageTwo:
     def _optimizer(self) -> torch.optim.Optimizer:
         for name, weight in self._fixed.items():
             if weight.requires_grad:
-                raise RuleError(
-                    f"The protocol keeps {name} fixed, and the method unfroze it. It may only freeze more."
-                )
+                raise RuleError(f"The protocol keeps {name} fixed, and the method unfroze it. It may only freeze more.")
         optimizer = self.recipe.owner("optimizer").optimizer(self.stage)
         if not isinstance(optimizer, torch.optim.Optimizer):
             raise RuleError("The method's optimizer hook must return a torch optimizer.")
@@ -67,9 +63,7 @@ class StageTwo:
         self.recipe.edit_batch(batch, self.stage)
         shapes = {tensor.shape for tensor in (batch.tokens, batch.targets, batch.weights)}
         if shapes != {tokens.shape} or batch.lengths != lengths or batch.weights[~is_target].any():
-            raise RuleError(
-                "edit_batch overran the update: it may change tokens and weights, but not add or drop any."
-            )
+            raise RuleError("edit_batch overran the update: it may change tokens and weights, but not add or drop any.")
         if not (batch.weights >= 0).all() or not batch.weights.any():
             raise RuleError("edit_batch must leave no weight below 0, and at least one above.")
         changed = (batch.tokens != tokens) | (batch.targets != targets)
@@ -80,6 +74,4 @@ class StageTwo:
                     self.audit.read_edited(placed.line, self.lm.encoder.decode(after[span].tolist()))
             changed[span] = False
         if (changed & (torch.arange(tokens.shape[1]) < torch.tensor(lengths)[:, None])).any():
-            raise RuleError(
-                "edit_batch changed the filler, which is fixed. Change only the tokens of batch.lines."
-            )
+            raise RuleError("edit_batch changed the filler, which is fixed. Change only the tokens of batch.lines.")

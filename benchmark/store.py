@@ -25,9 +25,7 @@ def read_result(file: Path) -> Result:
     except ValidationError as error:
         with suppress(ValueError, TypeError, KeyError, RecursionError):
             if (schema := json.loads(data)["schema"]) > SCHEMA:
-                raise UserError(
-                    f"{file} has schema {schema}, newer than {SCHEMA}. Upgrade factbench."
-                ) from error
+                raise UserError(f"{file} has schema {schema}, newer than {SCHEMA}. Upgrade factbench.") from error
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))
         raise UserError(
@@ -49,9 +47,7 @@ class Store:
             self.folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.folder).close()
         except OSError as error:
-            raise UserError(
-                f"Cannot write to {self.folder}: {error.strerror}. Choose another with {flag}."
-            ) from error
+            raise UserError(f"Cannot write to {self.folder}: {error.strerror}. Choose another with {flag}.") from error
 
     def get(self, run_id: str) -> Result | None:
         """The finished run, if a whole record of it is here."""
@@ -76,15 +72,9 @@ class Store:
         """The record that `run` names: a file, or the start of an id."""
         if Path(run).is_file():
             return read_result(Path(run))
-        files = [
-            file
-            for file in self.folder.glob("*.json")
-            if run and file.stem.rpartition("--")[2].startswith(run)
-        ]
+        files = [file for file in self.folder.glob("*.json") if run and file.stem.rpartition("--")[2].startswith(run)]
         if not files:
-            raise UserError(
-                f"No run {run!r} is in {self.folder}. Give a result file, or an id and its folder (--out)."
-            )
+            raise UserError(f"No run {run!r} is in {self.folder}. Give a result file, or an id and its folder (--out).")
         if len(files) > 1:
             raise UserError(f"{len(files)} runs have an id that starts with {run!r}. Give more of it.")
         return read_result(files[0])

@@ -81,9 +81,7 @@ class Trainer:
 
     def check_finite(self) -> None:
         if self._unchecked and not torch.stack(self._unchecked).isfinite().all():
-            raise UserError(
-                "The loss or its gradient is not finite, so there is no result. Lower the learning rate."
-            )
+            raise UserError("The loss or its gradient is not finite, so there is no result. Lower the learning rate.")
         self._unchecked.clear()
 
     def _backward_part(self, part: Batch, share: float) -> torch.Tensor:

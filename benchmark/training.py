@@ -49,9 +49,7 @@ def stage_one_key(plan: Plan, inputs: Inputs) -> str:
     experiment = plan.experiment
     settings = experiment.protocol.model_dump(include=_STAGE_ONE_SETTINGS)
     model = [inputs.weights, inputs.model_config_file, experiment.device.type]
-    return (
-        f"stage-one-{digest([plan.stage_one.digest(), model, plan.seed, settings, inputs.benchmark_version])}"
-    )
+    return f"stage-one-{digest([plan.stage_one.digest(), model, plan.seed, settings, inputs.benchmark_version])}"
 
 
 class Training:
@@ -94,12 +92,8 @@ class Training:
                 self.ledger.seconds["stage_one"] = entry["seconds"]
             elif self.plan.stage_one.updates:
                 self._descend_stage_one(lm)
-                weights = {
-                    name: each.detach() for name, each in lm.model.named_parameters() if each.requires_grad
-                }
-                self.cache.save(
-                    self.stage_one_key, {"weights": weights, "seconds": self.ledger.seconds["stage_one"]}
-                )
+                weights = {name: each.detach() for name, each in lm.model.named_parameters() if each.requires_grad}
+                self.cache.save(self.stage_one_key, {"weights": weights, "seconds": self.ledger.seconds["stage_one"]})
                 self.cache.drop(f"{self.stage_one_key}-partial")
         return lm
 
@@ -204,8 +198,6 @@ def _base_weights(lm: LanguageModel, skeleton: Any) -> Weights:
 def _is_plain(value: object) -> bool:
     """Anything else, such as a teacher or a trained vector, is made again when the method's context is entered."""
     return all(
-        not leaf.requires_grad
-        if isinstance(leaf, torch.Tensor)
-        else isinstance(leaf, int | float | str | None)
+        not leaf.requires_grad if isinstance(leaf, torch.Tensor) else isinstance(leaf, int | float | str | None)
         for leaf in tree_leaves(value)
     )

@@ -15,9 +15,7 @@ class FormMixing(Method):
     def check(self, stage: Stage) -> None:
         most = len(stage.spare) / len(stage.new)
         if not 0 < self.fraction <= most:
-            raise UserError(
-                f"Only spare facts are mixed, so fraction must be above 0 and at most {most:g} here."
-            )
+            raise UserError(f"Only spare facts are mixed, so fraction must be above 0 and at most {most:g} here.")
 
     def stage_two_lines(self, stage: Stage) -> list[Line]:
         count = max(1, round(self.fraction * len(stage.new)))

@@ -12,6 +12,4 @@ def unknown(kind: str, name: str, valid: Iterable[str], advice: str = "") -> Use
     names = {option.lower(): option for option in valid}
     nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.4)
     hint = f" Did you mean '{names[nearest[0]]}'?" if nearest else ""
-    return UserError(
-        f"Unknown {kind} {name!r}.{hint}\n{advice or 'Choose from: ' + ', '.join(names.values())}."
-    )
+    return UserError(f"Unknown {kind} {name!r}.{hint}\n{advice or 'Choose from: ' + ', '.join(names.values())}.")

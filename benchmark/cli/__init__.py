@@ -1,1 +1,35 @@
+"""The `factbench` command: a file here with a `command` function is the verb of that name."""
 
+import importlib
+import os
+import pkgutil
+import sys
+
+import typer
+
+from factbench.errors import UserError
+from factbench.progress import Reporter
+
+app = typer.Typer(
+    help="Teach a model facts in one form, and ask for them in eight.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in pkgutil.iter_modules(__path__):
+    if command := getattr(importlib.import_module(f"{__name__}.{module.name}"), "command", None):
+        app.command(module.name)(command)
+
+
+def main() -> None:
+    # The libraries' own bars and advice would bury ours.
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("DATASETS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    try:
+        app(prog_name="factbench")
+    except UserError as error:
+        Reporter().note(f"error: {error}")
+        sys.exit(2)

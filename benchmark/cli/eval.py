@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from factbench import evaluate
+from factbench.settings import parse_assignments
+from factbench.store import DEFAULT_FOLDER
+
+from . import options
+from .summary import print_summary
+
+
+def command(
+    method: Annotated[
+        str,
+        typer.Option(help="A name, a .py file, or parts joined by +. Several, with commas, share a table."),
+    ],
+    model: options.Model,
+    task: options.Task = "capitals",
+    protocol: options.Protocol = "quick",
+    seeds: options.Seeds = "0",
+    settings: options.Settings = None,
+    filler: options.Filler = None,
+    save_model: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the trained model here.")] = None,
+    device: options.Device = None,
+    out: options.Out = DEFAULT_FOLDER,
+    force: Annotated[bool, typer.Option("--force", help="Run even if there is a record.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Train with a method, ask in eight forms, and store the result."""
+    results = evaluate(
+        options.split_names(method),
+        model,
+        task=task,
+        protocol=protocol,
+        seeds=options.parse_seeds(seeds),
+        settings=parse_assignments(settings or []),
+        filler=filler,
+        save_model=save_model,
+        device=device,
+        out=out,
+        force=force,
+    )
+    if as_json:
+        print(f"[{','.join(result.to_json() for result in results)}]")
+    else:
+        print_summary(results)

@@ -1,0 +1,17 @@
+import json
+
+from factbench.settings import parse_assignments
+from factbench.worlds import DEFAULT_MODEL, list_facts
+
+from . import options
+
+
+def command(
+    task: options.Task = "capitals",
+    model: options.Model = DEFAULT_MODEL,
+    protocol: options.Protocol = "quick",
+    settings: options.Settings = None,
+) -> None:
+    """Print a task's facts as JSON Lines. Answers depend on the model's tokenizer."""
+    for row in list_facts(task, model=model, protocol=protocol, settings=parse_assignments(settings or [])):
+        print(json.dumps(row, ensure_ascii=False))

@@ -1,0 +1,41 @@
+"""Options that several verbs share."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from factbench.errors import UserError
+
+MAX_SEEDS = 1000
+
+Model = Annotated[str, typer.Option("--model", help="A short name, a hub id or a folder; may end in @revision.")]
+Task = Annotated[str, typer.Option("--task", help="See `factbench list tasks`.")]
+Protocol = Annotated[str, typer.Option("--protocol", help="quick, paper or smoke.")]
+Seeds = Annotated[str, typer.Option("--seeds", help="Such as 0,1,2 or 0-7.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A field of the method or the protocol. May be repeated."),
+]
+Filler = Annotated[Path | None, typer.Option("--filler", metavar="FILE", help="UTF-8 text to use as filler.")]
+Device = Annotated[str | None, typer.Option("--device", help="cpu, cuda, cuda:N or mps. Default: the fastest here.")]
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder of result records.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def split_names(text: str) -> list[str]:
+    return [text] if Path(text).is_file() else [name.strip() for name in text.split(",") if name.strip()]
+
+
+def parse_seeds(text: str) -> list[int]:
+    seeds: list[int] = []
+    for part in text.replace(",", " ").split():
+        match = re.fullmatch(r"([0-9]{1,10})(?:-([0-9]{1,10}))?", part)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not span:
+            raise UserError(f"--seeds takes whole numbers such as 0,1,2 or 0-7, not {part!r}.")
+        if len(seeds) + len(span) > MAX_SEEDS:
+            raise UserError(f"--seeds takes at most {MAX_SEEDS} seeds.")
+        seeds += span
+    return seeds

@@ -1,0 +1,34 @@
+import json
+from typing import Annotated
+
+import typer
+
+from factbench.errors import unknown
+from factbench.store import DEFAULT_FOLDER, Store
+
+from . import options
+from .summary import describe_experiment
+from .terminal import print_table, print_text
+
+
+def command(
+    run: Annotated[str, typer.Argument(help="A result file, or the start of a run's id.")],
+    form: Annotated[str | None, typer.Option(help="Show only this form.")] = None,
+    out: options.Out = DEFAULT_FOLDER,
+    as_json: options.Json = False,
+) -> None:
+    """Print a run's answer for each fact and form, misses first."""
+    result = Store(out).find(run)
+    if form is not None and form not in result.forms:
+        raise unknown("form", form, result.forms)
+    rows = [row for row in result.replies() if form in (None, row["form"])]
+    if as_json:
+        print(json.dumps(rows, ensure_ascii=False))
+        return
+    print_text(f"{result.label} on {describe_experiment(result)}, seed {result.seed}")
+    print_text(f"{sum(not row['exact'] for row in rows)} misses in {len(rows)} questions")
+    print()
+    cells = [
+        [row["form"], row["subject"], row["answer"], row["reply"], "ok" if row["exact"] else "miss"] for row in rows
+    ]
+    print_table(["form", "subject", "answer", "reply", "exact"], cells, text_columns=5)

@@ -1,0 +1,36 @@
+"""Tables and text on stdout, where nothing that a user wrote is read as markup or as a control code."""
+
+from collections.abc import Collection, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from factbench.progress import printable
+
+_PIPE_WIDTH = 1000  # a file or a pager has no reason to wrap
+
+
+def print_text(text: str) -> None:
+    print(printable(text))
+
+
+def print_table(
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    text_columns: int = 1,
+    rules_before: Collection[int] = (),
+) -> None:
+    """The first `text_columns` are aligned left and the rest right. Headers may have several lines."""
+    table = Table(box=box.HORIZONTALS, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, title in enumerate(header):
+        lines = "\n".join(map(printable, title.split("\n")))
+        table.add_column(Text(lines), justify="left" if index < text_columns else "right", overflow="fold")
+    for index, row in enumerate(rows):
+        table.add_row(*(Text(printable(cell)) for cell in row), end_section=index + 1 in rules_before)
+    console = Console()
+    if not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    console.print(table)
+    console.print()
