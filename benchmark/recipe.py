@@ -8,6 +8,7 @@ from typing import Any
 from .batch import Batch
 from .errors import UserError
 from .method import Method, Reference
+from .record import MethodText
 from .registry import MethodSource, blaming
 from .settings import build_method, field_values
 from .sources import source_hash
@@ -23,7 +24,11 @@ class Recipe:
         if len({source.name for source in sources}) < len(sources):
             raise UserError(f"{self.name} has the same part twice. Name each once.")
         self._files = [file for source in sources for file in source.modules.values()]
-        self.source_hash = source_hash({name: text for each in sources for name, text in each.texts().items()})
+        self.source = MethodText(
+            parts={each.name: f"{each.module}:{each.attribute}" if each.attribute else each.module for each in sources},
+            modules={name: text for each in sources for name, text in each.texts().items()},
+        )
+        self.source_hash = source_hash(self.source.modules)
         self.parts: dict[str, Method] = {}
         for source in sources:
             given = dataclasses.asdict(source.instance) if source.instance else {}

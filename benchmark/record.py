@@ -16,6 +16,7 @@ SCHEMA = 1
 LEARNED_THRESHOLD = 0.9
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Digest = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
 Marks = Annotated[str, Field(pattern="^[01]+$")]  # one digit for each scored fact, in order
 
 
@@ -75,7 +76,7 @@ class Inputs(_Part):
     """Hashes of what went into a run."""
 
     benchmark_version: int
-    method_source: str
+    method_source: Digest
     weights: str
     model_config_file: str
     tokenizer: str
@@ -105,11 +106,18 @@ class Environment(_Part):
     threads: int
 
 
+class MethodText(_Part):
+    """A method's source as it was when it ran. It is stored beside the records, under `Inputs.method_source`."""
+
+    parts: dict[str, str]  # each part's name, and its `module` or `module:Class`
+    modules: dict[str, str]  # each local module's name, and its text
+
+
 class Result(_Part):
     """One run: one method on one model, task, protocol and seed."""
 
     schema_version: Literal[1] = Field(1, alias="schema")
-    id: str = Field(pattern="^[0-9a-f]{16}$")
+    id: Digest
     method: str
     model: str
     task: str

@@ -149,4 +149,4 @@ def _from_instance(method: Method) -> MethodSource:
         raise UserError("A run's id includes the method's source, so define the method in a .py file.")
     is_shipped = module.startswith(f"{methods.__name__}.")
     name = Path(file).stem if is_shipped else type(method).__name__
-    return MethodSource(name, Path(file), module, instance=method)
+    return MethodSource(name, Path(file), module, attribute=type(method).__name__, instance=method)

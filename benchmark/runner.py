@@ -59,7 +59,7 @@ class Runner:
             except (torch.OutOfMemoryError, MemoryError) as error:
                 raise UserError(f"The device ran out of memory.\n{MEMORY_ADVICE}") from error
             if not finished:
-                self.reporter.note(f"Wrote {self.store.put(result)}")
+                self.reporter.note(f"Wrote {self.store.put(result, plan.recipe.source)}")
             elif _replies(result) != _replies(finished):
                 self.reporter.note(
                     f"These weights answer otherwise than the record says (score {result.score:.3f}, not "

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from .errors import UserError
 from .files import atomic_write
-from .record import SCHEMA, Result
+from .record import SCHEMA, MethodText, Result
 
 DEFAULT_FOLDER = Path("results")
 
@@ -57,16 +57,12 @@ class Store:
                     return result
         return None
 
-    def put(self, result: Result) -> Path:
-        file = self.folder / file_name(result)
-        try:
-            with atomic_write(file) as stream:
-                stream.write(result.to_json().encode() + b"\n")
-        except OSError as error:
-            raise UserError(
-                f"Cannot write {file}: {error.strerror}.\nFree some space and run the same command again."
-            ) from error
-        return file
+    def put(self, result: Result, source: MethodText) -> Path:
+        _write(self.source_file(result), source.model_dump_json())
+        return _write(self.folder / file_name(result), result.to_json())
+
+    def source_file(self, result: Result) -> Path:
+        return self.folder / "sources" / f"{result.inputs.method_source}.source"
 
     def find(self, run: str) -> Result:
         """The record that `run` names: a file, or the start of an id."""
@@ -78,3 +74,14 @@ class Store:
         if len(files) > 1:
             raise UserError(f"{len(files)} runs have an id that starts with {run!r}. Give more of it.")
         return read_result(files[0])
+
+
+def _write(file: Path, text: str) -> Path:
+    try:
+        with atomic_write(file) as stream:
+            stream.write(f"{text}\n".encode())
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {file}: {error.strerror}.\nFree some space and run the same command again."
+        ) from error
+    return file

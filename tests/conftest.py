@@ -1,0 +1,63 @@
+"""Tiny random models of each family, with tokenizers trained here, so that no test needs a hub."""
+
+import os
+
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"  # tiny models only lose time to threads
+
+from functools import cache
+
+import pytest
+from tiny import FAMILIES, save_tiny_model
+
+import factbench
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    """Each test has a working folder and a cache of its own."""
+    monkeypatch.setenv("FACTBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """tiny(family, **config) gives the folder of a model."""
+
+    @cache
+    def folder(family="gpt_neox", **config):
+        return save_tiny_model(tmp_path_factory.mktemp("model") / f"tiny-{family}", family, **config)
+
+    return folder
+
+
+@pytest.fixture(params=FAMILIES)
+def family(request):
+    return request.param
+
+
+@pytest.fixture
+def run(tiny):
+    """run(method, ...) gives the record of one smoke run on a tiny model."""
+
+    def evaluate(method="statement_only", model=None, **options):
+        options = {"protocol": "smoke", "quiet": True, "device": "cpu"} | options
+        (result,) = factbench.evaluate(method, model or tiny(), **options)
+        return result
+
+    return evaluate
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """cli(*arguments) runs the command in this process, and gives its exit code, stdout and stderr."""
+    from factbench.cli import main
+
+    def invoke(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr("sys.argv", ["factbench", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return invoke
