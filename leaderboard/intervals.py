@@ -1,0 +1,86 @@
+"""95% intervals over seeds and facts, which are crossed random effects. docs/statistics.md has the reasoning.
+
+A `Table` holds one value from 0 to 1 for each seed and fact: [..., seeds, facts]. Leading axes are batches.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit, ndtri, stdtrit
+
+Table = NDArray[np.float64]
+
+_QUANTILE = 0.975
+_TINY = 1e-12
+
+
+class Interval(NamedTuple):
+    mean: Table
+    low: Table
+    high: Table
+
+
+def mean_interval(table: Table) -> Interval:
+    facts = table.shape[-1]
+    mean = table.mean((-2, -1))
+    half = _half_width(table.mean(-1), [table])
+    # Near 0 or 1 the errors are skewed, so each side takes the wider of the plain bound and the log-odds one.
+    inside = mean.clip(_TINY, 1 - _TINY)
+    reach = half / (inside * (1 - inside))
+    low = np.minimum(mean - half, expit(logit(inside) - reach))
+    high = np.maximum(mean + half, expit(logit(inside) + reach))
+    # If every value is the same, this share of all facts could still be otherwise (Clopper and Pearson).
+    unmet = np.where(half < _TINY, 1 - (1 - _QUANTILE) ** (1 / facts), 0)
+    low, high = np.minimum(low, mean * (1 - unmet)), np.maximum(high, mean + (1 - mean) * unmet)
+    return Interval(mean, low.clip(0, 1), high.clip(0, 1))
+
+
+def difference_interval(first: Table, second: Table, *, same_facts: bool, forms: int = 1) -> Interval:
+    """`first` minus `second`, paired by seed and, if they are the same, by fact. A value is a mean over `forms`."""
+    by_seed = first.mean(-1) - second.mean(-1)
+    half = _half_width(by_seed, [first - second] if same_facts else [first, second])
+    # Agreement on every fact does not prove equality: allow for one more answer that differs.
+    half = np.hypot(half, ndtri(_QUANTILE) / (forms * min(first.shape[-1], second.shape[-1])))
+    mean = by_seed.mean(-1)
+    return Interval(mean, (mean - half).clip(-1, 1), (mean + half).clip(-1, 1))
+
+
+def shared_ranks(tables: Table, forms: int) -> list[int]:
+    """Ranks for entries in falling order of their means: [entries, seeds, facts].
+
+    An entry shares the rank above it unless one of that rank's holders is significantly better.
+    """
+    ranks, leader = [1], 0
+    for place in range(1, len(tables)):
+        if (difference_interval(tables[leader:place], tables[place], same_facts=True, forms=forms).low > 0).any():
+            leader = place
+        ranks.append(leader + 1)
+    return ranks
+
+
+def _half_width(by_seed: Table, tables: list[Table]) -> Table:
+    """Each source of variance gets the t quantile of its own degrees of freedom. `tables` have unrelated facts."""
+    seeds = by_seed.shape[-1]
+    if any(table.shape[-1] == 1 for table in tables):
+        return np.ones(by_seed.shape[:-1])  # one fact says nothing about others
+    squared = sum(_t(table.shape[-1]) ** 2 * _variance_of_mean(table.mean(-2)) for table in tables)
+    if seeds > 1:
+        # The noise of single answers is in both the facts' means and the seeds' means; count it once.
+        between_seeds = _variance_of_mean(by_seed) - sum(map(_noise, tables))
+        squared = squared + _t(seeds) ** 2 * np.maximum(between_seeds, 0)
+    return np.sqrt(squared)
+
+
+def _noise(table: Table) -> Table:
+    seeds, facts = table.shape[-2:]
+    within_fact = table - table.mean(-2, keepdims=True)
+    return within_fact.var(-1, ddof=1).sum(-1) / ((seeds - 1) * seeds * facts)
+
+
+def _variance_of_mean(values: Table) -> Table:
+    return values.var(-1, ddof=1) / values.shape[-1]
+
+
+def _t(count: int) -> float:
+    return stdtrit(count - 1, _QUANTILE)
