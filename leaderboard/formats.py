@@ -1,0 +1,195 @@
+"""Standings as text. Whatever a submission names stays text in each format."""
+
+import csv
+import io
+import json
+import re
+import shutil
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from rich.cells import cell_len, chop_cells
+
+from factbench.errors import unknown
+from factbench.progress import printable
+
+from .reported import all_reported
+from .rows import Board, Row, Standings
+from .runs import FORM_NAMES
+
+EMPTY = "There are no results yet. `factbench eval` makes some."
+CITATION = "Jang, Kim and Lee (arXiv 2610.03251)"
+SEEN = "* the method trained on this form or computed with it"
+
+_PAGE = Path(__file__).with_name("page")
+_GAP = "  "
+_NARROWEST_NAME = 12
+
+
+def find_format(name: str) -> Callable[[Standings], str]:
+    formats = {"table": _terminal, "markdown": _markdown, "csv": _csv, "json": _json, "html": _html}
+    if name not in formats:
+        raise unknown("format", name, formats)
+    return formats[name]
+
+
+def _terminal(standings: Standings) -> str:
+    width = max(shutil.get_terminal_size().columns, 60)
+    lines: list[str] = []
+
+    def say(text: str) -> None:
+        lines.extend(_folded(printable(text), width))
+
+    for board in standings.boards:
+        for model, rows in _by_model(board).items():
+            say(f"{model}: {board.title} ({rows[0].facts} facts)")
+            header = ["rank", "method", "score", "95%", "unseen", "loss", "tokens", "time"]
+            cells = [[_rank(row), row.method, *_scores(row), *_costs(row)] for row in rows]
+            lines += ["", *_columns(header, cells, 1, width), ""]
+            header = ["method", *(name[:5] for name in FORM_NAMES), "worst"]
+            cells = [[row.method, *_forms(row, 0), row.worst_form[:5]] for row in rows]
+            lines += [*_columns(header, cells, 0, width), ""]
+            for status in dict.fromkeys(status for row in rows for status in _statuses(row)):
+                holders = [row.method for row in rows if status in _statuses(row)]
+                meaning = f" ({board.legend[status]})" if status in board.legend else ""
+                say(f"{status}{meaning}: {'all' if len(holders) == len(rows) > 1 else ', '.join(holders)}")
+            lines.append("")
+        say(" ".join(board.notes))
+        lines.append("")
+    if not lines:
+        return EMPTY
+    say(f"Percent exact. Forms: {', '.join(FORM_NAMES)}; {SEEN}.")
+    say("loss: the change on held-out text, in nats. Entries that do not differ significantly share a rank.")
+    return "\n".join(lines)
+
+
+def _columns(header: list[str], rows: list[list[str]], name_at: int, width: int) -> Iterator[str]:
+    """Numbers align right, and the name folds to fit. rich's tables take too long for thousands of rows."""
+    table = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    gap = _GAP if sum(widths) + len(_GAP) * (len(widths) - 1) <= width else " "
+    spare = width - sum(widths) - len(gap) * (len(widths) - 1)
+    widths[name_at] = min(widths[name_at], max(widths[name_at] + spare, _NARROWEST_NAME))
+    indent = " " * (sum(widths[:name_at]) + len(gap) * name_at)
+    for index, row in enumerate(table):
+        name, *rest = _folded(row[name_at], widths[name_at])
+        cells = [" " * (room - cell_len(cell)) + cell for cell, room in zip(row, widths, strict=True)]
+        cells[name_at] = name + " " * (widths[name_at] - cell_len(name))
+        yield (line := gap.join(cells))
+        yield from (indent + piece for piece in rest)
+        if index == 0:
+            yield "─" * len(line)
+
+
+def _folded(text: str, width: int) -> list[str]:
+    """textwrap counts characters, and some are two cells wide."""
+    lines = textwrap.wrap(text, width, subsequent_indent=_GAP, break_on_hyphens=False)
+    return [piece for line in lines for piece in chop_cells(line, width)] or [""]
+
+
+def _markdown(standings: Standings) -> str:
+    lines = []
+    for board in standings.boards:
+        lines += [f"## {_escaped(board.title)}", ""]
+        for model, rows in _by_model(board).items():
+            header = ["rank", "method", "score", "95%", "unseen_score", *FORM_NAMES, "worst form"]
+            header += ["loss change", "tokens", "time", "status"]
+            cells = [
+                [
+                    _rank(row),
+                    _escaped(row.method),
+                    *_scores(row),
+                    *map(_escaped, _forms(row, 1)),
+                    row.worst_form,
+                    *_costs(row),
+                    ", ".join(_statuses(row)),
+                ]
+                for row in rows
+            ]
+            lines += [f"### {_escaped(model)}", "", *_pipe_table(header, cells), ""]
+        notes = [*board.notes, f"{SEEN}.", *(f"{flag}: {meaning}." for flag, meaning in board.legend.items())]
+        lines += [*(f"- {_escaped(note)}" for note in notes), ""]
+    if not lines:
+        return EMPTY
+    cells = [
+        [each.task, each.model, each.method, *(str(each.percent.get(name, "")) for name in FORM_NAMES), each.caveat]
+        for each in all_reported().values()
+    ]
+    lines += ["## Reported in the paper", "", f"As reported by {CITATION}: not run here, and never ranked.", ""]
+    return "\n".join([*lines, *_pipe_table(["task", "model", "method", *FORM_NAMES, "note"], cells)])
+
+
+def _pipe_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    return [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+
+
+def _escaped(text: str) -> str:
+    """An underscore inside a word starts nothing. A dot after www, a colon or an @ could start a bare link."""
+    return re.sub(r"(?i)[\\`*\[\]<>&|~!#$:@]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|^[-+]", r"\\\g<0>", printable(text))
+
+
+def _csv(standings: Standings) -> str:
+    stream = io.StringIO()
+    writer = csv.writer(stream, lineterminator="\n")
+    fields = [name for field in Row.model_fields for name in (FORM_NAMES if field == "forms" else [field])]
+    writer.writerow(["board", "task", "protocol", "track", *fields])
+    for board in standings.boards:
+        for row in board.entries:
+            values = dict(row) | row.forms
+            cells = [board.title, board.task, board.protocol, board.track, *(values[field] for field in fields)]
+            writer.writerow(map(_csv_cell, cells))
+    return stream.getvalue().removesuffix("\n")
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, list):
+        value = ", ".join(map(str, value))
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text  # or a spreadsheet would run it
+
+
+def _json(standings: Standings) -> str:
+    # Outside ASCII there are control codes too, and this may be printed on a terminal.
+    return json.dumps(standings.model_dump())
+
+
+def _html(standings: Standings) -> str:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    templates = Environment(loader=FileSystemLoader(_PAGE), autoescape=True, undefined=StrictUndefined)
+    return templates.get_template("page.html").render(
+        data={"forms": FORM_NAMES, "boards": standings.model_dump()["boards"]},
+        reported=all_reported().values(),
+        citation=CITATION,
+        empty=EMPTY,
+    )
+
+
+def _by_model(board: Board) -> dict[str, list[Row]]:
+    return {model: list(rows) for model, rows in groupby(board.entries, lambda row: row.model)}
+
+
+def _statuses(row: Row) -> list[str]:
+    return [row.evidence, *row.flags]
+
+
+def _rank(row: Row) -> str:
+    return str(row.rank or "-")
+
+
+def _scores(row: Row) -> list[str]:
+    return [f"{100 * row.score:.1f}", f"{100 * row.low:.1f}-{100 * row.high:.1f}", f"{100 * row.unseen_score:.1f}"]
+
+
+def _forms(row: Row, digits: int) -> list[str]:
+    return [f"{'*' * (name in row.seen_forms)}{100 * row.forms[name]:.{digits}f}" for name in FORM_NAMES]
+
+
+def _costs(row: Row) -> list[str]:
+    tokens = f"{row.tokens / 1e6:.1f}M" if row.tokens >= 999_500 else f"{row.tokens / 1e3:.0f}k"
+    time = f"{row.seconds / 3600:.1f}h" if row.seconds >= 3600 else f"{row.seconds:.0f}s"
+    return [f"{row.loss_change:+.2f}", tokens if row.tokens >= 1000 else str(row.tokens), time]

@@ -1,0 +1,70 @@
+"""A method's stored source: one `.source` file as `eval` leaves it, or the readable folder that `submit` makes."""
+
+import io
+import json
+import tokenize
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from factbench.errors import UserError
+from factbench.record import MethodText
+
+FOLDER = "sources"
+INDEX = "index.json"
+BUILT_IN = "factbench.methods."
+
+
+def source_place(folder: Path, source_hash: str) -> Path:
+    """Where the source is, for the records in `folder`."""
+    readable = folder / FOLDER / source_hash
+    return readable if readable.is_dir() else readable.with_suffix(".source")
+
+
+def read_method(place: Path) -> MethodText:
+    try:
+        if not place.is_dir():
+            text = MethodText.model_validate_json(place.read_bytes())
+            module_files(text)
+            return text
+        index = json.loads((place / INDEX).read_bytes())
+        names = MethodText(parts=index["parts"], modules=dict.fromkeys(index["modules"], ""))
+        modules = {module: _read(place / file) for module, file in module_files(names).items()}
+        return MethodText(parts=names.parts, modules=modules)
+    except OSError as error:
+        raise UserError(f"Cannot read the method's source {error.filename}: {error.strerror}.") from error
+    except (ValueError, TypeError, LookupError, SyntaxError, RecursionError) as error:
+        raise UserError(f"The method's source {place} is damaged.") from error
+
+
+def readable_files(text: MethodText) -> Iterator[tuple[PurePosixPath, bytes]]:
+    """The contents of a readable folder."""
+    for module, file in module_files(text).items():
+        source = text.modules[module]
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(source.encode()).readline)
+        yield file, source.encode(encoding)
+    index = {"parts": text.parts, "modules": sorted(text.modules)}
+    yield PurePosixPath(INDEX), f"{json.dumps(index, indent=2, sort_keys=True)}\n".encode()
+
+
+def module_files(text: MethodText) -> dict[str, PurePosixPath]:
+    """Each module's path in a readable folder. A name that would lead out of it raises ValueError."""
+    stems = {module: part for part, module in text.parts.items() if is_file_part(part, module)}
+    files = {}
+    for module in text.modules:
+        steps = [stems[module]] if module in stems else module.split(".")
+        if any(not step.isprintable() or not step.strip(".") or set(step) & set("/\\:") for step in steps):
+            raise ValueError(f"{module!r} is not a module's name")
+        if any(other.startswith(f"{module}.") for other in text.modules):
+            steps.append("__init__")
+        files[module] = PurePosixPath(*steps[:-1], f"{steps[-1]}.py")
+    return files
+
+
+def is_file_part(part: str, target: str) -> bool:
+    """Whether the part was named by its path, as opposed to being built in, a plugin or a class."""
+    return target == part.replace(".", "_")
+
+
+def _read(file: Path) -> str:
+    with tokenize.open(file) as stream:
+        return stream.read()

@@ -1,0 +1,187 @@
+"""The rules of the board: who is ranked, in what order, and with which flags."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from factbench.errors import UserError
+from factbench.record import LEARNED_THRESHOLD
+from factbench.tasks.forms import STATEMENT
+
+from .commands import protocol_changes, shell_command, shown_folder
+from .entries import Entry, grouped
+from .intervals import mean_interval, shared_ranks
+from .method_files import BUILT_IN, read_method, source_place
+from .reruns import Figures, disagreements
+from .rows import Board, Evidence, Row
+from .runs import FORM_NAMES, SCORED_NAMES, SHIPPED
+
+BASELINE = "statement_only"
+MAX_EXTRA_LOSS = 0.5  # nats above the baseline's
+
+_UNRANKED = {
+    "reference": "not a method, so never ranked",
+    "provisional": "unranked until it has the protocol's seeds",
+    "forgets": f"unranked: held-out loss is over {MAX_EXTRA_LOSS} nats above {BASELINE}'s",
+    "no baseline": f"unranked until {BASELINE} is run on this model, to check forgetting",
+}
+LEGEND = _UNRANKED | {
+    "local": "from your own folders, not shipped",
+    "not learned": f"the statement form is under {LEARNED_THRESHOLD:.0%}",
+    "one seed": "the interval covers facts only, so it is too narrow",
+    "extra seeds": "seeds beyond the protocol's are left out",
+}
+
+# A source's parts, and the folder that a command finds its files in.
+FindSource = Callable[[Path, str], tuple[dict[str, str], Path]]
+
+
+def make_boards(entries: Sequence[Entry]) -> list[Board]:
+    find_source = cache(_find_source)
+    boards = []
+    for experiment, members in grouped(entries, lambda entry: entry.experiment).items():
+        models = grouped(members, lambda entry: entry.model)
+        tracks: dict[str, list[Row]] = {}
+        for model in sorted(models, key=lambda name: _model_order(models[name][0])):
+            baselines = [entry for entry in models[model] if _is_baseline(entry, find_source)]
+            for track, rivals in grouped(models[model], lambda entry: entry.track).items():
+                tracks.setdefault(track, []).extend(_rank(rivals, baselines, find_source))
+        record = members[0].record
+        is_changed = bool(protocol_changes(record) or record.settings.filler_file)
+        for track, rows in tracks.items():
+            flags = {flag for row in rows for flag in row.flags}
+            board = Board(
+                title=f"{experiment}, track {track}",
+                task=record.task,
+                protocol=record.protocol,
+                track=track,
+                notes=list(_notes(members[0], rows)),
+                legend={flag: meaning for flag, meaning in LEGEND.items() if flag in flags},
+                entries=rows,
+            )
+            order = (not members[0].ranked_seeds, not any(row.shipped for row in rows), is_changed, experiment)
+            boards.append(((*order, track == "open"), board))
+    return [board for _, board in sorted(boards, key=lambda pair: pair[0])]
+
+
+def _rank(rivals: list[Entry], baselines: list[Entry], find_source: FindSource) -> list[Row]:
+    tables = [entry.table(SCORED_NAMES) for entry in rivals]
+    rows = [
+        _row(entry, mean_interval(table), _flags(entry, baselines), find_source)
+        for entry, table in zip(rivals, tables, strict=True)
+    ]
+    order = sorted(range(len(rows)), key=lambda at: (-round(rows[at].score, 12), rows[at].method))
+    ranked = [at for at in order if rivals[at].is_complete and _UNRANKED.keys().isdisjoint(rows[at].flags)]
+    if ranked:
+        ranks = shared_ranks(np.stack([tables[at] for at in ranked]), len(SCORED_NAMES))
+        for at, rank in zip(ranked, ranks, strict=True):
+            rows[at].rank = rank
+    return sorted((rows[at] for at in order), key=lambda row: (row.rank is None, row.reference))
+
+
+def _flags(entry: Entry, baselines: list[Entry]) -> list[str]:
+    is_method = not entry.record.reference
+    is_rankable = is_method and bool(entry.ranked_seeds)
+    limit = _loss_limit(entry, baselines)
+    applies = {
+        "reference": not is_method,
+        "provisional": is_rankable and not entry.is_complete,
+        "forgets": is_rankable and limit is not None and round(_loss(entry) - limit, 9) > 0,
+        "no baseline": is_rankable and limit is None,
+        "not learned": is_method and entry.table([STATEMENT.name]).mean() < LEARNED_THRESHOLD,
+        "one seed": is_method and len(entry.seeds) == 1,
+        "local": not entry.first.shipped,
+        "extra seeds": len(entry.runs) > len(entry.seeds),
+    }
+    return [flag for flag, is_true in applies.items() if is_true]
+
+
+def _loss_limit(entry: Entry, baselines: list[Entry]) -> float | None:
+    """A user's baseline never judges a shipped entry. Of several versions, the strictest counts."""
+    shipped = [baseline for baseline in baselines if baseline.first.shipped]
+    usable = shipped if shipped or entry.first.shipped else baselines
+    usable = [baseline for baseline in usable if baseline.is_complete] or usable
+    return min(map(_loss, usable)) + MAX_EXTRA_LOSS if usable else None
+
+
+def _is_baseline(entry: Entry, find_source: FindSource) -> bool:
+    if entry.record.label != BASELINE:
+        return False
+    parts, _ = find_source(entry.first.file.parent, entry.record.inputs.method_source)
+    return parts.get(BASELINE, BUILT_IN).startswith(BUILT_IN)  # a user's file may have the same name
+
+
+def _row(entry: Entry, interval: Sequence[np.ndarray], flags: list[str], find_source: FindSource) -> Row:
+    record, records = entry.record, [run.record for run in entry.counted]
+    answered = len(records) * (facts := len(entry.first.marks[STATEMENT.name]))
+    forms = {name: sum(run.marks[name].count("1") for run in entry.counted) / answered for name in FORM_NAMES}
+    score, low, high = map(float, interval)
+    return Row(
+        model=entry.model,
+        rank=None,
+        method=entry.method,
+        score=score,
+        low=low,
+        high=high,
+        unseen_score=entry.mean(lambda each: each.unseen_score),
+        forms=forms,
+        seen_forms=sorted({form for each in records for form in each.seen_forms} - {STATEMENT.name}),
+        worst_form=min(FORM_NAMES, key=forms.__getitem__),
+        loss=_loss(entry),
+        loss_change=entry.mean(lambda each: each.retention.after - each.retention.before),
+        tokens=round(entry.mean(lambda each: sum(each.cost.tokens.values()))),
+        seconds=entry.mean(lambda each: sum(spent for name, spent in each.cost.seconds.items() if name != "scoring")),
+        hardware=sorted({each.environment.hardware for each in records}),
+        seeds=entry.seeds,
+        facts=facts,
+        reference=record.reference,
+        shipped=entry.first.shipped,
+        evidence=evidence(entry),
+        flags=flags,
+        method_source=record.inputs.method_source,
+        weights=record.inputs.weights,
+        runs=[each.id for each in records],
+        command=shell_command(record, entry.seeds, *find_source(entry.first.file.parent, record.inputs.method_source)),
+    )
+
+
+def evidence(entry: Entry) -> Evidence:
+    again = [run.rerun.figures for run in entry.counted if run.rerun]
+    if len(again) < len(entry.counted):
+        return "self-reported"
+    return "rerun differs" if disagreements([Figures.of(run.record) for run in entry.counted], again) else "reproduced"
+
+
+def _loss(entry: Entry) -> float:
+    return entry.mean(lambda record: record.retention.after)
+
+
+def _find_source(folder: Path, source_hash: str) -> tuple[dict[str, str], Path]:
+    place = source_place(folder, source_hash)
+    try:
+        parts = read_method(place).parts
+    except UserError:  # a board needs no source; `verify` is what reports its loss
+        return {}, Path()
+    if place.is_dir() and place.resolve().is_relative_to(SHIPPED):
+        return parts, place.resolve().relative_to(SHIPPED.parent.parent)
+    return parts, shown_folder(place)
+
+
+def _model_order(entry: Entry) -> tuple[int, str]:
+    """By size, then by name with its numbers in order: step2000 comes before step10000."""
+    return entry.record.checkpoint.parameters, re.sub(r"\d+", lambda number: number[0].zfill(20), entry.model)
+
+
+def _notes(sample: Entry, rows: list[Row]) -> Iterator[str]:
+    if seeds := sample.ranked_seeds:
+        yield f"A ranked entry has seeds {seeds[0]} to {seeds[-1]}."
+    else:
+        yield f"Results of the {sample.record.protocol} protocol are never ranked."
+    for same_weights in grouped(rows, lambda row: row.weights).values():
+        if len(names := dict.fromkeys(row.model for row in same_weights)) > 1:
+            yield f"{' and '.join(names)} have the same weights."
+    if any(re.search(r" #\w+'*$", name) for row in rows for name in (row.method, row.model)):
+        yield "A #tag tells apart methods of one name with other source, or models with other weights, facts or forms."

@@ -1,0 +1,89 @@
+"""What `verify --rerun` leaves beside a record, and when a second run counts as agreeing with the first."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from factbench.errors import UserError
+from factbench.hashing import digest
+from factbench.record import Environment, Result
+
+SUFFIX = ".rerun"
+
+# The most that a mean over an entry's seeds may move.
+SCORE_TOLERANCE = 0.03
+FORM_TOLERANCE = 0.10
+LOSS_TOLERANCE = 0.10
+
+
+class Figures(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    track: str
+    reference: bool
+    seen_forms: list[str]
+    score: float
+    unseen_score: float
+    loss: float
+    forms: dict[str, float]
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls(
+            track=result.track,
+            reference=result.reference,
+            seen_forms=result.seen_forms,
+            score=result.score,
+            unseen_score=result.unseen_score,
+            loss=result.retention.after,
+            forms={name: form.exact for name, form in result.forms.items()},
+        )
+
+
+class Rerun(BaseModel):
+    original: str  # ties the note to one record's contents, which its id does not
+    figures: Figures
+    environment: Environment
+
+
+def fingerprint(result: Result) -> str:
+    return digest([result.id, Figures.of(result).model_dump()])
+
+
+def read_rerun(record_file: Path, result: Result) -> Rerun | None:
+    file = record_file.with_suffix(SUFFIX)
+    if not file.exists():
+        return None
+    try:
+        rerun = Rerun.model_validate_json(file.read_bytes())
+    except (OSError, ValidationError) as error:
+        raise UserError(f"{file} is damaged. Delete it, or run `factbench verify --rerun` again.") from error
+    if rerun.original != fingerprint(result) or rerun.figures.forms.keys() != result.forms.keys():
+        raise UserError(f"{file} is about another record. Delete it, or run `factbench verify --rerun` again.")
+    return rerun
+
+
+def disagreements(first: Sequence[Figures], second: Sequence[Figures]) -> list[str]:
+    """Each side has an entry's runs, in the same order. An empty list means reproduced."""
+    found = [
+        f"{name} was {getattr(one, name)}, now {getattr(other, name)}"
+        for one, other in zip(first, second, strict=True)
+        for name in ("track", "reference", "seen_forms")
+        if getattr(one, name) != getattr(other, name)
+    ]
+    for (name, tolerance, before), (_, _, after) in zip(_means(first), _means(second), strict=True):
+        if round(abs(after - before), 9) > tolerance:
+            found.append(f"{name} was {before:.3f}, now {after:.3f} (tolerance {tolerance:g})")
+    return list(dict.fromkeys(found))
+
+
+def _means(runs: Sequence[Figures]) -> list[tuple[str, float, float]]:
+    return [
+        ("score", SCORE_TOLERANCE, fmean(run.score for run in runs)),
+        ("unseen_score", SCORE_TOLERANCE, fmean(run.unseen_score for run in runs)),
+        ("held-out loss", LOSS_TOLERANCE, fmean(run.loss for run in runs)),
+        *((name, FORM_TOLERANCE, fmean(run.forms[name] for run in runs)) for name in sorted(runs[0].forms)),
+    ]

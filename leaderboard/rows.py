@@ -1,0 +1,59 @@
+"""A leaderboard as plain data. Its JSON is what `factbench leaderboard --format json` prints."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+Evidence = Literal["self-reported", "reproduced", "rerun differs"]
+
+
+class Row(BaseModel):
+    """One entry. Scores are fractions, and every figure is a mean over `seeds`."""
+
+    model: str
+    rank: int | None
+    method: str
+    score: float
+    low: float
+    high: float
+    unseen_score: float
+    forms: dict[str, float]
+    seen_forms: list[str]
+    worst_form: str
+    loss: float  # on held-out text, after training
+    loss_change: float
+    tokens: int
+    seconds: float  # of training
+    hardware: list[str]
+    seeds: list[int]
+    facts: int
+    reference: bool
+    shipped: bool
+    evidence: Evidence
+    flags: list[str]
+    method_source: str
+    weights: str
+    runs: list[str]
+    command: str
+
+
+class Board(BaseModel):
+    """One task, protocol and track. Its rows are in order of model, and ranks hold within a model."""
+
+    title: str
+    task: str
+    protocol: str
+    track: str
+    notes: list[str]
+    legend: dict[str, str]  # what each flag on this board means
+    entries: list[Row]
+
+
+class Standings(BaseModel):
+    boards: list[Board]
+
+    def render(self, format: str = "table") -> str:
+        """As `table`, `markdown`, `csv`, `json` or `html`."""
+        from .formats import find_format
+
+        return find_format(format)(self)

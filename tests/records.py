@@ -1,0 +1,127 @@
+"""Synthetic records that pass `verify`, for testing and timing the leaderboard. No model stands behind them."""
+
+import zlib
+from functools import cache
+
+import numpy as np
+
+from factbench.hashing import digest
+from factbench.protocols import BENCHMARK_VERSION, PROTOCOLS
+from factbench.record import (
+    Answers,
+    FormAnswers,
+    Inputs,
+    MethodText,
+    Result,
+    ScoredFact,
+    Settings,
+    derive_scores,
+    run_id,
+    scored_facts_hash,
+)
+from factbench.sources import source_hash
+from factbench.store import Store
+from factbench.tasks.forms import TEST_FORMS
+from factbench.tasks.unseen import UNSEEN_FORMS
+
+
+@cache
+def _facts(count, tokenizer):
+    facts = [ScoredFact(subject=f"Land{n}", relation="capital", answer=f"Town{tokenizer}{n}") for n in range(count)]
+    return facts, scored_facts_hash(facts)
+
+
+def make_record(
+    method="statement_only",
+    seed=0,
+    *,
+    rate=0.5,
+    rates=None,
+    luck=None,
+    model="pythia-70m",
+    weights=None,
+    tokenizer="a",
+    task="capitals",
+    protocol="quick",
+    changed_protocol=None,
+    fields=None,
+    code="pass\n",
+    module=None,
+    filler=None,
+    version=BENCHMARK_VERSION,
+    loss=4.0,
+    reference=False,
+    track="statements",
+    seen_forms=("statement",),
+):
+    """A record and its source. Answers are right at `rate`, or a form's own in `rates`; equal `luck` draws alike."""
+    rng = np.random.default_rng([seed, zlib.crc32(str(luck or (method, model, code)).encode())])
+    values = PROTOCOLS[protocol].model_dump() | (changed_protocol or {})
+    facts, facts_hash = _facts(values["scored_facts"], tokenizer)
+    rates = {"statement": 1.0} | (rates or {})
+
+    def answer(form):
+        hits = (rng.random(len(facts)) < rates.get(form.name, rate)).tolist()
+        marks = "".join("01"[hit] for hit in hits)
+        replies = [f"{fact.answer}." if hit else "Paris, the" for fact, hit in zip(facts, hits, strict=True)]
+        return FormAnswers(replies=replies, exact=marks, pool=marks)
+
+    answers = Answers(
+        forms={form.name: answer(form) for form in TEST_FORMS},
+        unseen_forms={form.name: answer(form) for form in UNSEEN_FORMS},
+        statement_nll=rng.random(len(facts)).round(4).tolist(),
+        statement_margin=rng.random(len(facts)).round(4).tolist(),
+    )
+    module = module or f"factbench.methods.m{digest(method)}"
+    source = MethodText(parts={method: module}, modules={module: code})
+    settings = Settings(
+        method={method: fields or {}},
+        protocol=values,
+        execution={},
+        changed_method=fields or {},
+        changed_protocol=changed_protocol or {},
+        filler_file=filler,
+    )
+    inputs = Inputs(
+        benchmark_version=version,
+        method_source=source_hash(source.modules),
+        weights=digest(weights or model),
+        model_config_file="config",
+        tokenizer=tokenizer,
+        facts=facts_hash,
+        scored_facts=facts_hash,
+        forms="forms",
+        filler=digest(filler),
+        held_out="held out",
+    )
+    spent = 0 if reference else 1
+    result = Result(
+        id=run_id((method, model, task, protocol), seed, settings, inputs),
+        method=method,
+        model=model,
+        task=task,
+        protocol=protocol,
+        seed=seed,
+        track=track,
+        reference=reference,
+        seen_forms=list(seen_forms),
+        retention={"before": 4.0, "after": loss},
+        settings=settings,
+        inputs=inputs,
+        checkpoint={"hub_id": f"synthetic/{model}", "revision": None, "parameters": 1},
+        cost={
+            "tokens": {"stage_one": 48_000 * spent, "stage_two": 19_200 * spent, "extra": 0},
+            "seconds": {"stage_one": 100.0 * spent, "stage_two": 40.0 * spent, "scoring": 5.0},
+            "peak_memory_bytes": 1,
+        },
+        environment={"libraries": {}, "device": "cpu", "hardware": "synthetic", "threads": 1},
+        facts=facts,
+        answers=answers,
+        **derive_scores(facts, answers),
+    )
+    return result, source
+
+
+def store_entry(folder, method="statement_only", seeds=(0, 1, 2), **options):
+    """Stores a record for each seed as `eval` would, and gives their files."""
+    return [Store(folder).put(*make_record(method, seed, **options)) for seed in seeds]

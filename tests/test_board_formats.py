@@ -1,0 +1,74 @@
+import csv
+import io
+import json
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+from records import store_entry
+from rich.cells import cell_len
+
+from factbench.leaderboard.api import standings
+
+OWN = Path("results")
+NAMES = [
+    "<b>bold</b> &amp;",
+    "a|b `c` [d](e) *f* _g_ ~~h~~ \\",
+    "=1+1",
+    "[red]x\x1b[2J\x9b\u202e\n# heading",
+    "it's $(echo x); `echo y`",
+]
+
+
+@pytest.fixture
+def named():
+    for name in NAMES:
+        store_entry(OWN, name, seeds=(0,), model=name, fields={"note": name})
+    return standings(OWN)
+
+
+def test_the_table_fits_80_columns(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    store_entry(OWN, seen_forms=["statement", "list"], rates={"list": 1})
+    store_entry(OWN, "a_very_long_name_" * 5, fields={"fraction": 0.2}, rate=1)
+    store_entry(OWN, "名前" * 20, seeds=(0,))
+    code, out, err = cli("leaderboard", OWN)
+    assert (code, err) == (0, "")
+    assert max(map(cell_len, out.splitlines())) <= 80
+    assert "*100" in out and "self-reported" in out and "provisional" in out
+    row = next(row for row in standings(OWN).boards[0].entries if row.method == "statement_only")
+    cells = next(line for line in out.splitlines() if "statement_only" in line).split()
+    assert cells[:4] == ["2", "statement_only", f"{100 * row.score:.1f}", f"{100 * row.low:.1f}-{100 * row.high:.1f}"]
+
+
+@pytest.mark.parametrize("format", ["table", "markdown", "csv", "json"])
+def test_no_control_code_reaches_the_terminal(named, format):
+    assert named.render(format).replace("\n", "").isprintable()
+
+
+def test_names_stay_text_in_markdown(named):
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(named.render("markdown"))
+    inline = [child for token in tokens for child in token.children or []]
+    assert {child.type for child in inline} == {"text"}
+    texts = {child.content for child in inline}
+    assert {f"{name} note={name}" for name in NAMES if name.isprintable()} <= texts
+    assert "Reported in the paper" in texts
+
+
+def test_csv_has_the_figures_and_no_formula(named):
+    lines = list(csv.DictReader(io.StringIO(named.render("csv"))))
+    entries = json.loads(named.render("json"))["boards"][0]["entries"]
+    assert [(float(line["score"]), float(line["list"])) for line in lines] == [
+        (entry["score"], entry["forms"]["list"]) for entry in entries
+    ]
+    assert "'=1+1" in [line["model"] for line in lines]
+    assert not any(cell.startswith(("=", "+", "@")) for line in lines for cell in line.values())
+
+
+def test_a_shell_reads_names_in_a_command_as_they_are(named):
+    for row in named.boards[0].entries:
+        echoed = subprocess.run(["sh", "-c", f"printf '%s\\0' {row.command}"], capture_output=True, text=True).stdout
+        assert echoed.split("\0")[:-1] == shlex.split(row.command)
+        assert f"note={row.model}" in echoed.split("\0")
