@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from factbench.progress import Reporter
+from factbench.store import DEFAULT_FOLDER
+from factbench.submission import submit
+
+from . import options
+from .terminal import print_text
+
+
+def command(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Result files, folders of them, or ids.")],
+    out: options.Out = DEFAULT_FOLDER,
+    to: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to put them. Default: the checkout's leaderboard/results.")
+    ] = None,
+) -> None:
+    """Check runs and place them, with their source, for a pull request."""
+    written = submit(runs, out=out, to=to)
+    for file in written:
+        print_text(str(file))
+    Reporter().note("Commit these files and open a pull request." if written else "These are already submitted.")

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from factbench.submission import verify
+
+from . import options
+from .terminal import print_text
+
+
+def command(
+    folders: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[DIR]...", help="Folders of results, or single files. Default: the shipped ones."),
+    ] = None,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Train again too. This runs the submitted code.")] = False,
+    model: Annotated[Path | None, typer.Option(metavar="DIR", help="For --rerun: a record's model folder.")] = None,
+    filler: Annotated[Path | None, typer.Option(metavar="FILE", help="For --rerun: a record's filler file.")] = None,
+    device: options.Device = None,
+) -> None:
+    """Recompute every score and id from the stored answers, offline."""
+    verdicts = verify(folders or (), rerun=rerun, model=model, filler=filler, device=device)
+    for verdict in verdicts:
+        for problem in verdict.problems:
+            print_text(problem)
+    failed = sum(bool(verdict.problems) for verdict in verdicts)
+    reproduced = f"; {sum(verdict.reproduced for verdict in verdicts)} reproduced" if rerun else ""
+    print_text(f"{len(verdicts) - failed} of {len(verdicts)} records verified{reproduced}.")
+    if failed:
+        raise typer.Exit(1)

@@ -1,0 +1,127 @@
+"""`verify --rerun`: training an entry again from its stored source, in a process and a cache of its own."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from factbench.leaderboard import method_files, reruns
+from factbench.leaderboard.commands import eval_arguments, method_argument, part_names
+from factbench.leaderboard.entries import Entry, gather
+from factbench.leaderboard.runs import Run
+
+from .errors import UserError
+from .progress import Reporter
+from .protocols import BENCHMARK_VERSION
+from .record import MethodText, Result
+from .registry import ENTRY_POINT_GROUP, shipped_methods
+from .sources import read_source, source_hash
+from .store import read_result
+from .submission import write_file
+
+
+def rerun_entries(
+    runs: list[Run],
+    model: str | Path | None,
+    filler: str | Path | None,
+    device: str | None,
+    reporter: Reporter,
+    quiet: bool,
+) -> Iterator[tuple[Path, str | None]]:
+    """Each rerun record's file, with what went wrong or None."""
+    entries = gather(runs, reporter.note)
+    if entries:
+        reporter.note("--rerun runs the submitted code, as you and with no sandbox. It trains from nothing.")
+    for entry in entries:
+        reporter.note(f"Rerunning {entry.method} on {entry.model} ({entry.experiment})")
+        try:
+            problem = _judge(entry, _train(entry, model, filler, device, quiet))
+        except UserError as error:
+            problem = f"not rerun: {error}"
+        yield from ((run.file, problem) for run in entry.counted)
+
+
+def _train(
+    entry: Entry, model: str | Path | None, filler: str | Path | None, device: str | None, quiet: bool
+) -> list[Result]:
+    record = entry.record
+    if (version := record.inputs.benchmark_version) != BENCHMARK_VERSION:
+        raise UserError(f"it is of benchmark version {version}, not {BENCHMARK_VERSION}. Install that version.")
+    if not record.checkpoint.hub_id and not Path(model or record.model).is_dir():
+        raise UserError(f"its model was a folder called {record.model}. Say where that is with --model.")
+    text = method_files.read_method(method_files.source_place(entry.first.file.parent, record.inputs.method_source))
+    with tempfile.TemporaryDirectory(prefix="factbench-rerun-") as temporary:
+        code, out, cache = (Path(temporary, name) for name in ("code", "out", "cache"))
+        _lay_out(text, code)
+        method = method_argument(record, text.parts, code)
+        arguments = eval_arguments(record, entry.seeds, method, _text(model), _text(filler))
+        arguments += ["--out", str(out), *(["--device", device] if device else [])]
+        environment = os.environ | {"FACTBENCH_CACHE": str(cache)}
+        if _add_entry_points(text, part_names(record), code):
+            environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(code), os.environ.get("PYTHONPATH")]))
+        process = subprocess.run(
+            [sys.executable, "-P", "-m", "factbench", *arguments],
+            env=environment,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE if quiet else None,
+            text=True,
+        )
+        if process.returncode:
+            said = " ".join(process.stderr.splitlines()[-2:]) if quiet else "Its message is above."
+            raise UserError(f"`factbench eval` failed. {said}")
+        return [read_result(file) for file in out.glob("*.json")]
+
+
+def _lay_out(text: MethodText, folder: Path) -> None:
+    """Writes the source so that it loads under the names that it had, which are part of a run's id."""
+    built_in = {module for module in text.modules if module.startswith(method_files.BUILT_IN)}
+    for module in built_in:
+        file = shipped_methods().get(module.removeprefix(method_files.BUILT_IN))
+        if not file or source_hash({module: read_source(file)}) != source_hash({module: text.modules[module]}):
+            raise UserError(f"{module} has changed since. Check out the commit that added the record.")
+    own = MethodText(parts=text.parts, modules={name: text.modules[name] for name in text.modules.keys() - built_in})
+    for file, data in method_files.readable_files(own):
+        write_file(folder / file, data)
+
+
+def _add_entry_points(text: MethodText, parts: list[str], folder: Path) -> bool:
+    """Lets plugins and classes be found as if their packages were installed. Says whether there are any."""
+    points = "".join(
+        f"{part} = {target}\n"
+        for part, target in text.parts.items()
+        if part in parts and not method_files.is_file_part(part, target) and part not in shipped_methods()
+    )
+    package = folder / "factbench_rerun-0.dist-info"
+    write_file(package / "METADATA", b"Metadata-Version: 2.1\nName: factbench-rerun\nVersion: 0\n")
+    write_file(package / "entry_points.txt", f"[{ENTRY_POINT_GROUP}]\n{points}".encode())
+    return bool(points)
+
+
+def _judge(entry: Entry, results: list[Result]) -> str | None:
+    by_id = {result.id: result for result in results}
+    if any(run.record.id not in by_id for run in entry.counted):
+        was, now = _decisive(entry.record), _decisive(results[0]) if results else {}
+        changed = ", ".join(name for name in was if was[name] != now.get(name))
+        raise UserError(f"the run here had other inputs ({changed}), so it shows nothing about the record.")
+    again = [by_id[run.record.id] for run in entry.counted]
+    for run, result in zip(entry.counted, again, strict=True):
+        note = reruns.Rerun(
+            original=reruns.fingerprint(run.record), figures=reruns.Figures.of(result), environment=result.environment
+        )
+        write_file(run.file.with_suffix(reruns.SUFFIX), f"{note.model_dump_json()}\n".encode())
+    found = reruns.disagreements(
+        [reruns.Figures.of(run.record) for run in entry.counted], [reruns.Figures.of(result) for result in again]
+    )
+    return f"the rerun differs: {'; '.join(found)}." if found else None
+
+
+def _decisive(result: Result) -> dict[str, object]:
+    names = {"method name": result.method, "model name": result.model}
+    settings = {"method fields": result.settings.method, "protocol": result.settings.protocol}
+    return names | settings | result.inputs.model_dump()
+
+
+def _text(path: str | Path | None) -> str | None:
+    return None if path is None else str(path)

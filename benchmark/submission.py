@@ -1,0 +1,232 @@
+"""`factbench.submit` and `factbench.verify`. Neither runs a method's code, unless `rerun` asks for it."""
+
+import math
+import tokenize
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from factbench.leaderboard import method_files, reruns
+from factbench.leaderboard.commands import part_names, protocol_changes
+from factbench.leaderboard.runs import SHIPPED, UNSEEN_NAMES, Places, as_paths, has_true_id, make_run, record_files
+from factbench.tasks.forms import STATEMENT
+from factbench.tasks.matching import is_exact
+
+from .audit import MAX_SEEN_FORMS
+from .errors import UserError
+from .files import atomic_write
+from .progress import Reporter
+from .protocols import BENCHMARK_VERSION, PROTOCOLS, RANKED_SEEDS
+from .record import MethodText, Result, derive_scores, scored_facts_hash
+from .sources import source_hash
+from .store import DEFAULT_FOLDER, Store, file_name, read_result
+
+MAX_SHIPPED_BYTES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One record's file, and what is wrong with it, if anything."""
+
+    file: Path
+    problems: tuple[str, ...] = ()
+    reproduced: bool = False  # by this call
+
+
+def verify(
+    folders: Places = (),
+    *,
+    rerun: bool = False,
+    model: str | Path | None = None,
+    filler: str | Path | None = None,
+    device: str | None = None,
+    quiet: bool = False,
+) -> list[Verdict]:
+    """Checks the records in `folders` (or single files; by default, the shipped results), offline.
+
+    `rerun` also runs each sound entry's code to train it again, and notes the outcome beside its records.
+    A record names a model folder or a filler file without its path: `model` and `filler` say where they are.
+    """
+    problems: dict[Path, list[str]] = {}
+    sound = []
+    firsts: dict[tuple[Path, str], tuple[Path, str]] = {}
+    for file in dict.fromkeys(file for place in as_paths(folders) or [SHIPPED] for file in record_files(place)):
+        try:
+            result, _ = _read_checked(file)
+            contents = reruns.fingerprint(result)
+            twin, twin_contents = firsts.setdefault((file.parent, result.id), (file, contents))
+            if contents != twin_contents:
+                raise UserError(f"{file} is the same run as {twin}, with other results.")
+            if not rerun:  # which replaces the note
+                reruns.read_rerun(file, result)
+        except UserError as error:
+            problems[file] = str(error).split("\n")
+        else:
+            problems[file] = []
+            sound.append(make_run(file, result))
+    if folders and not problems:
+        raise UserError(f"There are no result records in {', '.join(map(str, as_paths(folders)))}.")
+    reproduced = set()
+    if rerun:
+        from .reproduction import rerun_entries
+
+        for file, problem in rerun_entries(sound, model, filler, device, Reporter(quiet), quiet):
+            if problem:
+                problems[file].append(f"{file}: {problem}")
+            else:
+                reproduced.add(file)
+    return [Verdict(file, tuple(found), file in reproduced) for file, found in problems.items()]
+
+
+def submit(
+    runs: Places, *, out: str | Path = DEFAULT_FOLDER, to: str | Path | None = None, quiet: bool = False
+) -> list[Path]:
+    """Checks runs and copies them, with their methods' source, to a checkout's leaderboard/results, or to `to`.
+
+    A run is a record's file, a folder of records, or the start of an id in `out`. Returns the files that it wrote.
+    """
+    destination = Path(to) if to else _checkout_results()
+    files: dict[Path, bytes] = {}
+    results: dict[str, Result] = {}
+    texts: dict[str, MethodText] = {}
+    for file in _find_files(runs, Path(out)):
+        result, text = _read_checked(file)
+        _refuse_unfit(file, result, text, is_shipped=to is None)
+        target = destination / file_name(result)
+        earlier = results.setdefault(result.id, read_result(target) if target.exists() else result)
+        if reruns.fingerprint(earlier) != reruns.fingerprint(result):
+            raise UserError(f"{file} is a run that is already submitted, with other results. Leave it out.")
+        if not target.exists():
+            files[target] = f"{earlier.to_json()}\n".encode()
+        folder = destination / method_files.FOLDER / (key := result.inputs.method_source)
+        stored = texts.get(key) or (method_files.read_method(folder) if folder.is_dir() else text)
+        texts[key] = MethodText(parts=stored.parts | text.parts, modules=stored.modules)
+        files |= {folder / name: data for name, data in method_files.readable_files(texts[key])}
+    files = {file: data for file, data in files.items() if not (file.is_file() and file.read_bytes() == data)}
+    present = sum(file.stat().st_size for file in destination.rglob("*") if file.is_file())
+    if to is None and present + sum(map(len, files.values())) > MAX_SHIPPED_BYTES:
+        raise UserError(f"The shipped results would pass {MAX_SHIPPED_BYTES / 1e6:g} MB. Submit fewer runs.")
+    Store(destination).check_writable("--to")
+    # Sources first, so that an interruption leaves no record without its source.
+    for file in sorted(files, key=lambda file: file.parent == destination):
+        write_file(file, files[file])
+    _advise(destination, set(results), Reporter(quiet))
+    return list(files)
+
+
+def record_problems(result: Result) -> Iterator[str]:
+    """Every way in which a record disagrees with itself or with the benchmark."""
+    if not has_true_id(result):
+        yield "its id does not follow from its names, seed, settings and inputs"
+    if result.inputs.scored_facts != scored_facts_hash(result.facts):
+        yield "its facts are not those that were hashed"
+    for name, form in (*result.answers.forms.items(), *result.answers.unseen_forms.items()):
+        for fact, reply, mark in zip(result.facts, form.replies, form.exact, strict=True):
+            if is_exact(reply, fact.answer) != (mark == "1"):
+                yield f"the `exact` mark of {fact.subject!r} in {name} does not follow from the reply {reply!r}"
+                break
+    for name, derived in derive_scores(result.facts, result.answers).items():
+        if not _is_close(stated := getattr(result, name), derived):
+            figures = f" is {stated:g}, but the answers give {derived:g}" if isinstance(derived, float) else ""
+            yield f"{name}{figures or ' does not follow from the answers'}"
+    seen = set(result.seen_forms) - {STATEMENT.name}
+    if result.track != "open" and (len(seen) > MAX_SEEN_FORMS or not seen.isdisjoint(UNSEEN_NAMES)):
+        yield f"its track is {result.track}, but having seen {', '.join(sorted(seen))} makes it open"
+    settings = result.settings
+    if result.inputs.benchmark_version == BENCHMARK_VERSION:  # another version had other protocols
+        if result.protocol not in PROTOCOLS:
+            yield f"there is no protocol {result.protocol!r}"
+        elif settings.changed_protocol != protocol_changes(result):
+            yield f"changed_protocol is not how its settings differ from the protocol {result.protocol}"
+    if settings.protocol.get("scored_facts") != len(result.facts):
+        yield f"it has {len(result.facts)} facts, and its protocol scores {settings.protocol.get('scored_facts')}"
+    if settings.protocol.get("stage_one_updates") and result.reference == bool(result.cost.tokens.get("stage_one")):
+        yield "a reference row, and nothing else, skips stage one; `reference` and the tokens disagree"
+    if set(part_names(result)) != settings.method.keys():
+        yield "its method is not made of the parts in its settings"
+    for key, value in settings.changed_method.items():
+        owner, _, field = key.rpartition(".")
+        if not any(owner in ("", part) and (field, value) in held.items() for part, held in settings.method.items()):
+            yield f"changed_method has a value of {key} that the method did not have"
+
+
+def write_file(file: Path, data: bytes) -> None:
+    try:
+        with atomic_write(file) as stream:
+            stream.write(data)
+    except OSError as error:
+        raise UserError(f"Cannot write {file}: {error.strerror}.") from error
+
+
+def _read_checked(file: Path) -> tuple[Result, MethodText]:
+    result = read_result(file)
+    problems = list(record_problems(result))
+    try:
+        text = _read_source(file.parent, result)
+    except UserError as error:
+        problems.append(str(error).removesuffix("."))
+    if problems:
+        raise UserError("\n".join(f"{file}: {problem}." for problem in problems))
+    return result, text
+
+
+def _read_source(folder: Path, result: Result) -> MethodText:
+    place = method_files.source_place(folder, result.inputs.method_source)
+    text = method_files.read_method(place)
+    try:
+        is_same = source_hash(text.modules) == result.inputs.method_source
+    except (SyntaxError, ValueError, RecursionError, tokenize.TokenError):
+        is_same = False
+    if not is_same:
+        raise UserError(f"{place} is not the source that ran")
+    if any(text.parts.get(part, "").partition(":")[0] not in text.modules for part in part_names(result)):
+        raise UserError(f"{place} does not say where each part is; `factbench eval --force` writes it anew")
+    # Python would import a stray file in place of a library, though it is not in the hash.
+    known = {place / name for name, _ in method_files.readable_files(text)}
+    for file in place.rglob("*"):
+        if file.is_file() and file not in known and file.parent.name != "__pycache__":
+            raise UserError(f"{file} is not part of the source that ran")
+    return text
+
+
+def _is_close(stated: Any, derived: Any) -> bool:
+    """Sums may differ in their last bit between versions of Python."""
+    if isinstance(derived, float):
+        return math.isclose(stated, derived, abs_tol=1e-9)
+    stated, derived = dict(stated), dict(derived)
+    return stated.keys() == derived.keys() and all(_is_close(stated[key], derived[key]) for key in derived)
+
+
+def _find_files(runs: Places, out: Path) -> list[Path]:
+    files = []
+    for run in as_paths(runs):
+        files += record_files(run) if run.exists() else out.glob(f"*{Store(out).find(str(run)).id}.json")
+    if not files:
+        raise UserError("There is nothing to submit. Name records, their ids or their folder.")
+    return files
+
+
+def _checkout_results() -> Path:
+    for folder in (Path("leaderboard", "results"), SHIPPED):
+        if folder.is_dir() and (folder.parent.parent / "pyproject.toml").is_file():
+            return folder
+    raise UserError("Run this in a checkout of factbench, or give its leaderboard/results folder with --to.")
+
+
+def _refuse_unfit(file: Path, result: Result, text: MethodText, is_shipped: bool) -> None:
+    if is_shipped and result.protocol not in RANKED_SEEDS:
+        raise UserError(f"{file} is a {result.protocol} run, which is never ranked. Leave it out, or try it with --to.")
+    if any(text.parts[part].startswith("__main__:") for part in part_names(result)):
+        raise UserError(f"The method of {file} is defined in a script, so nobody can rerun it. Use --method FILE.py.")
+
+
+def _advise(destination: Path, submitted: set[str], reporter: Reporter) -> None:
+    from factbench.leaderboard.api import standings
+
+    for board in standings(destination, quiet=True).boards:
+        for row in board.entries:
+            if not submitted.isdisjoint(row.runs):
+                flags = "".join(f"; {flag} ({board.legend[flag]})" for flag in row.flags)
+                place = f"rank {row.rank}" if row.rank else "unranked"
+                reporter.note(f"{row.method} on {row.model} ({board.title}): {place}{flags}.")
