@@ -82,8 +82,8 @@ def _lay_out(text: MethodText, folder: Path) -> None:
         if not file or source_hash({module: read_source(file)}) != source_hash({module: text.modules[module]}):
             raise UserError(f"{module} has changed since. Check out the commit that added the record.")
     own = MethodText(parts=text.parts, modules={name: text.modules[name] for name in text.modules.keys() - built_in})
-    for file, data in method_files.readable_files(own):
-        write_file(folder / file, data)
+    for name, data in method_files.readable_files(own):
+        write_file(folder / name, data)
 
 
 def _add_entry_points(text: MethodText, parts: list[str], folder: Path) -> bool:

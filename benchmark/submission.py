@@ -199,7 +199,7 @@ def _is_close(stated: Any, derived: Any) -> bool:
 
 
 def _find_files(runs: Places, out: Path) -> list[Path]:
-    files = []
+    files: list[Path] = []
     for run in as_paths(runs):
         files += record_files(run) if run.exists() else out.glob(f"*{Store(out).find(str(run)).id}.json")
     if not files:

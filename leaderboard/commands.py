@@ -52,7 +52,12 @@ def part_names(result: Result) -> list[str]:
 
 
 def shell_command(result: Result, seeds: Sequence[int], parts: Mapping[str, str], folder: Path) -> str:
-    return shlex.join(["factbench", *eval_arguments(result, seeds, method_argument(result, parts, folder))])
+    module, _, attribute = parts.get(result.method, "").partition(":")
+    if attribute == result.method and "." not in module:  # a class given from Python has no name on the command line
+        method = str(folder / f"{module}.py")
+    else:
+        method = method_argument(result, parts, folder)
+    return shlex.join(["factbench", *eval_arguments(result, seeds, method)])
 
 
 def shown_folder(place: Path) -> Path:

@@ -73,7 +73,7 @@ def make_record(
         statement_margin=rng.random(len(facts)).round(4).tolist(),
     )
     module = module or f"factbench.methods.m{digest(method)}"
-    source = MethodText(parts={method: module}, modules={module: code})
+    source = MethodText(parts={method: module}, modules={module.partition(":")[0]: code})
     settings = Settings(
         method={method: fields or {}},
         protocol=values,

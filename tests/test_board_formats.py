@@ -72,3 +72,17 @@ def test_a_shell_reads_names_in_a_command_as_they_are(named):
         echoed = subprocess.run(["sh", "-c", f"printf '%s\\0' {row.command}"], capture_output=True, text=True).stdout
         assert echoed.split("\0")[:-1] == shlex.split(row.command)
         assert f"note={row.model}" in echoed.split("\0")
+
+
+@pytest.mark.parametrize(
+    ("method", "module", "argument"),
+    [
+        ("lora", "factbench.methods.lora", "lora"),
+        ("my idea", "my idea", "my idea.py"),
+        ("plugin", "package.module:Class", "plugin"),
+        ("Mine", "ideas:Mine", "ideas.py"),
+    ],
+)
+def test_a_command_names_the_method_as_eval_takes_it(method, module, argument):
+    store_entry(OWN, method, seeds=(0,), module=module)
+    assert shlex.split(standings(OWN).boards[0].entries[0].command)[2:4] == ["--method", argument]

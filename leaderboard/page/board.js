@@ -15,7 +15,7 @@ const RANKING = [
   {
     title: "worst form",
     value: (row) => row.forms[row.worst_form],
-    show: (row) => [html("small", {}, `${row.worst_form} `), percent(row.forms[row.worst_form])],
+    show: (row) => [html("small", {}, `${row.worst_form} `), star(row, row.worst_form) + percent(row.forms[row.worst_form])],
   },
   { title: "loss change", value: (row) => row.loss_change, rising: true, show: (row) => signed(row.loss_change) },
   { title: "tokens", value: (row) => row.tokens, rising: true, show: (row) => compact(row.tokens) },
