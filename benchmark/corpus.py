@@ -51,7 +51,8 @@ class Corpus:
 
     def _separate_lines(self, stage: StageName, lines: Sequence[Line], seed: int, count: int) -> Stream:
         protocol = self.protocol
-        encoded = self.encoder.encode_lines(lines)
+        # With the space before it that it would have in running text; five-form's effect depends on that.
+        encoded = [self._own_sequence(each) for each in self.encoder.encode_lines(lines, continuing=True)]
         if (longest := max(len(passage.tokens) for passage in encoded)) > protocol.line_tokens:
             raise RuleError(f"A line of {longest} tokens overruns an update, which has {protocol.line_tokens}.")
         # Stage two goes on in the filler where stage one stopped.
@@ -60,6 +61,11 @@ class Corpus:
         supply = _Supply(encoded, random.Random(f"{stage} lines {seed}"))
         updates = [supply.take(protocol.line_tokens) + list(islice(filler, protocol.pieces)) for _ in range(count)]
         return Stream(updates, count * protocol.line_tokens / _size(encoded))
+
+    def _own_sequence(self, passage: Passage) -> Passage:
+        tokens = self.encoder.start + passage.tokens
+        offset = len(self.encoder.start)
+        return Passage(tokens, tuple(line.moved(0, offset, range(len(tokens))) for line in passage.lines))
 
     def _blocks(self, stage: StageName, lines: Sequence[Line], seed: int, count: int) -> Stream:
         encoded = self.encoder.encode_lines(lines, continuing=True)

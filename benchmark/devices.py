@@ -1,5 +1,7 @@
 """Choosing a device, and moving data to it."""
 
+from collections.abc import Sequence
+
 import torch
 
 from .errors import UserError, unknown
@@ -25,3 +27,10 @@ def to_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
         # A copy from ordinary memory would wait for all the work queued on the GPU.
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
+
+
+def worker_devices(names: Sequence[str] | None) -> list[str]:
+    """The named devices or, by default, every GPU, or else the one best device."""
+    if names:
+        return [str(choose_device(name)) for name in names]
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count())] or [str(choose_device(None))]

@@ -45,7 +45,7 @@ class Encoder:
         wholes = self._encode_with_ends([line.text for line in distinct], continuing)
         passages = {}
         for line, prompt, (tokens, ends) in zip(distinct, prompts, wholes, strict=True):
-            if not prompt or tokens[: len(prompt)] != prompt or len(tokens) == len(prompt):
+            if not line.prompt.strip() or tokens[: len(prompt)] != prompt or len(tokens) == len(prompt):
                 raise UserError(
                     f"The line {line.text!r} does not split into prompt and answer at a token's edge.\n"
                     "A prompt must have some text and must not end in white space."

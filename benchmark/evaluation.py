@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .cache import Cache
 from .progress import Reporter
@@ -11,6 +11,10 @@ from .record import Result
 from .request import MethodLike, Request, make_request
 from .saving import check_destination
 from .store import DEFAULT_FOLDER, Store
+
+if TYPE_CHECKING:
+    from .plan import Plan
+    from .runner import Runner
 
 Run = tuple[int, int]  # the method's place in the request, and the seed
 
@@ -38,7 +42,7 @@ def evaluate(
     reporter = Reporter(quiet)
     store, cache = Store(Path(out)), Cache(reporter)
     runs = list(product(range(len(request.methods)), request.seeds))
-    results = {} if force or save_model else dict(_remembered(request, runs, store, cache))
+    results = {} if force or save_model else dict(remembered(request, runs, store, cache))
     if results:
         reporter.note(f"{len(results)} of {len(runs)} answered from the records in {out}; --force runs them again.")
     if waiting := [run for run in runs if run not in results]:
@@ -47,7 +51,25 @@ def evaluate(
     return [results[run] for run in runs]
 
 
-def _remembered(request: Request, runs: list[Run], store: Store, cache: Cache) -> Iterator[tuple[Run, Result]]:
+def train_stage_one(
+    method: str,
+    model: str,
+    seed: int,
+    *,
+    task: str,
+    protocol: str,
+    settings: Any,
+    filler: str | None,
+    out: str,
+    quiet: bool,
+) -> None:
+    """Puts a run's stage one into the cache, for the runs that share it."""
+    request = make_request(method, model, task, protocol, [seed], settings, filler)
+    runner, plans = _prepare(request, [(0, seed)], Store(Path(out)), Cache(Reporter(quiet)), None)
+    runner.stage_one(plans[0, seed])
+
+
+def remembered(request: Request, runs: list[Run], store: Store, cache: Cache) -> Iterator[tuple[Run, Result]]:
     for index, seed in runs:
         key = request.note_key(request.methods[index], seed)
         if key and (run_id := cache.recall(key)) and (result := store.get(run_id)):
@@ -55,20 +77,29 @@ def _remembered(request: Request, runs: list[Run], store: Store, cache: Cache) -
 
 
 def _run(
-    request: Request,
-    runs: list[Run],
-    store: Store,
-    cache: Cache,
-    device: str | None,
-    force: bool,
-    save_to: Path | None,
+    request: Request, runs: list[Run], store: Store, cache: Cache, device: str | None, force: bool, save_to: Path | None
 ) -> Iterator[tuple[Run, Result]]:
-    protocol, execution, recipes = request.resolve()
     folders: dict[Run, Path] = {}
     if save_to:
         for index, seed in runs:
-            folders[index, seed] = save_to if len(runs) == 1 else save_to / f"{recipes[index].name}-seed{seed}"
+            name = "+".join(part.name for part in request.methods[index])
+            folders[index, seed] = save_to if len(runs) == 1 else save_to / f"{name}-seed{seed}"
             check_destination(folders[index, seed])
+    runner, plans = _prepare(request, runs, store, cache, device)
+    # Taken now: a file that is edited during the run must not be remembered as having given its result.
+    keys = {(index, seed): request.note_key(request.methods[index], seed) for index, seed in runs}
+    runner.announce(list(plans.values()))
+    for run in runs:
+        result = runner.run(plans.pop(run), force, folders.get(run))
+        if key := keys[run]:
+            cache.remember(key, result.id)
+        yield run, result
+
+
+def _prepare(
+    request: Request, runs: list[Run], store: Store, cache: Cache, device: str | None
+) -> tuple["Runner", dict[Run, "Plan"]]:
+    protocol, execution, recipes = request.resolve()
 
     from .devices import choose_device
     from .experiment import Experiment
@@ -76,14 +107,6 @@ def _run(
     from .runner import Runner
 
     experiment = Experiment(request, protocol, execution, choose_device(device))
-    # Taken now: a file that is edited during the run must not be remembered as having given its result.
-    keys = {(index, seed): request.note_key(request.methods[index], seed) for index, seed in runs}
     plans = {(index, seed): Plan(experiment, recipes[index], seed) for index, seed in runs}
     store.check_writable()
-    runner = Runner(experiment, store, cache, cache.reporter)
-    runner.announce(list(plans.values()))
-    for run in runs:
-        result = runner.run(plans.pop(run), force, folders.get(run))
-        if key := keys[run]:
-            cache.remember(key, result.id)
-        yield run, result
+    return Runner(experiment, store, cache, cache.reporter), plans

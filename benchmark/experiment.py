@@ -14,7 +14,7 @@ from .corpus import Corpus
 from .errors import UserError
 from .filler import filler_sentences, held_out_text, load_filler
 from .hashing import digest
-from .language_model import LanguageModel, find_blocks, load_encoder, load_model, load_skeleton
+from .language_model import LanguageModel, find_blocks, fixed_weights, load_encoder, load_model, load_skeleton
 from .models import configuration_hash
 from .protocols import BENCHMARK_VERSION, Execution, Protocol
 from .record import Answers, FormAnswers, Inputs, ScoredFact, scored_facts_hash
@@ -33,6 +33,7 @@ class Experiment:
         self.folder = request.model.describe()
         self.skeleton = load_skeleton(self.folder)
         find_blocks(self.skeleton)
+        self.fixed = fixed_weights(self.skeleton, protocol.train_embeddings)
         self._check_context()
         self.encoder = load_encoder(self.folder)
         self.task = find_task(request.task)
@@ -59,7 +60,10 @@ class Experiment:
         if not self._has_weights:
             self.request.model.fetch_weights(self.folder)
             self._has_weights = True
-        return load_model(self.folder, self.encoder, self.device)
+        lm = load_model(self.folder, self.encoder, self.device)
+        for name, weight in lm.model.named_parameters():
+            weight.requires_grad_(name not in self.fixed)
+        return lm
 
     def inputs(self, method_source: str, weights: str) -> Inputs:
         return Inputs(benchmark_version=BENCHMARK_VERSION, method_source=method_source, weights=weights, **self._hashes)

@@ -103,6 +103,8 @@ class LanguageModel:
 
 
 def load_model(folder: Path, encoder: Encoder, device: torch.device) -> LanguageModel:
+    had_bars = transformers.logging.is_progress_bar_enabled()
+    transformers.logging.disable_progress_bar()  # a run loads the model several times
     try:
         # fp32 whatever the checkpoint holds: Pythia's fp16 overflows in training.
         model, report = transformers.AutoModelForCausalLM.from_pretrained(
@@ -110,6 +112,9 @@ def load_model(folder: Path, encoder: Encoder, device: torch.device) -> Language
         )
     except Exception as error:  # each file format has error classes of its own
         raise UserError(f"Cannot load the model's weights: {_first_line(error)}") from error
+    finally:
+        if had_bars:
+            transformers.logging.enable_progress_bar()
     if report["missing_keys"]:
         raise UserError(f"The checkpoint lacks weights that its model needs, such as {min(report['missing_keys'])}.")
     return LanguageModel(model.to(device).eval(), encoder)

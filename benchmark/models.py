@@ -17,6 +17,7 @@ _HUB_IDS = [
     "openai-community/gpt2",
 ]
 SHORT_NAMES = {hub_id.partition("/")[2].lower(): hub_id for hub_id in _HUB_IDS}
+DEFAULT_MODEL = "pythia-70m"  # where a verb needs just any model
 
 _DESCRIPTION_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")

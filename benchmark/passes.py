@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from .batch import Batch, Predictions, StateEdit
+from .cpu import thin_products
 from .devices import to_device
 from .states import edited, read_stream
 from .tree import Row, Tree, longest
@@ -45,7 +46,7 @@ class Pass:
 
         if cache is not None:
             inputs[self.lm.cache_argument] = cache
-        with self.lm.head.register_forward_pre_hook(choose, prepend=True), self.edited():
+        with self.lm.head.register_forward_pre_hook(choose, prepend=True), self.edited(), thin_products(device):
             return self.lm.model(**inputs, use_cache=cache is not None).logits.squeeze(0)
 
 

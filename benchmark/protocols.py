@@ -16,20 +16,20 @@ MAX_FACTS = 1_000_000
 class Protocol(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    world_seed: int = Field(0, ge=0)
+    world_seed: int = Field(default=0, ge=0)
     old_facts: int = Field(ge=1, le=MAX_FACTS)
     new_facts: int = Field(ge=1, le=MAX_FACTS)
     scored_facts: int = Field(ge=1)
     spare_facts: int = Field(ge=0)
-    candidates: int = Field(2000, ge=2, le=MAX_FACTS)
+    candidates: int = Field(default=2000, ge=2, le=MAX_FACTS)
 
     stage_one_updates: int = Field(ge=0)
     stage_two_updates: int = Field(ge=1)
     stage_one_rate: float = Field(gt=0)
     stage_two_rate: float = Field(gt=0)
     warmup_updates: int = Field(ge=0)
-    weight_decay: float = Field(0.01, ge=0)
-    clip_norm: float = Field(1.0, gt=0)
+    weight_decay: float = Field(default=0.01, ge=0)
+    clip_norm: float = Field(default=1.0, gt=0)
     train_embeddings: bool
     precision: Literal["fp32", "bf16"] = "fp32"
 
@@ -38,10 +38,10 @@ class Protocol(BaseModel):
     layout: Literal["lines", "blocks"]
     pieces: int = Field(ge=0)
     piece_tokens: int = Field(ge=4)
-    line_tokens: int = Field(0, ge=0)
-    copies: int = Field(0, ge=0)
+    line_tokens: int = Field(default=0, ge=0)
+    copies: int = Field(default=0, ge=0)
     corpus: Literal["bundled", "wikitext-103"] = "bundled"
-    held_out_tokens: int = Field(2048, ge=2)
+    held_out_tokens: int = Field(default=2048, ge=2)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -72,7 +72,7 @@ class Execution(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    micro_batch: int | None = Field(None, ge=1)  # sequences in one pass; None takes as many as fit
+    micro_batch: int | None = Field(default=None, ge=1)  # sequences in one pass; None takes as many as fit
     gradient_checkpointing: bool = False
     compile: bool = False
 
@@ -91,8 +91,8 @@ PROTOCOLS = {
         train_embeddings=False,
         layout="lines",
         line_tokens=176,
-        pieces=4,
-        piece_tokens=16,
+        pieces=2,
+        piece_tokens=32,
     ),
     "paper": Protocol(
         old_facts=1000,

@@ -1,8 +1,10 @@
 """One or more methods joined by `+`, as the single set of hooks that a run calls."""
 
 import dataclasses
+import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from difflib import get_close_matches
 from typing import Any
 
 from .batch import Batch
@@ -34,6 +36,8 @@ class Recipe:
             given = dataclasses.asdict(source.instance) if source.instance else {}
             self.parts[source.name] = build_method(source.load(), given | dict(changes.get(source.name, {})))
         self.fields = {name: field_values(part) for name, part in self.parts.items()}
+        for part in self.parts.values():
+            _check_hooks(type(part))
         self._refuse_conflicts()
 
     @property
@@ -98,3 +102,20 @@ class Recipe:
             for hook in _DESCENT_HOOKS:
                 for name in self.claimants(hook):
                     raise UserError(f"{replacer} replaces stage two, so {hook} of {name} would never run. Keep one.")
+
+
+def _check_hooks(method: type[Method]) -> None:
+    """A misspelt hook would never be called, and the run would quietly be statement-only."""
+    hooks = [name for name, member in vars(Method).items() if inspect.isfunction(member) and name[0] != "_"]
+    for name, member in inspect.getmembers(method, inspect.isfunction):
+        if name in hooks:
+            expected = list(inspect.signature(getattr(Method, name)).parameters)
+            try:
+                inspect.signature(member).bind(*expected)
+            except TypeError:
+                raise UserError(f"{method.__name__}.{name} must take ({', '.join(expected)}).") from None
+        elif name[0] != "_" and (nearest := get_close_matches(name, hooks, n=1, cutoff=0.85)):
+            raise UserError(
+                f"{method.__name__}.{name} is no hook, so the harness never calls it. Did you mean '{nearest[0]}'?\n"
+                "If it is a helper of your own, start its name with _."
+            )

@@ -1,7 +1,7 @@
 """What a user asked for, resolved as far as it can be without torch or a method's code."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -35,13 +35,31 @@ class Request:
 
     def resolve(self) -> tuple[Protocol, Execution, list[Recipe]]:
         """Runs the methods' modules, and gives each setting to its owner."""
+        routed = self._route()
+        return *self.fixed_settings(), [Recipe(parts, routed) for parts in self.methods]
+
+    def fixed_settings(self) -> tuple[Protocol, Execution]:
+        routed = self._route()
+        protocol = changed_model(find_protocol(self.protocol), routed.get("protocol", {}))
+        return protocol, changed_model(Execution(), routed.get("execution", {}))
+
+    def one_method_each(self) -> list["Request"]:
+        """A request for each method, with only the settings that apply to it."""
+        routed = self._route()
+        requests = []
+        for parts in self.methods:
+            owners = {"protocol", "execution", *(part.name for part in parts)}
+            own = {f"{owner}.{key}": value for owner in routed.keys() & owners for key, value in routed[owner].items()}
+            requests.append(replace(self, methods=(parts,), settings=own))
+        return requests
+
+    def _route(self) -> dict[str, dict[str, Any]]:
+        if not self.settings:
+            return {}
         owners = {"protocol": list(Protocol.model_fields), "execution": list(Execution.model_fields)}
         for source in (source for parts in self.methods for source in parts):
             owners[source.name] = owners.get(source.name, []) + field_names(source.load())
-        routed = route(self.settings, owners)
-        protocol = changed_model(find_protocol(self.protocol), routed.pop("protocol"))
-        execution = changed_model(Execution.model_validate({}), routed.pop("execution"))
-        return protocol, execution, [Recipe(parts, routed) for parts in self.methods]
+        return route(self.settings, owners)
 
     def note_key(self, parts: Sequence[MethodSource], seed: int) -> str | None:
         """Stands for all that decides a run's id, so that the id can be remembered instead of worked out."""

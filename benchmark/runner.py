@@ -70,6 +70,9 @@ class Runner:
                 self.reporter.note(f"Saved the model to {save_to}")
         return finished or result
 
+    def stage_one(self, plan: Plan) -> None:
+        Training(plan, self.inputs(plan), "", self.cache, self.reporter).stage_one()
+
     def inputs(self, plan: Plan) -> Inputs:
         return self.experiment.inputs(plan.recipe.source_hash, self._weights_hash)
 

@@ -13,14 +13,14 @@ from .method import Method
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+def parse_assignments(assignments: Iterable[str], flag: str = "--set") -> dict[str, str]:
     settings: dict[str, str] = {}
     for assignment in assignments:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not key or not equals:
-            raise UserError(f"--set takes KEY=VALUE, not {assignment!r}.")
+            raise UserError(f"{flag} takes KEY=VALUE, not {assignment!r}.")
         if settings.setdefault(key, value) != value:
-            raise UserError(f"--set gives {key} two values. Keep one.")
+            raise UserError(f"{flag} gives {key} two values. Keep one.")
     return settings
 
 

@@ -38,6 +38,7 @@ class Stage:
         self.rng = random.Random(0)  # seeded from the run's seed before each hook of lines, and each update
         self.batch: Any = None  # the part of a batch that is passing through the model
         self._task = task
+        self._allowance = protocol.total_tokens
         self._memories: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self._meter: Meter | None = None
 
@@ -58,6 +59,11 @@ class Stage:
         from .language_model import find_blocks
 
         return find_blocks(self.model)
+
+    @property
+    def allowance(self) -> int:
+        """The tokens that are left for extra passes."""
+        return self._allowance - (self._meter.tokens if self._meter else 0)
 
     def context_states(self, prompts: Sequence[str], block: int) -> torch.Tensor:
         """The residual stream at each prompt's last token, at the output of `block`: [prompts, width]."""

@@ -58,6 +58,9 @@ class Store:
         return None
 
     def put(self, result: Result, source: MethodText) -> Path:
+        with suppress(OSError, ValidationError):  # one file may hold the methods of several runs
+            earlier = MethodText.model_validate_json(self.source_file(result).read_bytes())
+            source = MethodText(parts=earlier.parts | source.parts, modules=source.modules)
         _write(self.source_file(result), source.model_dump_json())
         return _write(self.folder / file_name(result), result.to_json())
 

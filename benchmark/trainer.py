@@ -47,7 +47,7 @@ class Trainer:
     def train(self, stream: Stream, reseed: Callable[[int], None], start: int = 0) -> Iterator[int]:
         """Runs the updates from `start` on, and yields how many are done after each."""
         interval = 1 if self.lm.device.type == "cpu" else _ACCELERATOR_CHECK_INTERVAL
-        with self._training_mode():
+        with self.training_mode():
             for index in range(start, len(stream.updates)):
                 # Seeding each update lets a resumed run draw what an unbroken one would.
                 reseed(index)
@@ -113,7 +113,7 @@ class Trainer:
         self.lm.model.zero_grad()
 
     @contextmanager
-    def _training_mode(self) -> Iterator[None]:
+    def training_mode(self) -> Iterator[None]:
         model = self.lm.model.train()
         if self.execution.gradient_checkpointing:
             model.gradient_checkpointing_enable({"use_reentrant": False})
@@ -138,4 +138,5 @@ def seed_everything(rng: random.Random, *parts: object) -> None:
     shared = rng.getrandbits(32)
     random.seed(shared)
     np.random.seed(shared)
-    torch.manual_seed(shared)
+    # `torch.manual_seed` spends milliseconds on each kind of device that is absent.
+    (torch.manual_seed if torch.accelerator.is_available() else torch.default_generator.manual_seed)(shared)

@@ -12,7 +12,7 @@ from .cache import Cache
 from .corpus import StageName, Stream
 from .errors import RuleError
 from .hashing import digest
-from .language_model import LanguageModel, fixed_weights
+from .language_model import LanguageModel
 from .optimizer import adamw, optimized_weights
 from .plan import Plan
 from .progress import Reporter
@@ -59,7 +59,6 @@ class Training:
         self.stage_one_key, self.final_key = stage_one_key(plan, inputs), f"final-{run_id}"
         self.ledger = Ledger()
         self.did_train = False
-        self._fixed = fixed_weights(self.experiment.skeleton, self.protocol.train_embeddings)
 
     def final_model(self, force: bool) -> LanguageModel:
         """A clean model of the base architecture that holds the trained tensors, and nothing else of the method."""
@@ -74,7 +73,7 @@ class Training:
         gc.collect()  # hooks and adapters tie the trained model into cycles
         lm = self.experiment.load()
         for name, base in lm.model.named_parameters():
-            if name in self._fixed and name in weights and not torch.equal(weights.pop(name), base.cpu()):
+            if name in self.experiment.fixed and name in weights and not torch.equal(weights.pop(name), base.cpu()):
                 raise RuleError(f"The protocol keeps {name} fixed, and the method changed it.")
         lm.load_weights(weights)
         if self.did_train:
@@ -83,8 +82,6 @@ class Training:
 
     def stage_one(self) -> LanguageModel:
         lm = self.experiment.load()
-        for name, weight in lm.model.named_parameters():
-            weight.requires_grad_(name not in self._fixed)
         with self.cache.lock(self.stage_one_key):
             if entry := self.cache.load(self.stage_one_key):
                 self.reporter.note("Stage one comes from the cache.")

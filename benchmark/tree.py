@@ -37,8 +37,10 @@ class Tree:
         """The node of each of the row's tokens. Rows part ways at a different token or a different edit."""
         path: list[int] = []
         for depth, token in enumerate(row.tokens):
-            edits = [edit for position, edit in row.edits if position == depth]
-            key = (path[-1] if path else ROOT, token, *(edit.key for edit in edits))
+            key: tuple[Hashable, ...] = (path[-1] if path else ROOT, token)
+            edits = [edit for position, edit in row.edits if position == depth] if row.edits else ()
+            if edits:
+                key += tuple(edit.key for edit in edits)
             node = self._children.setdefault(key, len(self.tokens))
             path.append(node)
             if node == len(self.tokens):

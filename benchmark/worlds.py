@@ -6,11 +6,9 @@ from typing import Any
 
 from factbench.tasks import find_task
 
-from .models import find_model
+from .models import DEFAULT_MODEL, find_model
 from .protocols import Protocol, find_protocol
 from .settings import changed_model, route
-
-DEFAULT_MODEL = "pythia-70m"
 
 
 def list_facts(

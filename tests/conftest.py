@@ -5,6 +5,7 @@ import os
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models only lose time to threads
 
+import gc
 from functools import cache
 
 import pytest
@@ -18,6 +19,12 @@ def workspace(tmp_path, monkeypatch):
     """Each test has a working folder and a cache of its own."""
     monkeypatch.setenv("FACTBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def frozen_imports():
+    """Each run collects garbage, which need not walk torch and transformers every time."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -61,3 +68,18 @@ def cli(capsys, monkeypatch):
         return stopped.value.code, *capsys.readouterr()
 
     return invoke
+
+
+@pytest.fixture
+def updates(monkeypatch):
+    """A list that gains the index of each training update."""
+    from factbench.trainer import Trainer
+
+    done, update = [], Trainer.update
+
+    def counted(self, batch, index):
+        done.append(index)
+        return update(self, batch, index)
+
+    monkeypatch.setattr(Trainer, "update", counted)
+    return done

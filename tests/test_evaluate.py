@@ -1,7 +1,192 @@
-from tiny import LEARNING
+"""Whole runs: the record, both caches and saved models."""
+
+import getpass
+import json
+import shutil
+import socket
+from statistics import fmean
+
+import pytest
+import torch
+import transformers
+from tiny import LEARNING, edit_json, save_tiny_model
+
+import factbench
+from factbench import UserError
+from factbench.cache import Cache
+from factbench.filler import held_out_text
+from factbench.progress import Reporter
+from factbench.protocols import BENCHMARK_VERSION
+from factbench.tasks.forms import TEST_FORMS
+from factbench.tasks.matching import is_exact
+
+OWN_METHOD = """
+from factbench import Method
+import wording
+
+class Own(Method):
+    def stage_one_lines(self, stage):
+        return stage.lines(stage.old, [stage.training_forms[wording.NAME]])
+"""
 
 
-def test_every_family_learns_its_facts(run, tiny, family):
-    result = run("residual_shift", tiny(family), settings=LEARNING)
-    assert result.forms["statement"].exact >= 0.75
-    assert result.forms["statement"].pool >= 0.75
+def test_the_record_holds_its_scores_and_nothing_of_this_machine(run, tiny, tmp_path):
+    (tmp_path / "text.txt").write_text(held_out_text())
+    result = run(settings=LEARNING, filler=tmp_path / "text.txt")
+    (file,) = tmp_path.glob("results/*.json")
+    record = json.loads(file.read_text())
+    assert factbench.read_result(file) == result and record["schema"] == 1
+    assert [record[key] for key in ("method", "model", "task", "protocol")] == [
+        "statement_only",
+        "tiny-gpt_neox",
+        "capitals",
+        "smoke",
+    ]
+    exact = {
+        name: fmean(
+            is_exact(reply, fact["answer"]) for reply, fact in zip(form["replies"], record["facts"], strict=True)
+        )
+        for name, form in record["answers"]["forms"].items()
+    }
+    assert exact == {name: form["exact"] for name, form in record["forms"].items()}
+    assert record["score"] == fmean(exact[form.name] for form in TEST_FORMS[1:]) > 0
+    for private in (str(tmp_path), str(tiny().parent), f'"{socket.gethostname()}"', f'"{getpass.getuser()}"'):
+        assert private not in file.read_text()
+
+
+def test_the_golden_run(run, tiny):
+    """If this fails, the change moves results: raise BENCHMARK_VERSION and add its figures here."""
+    golden = {1: ([[0, 0, 0]] * 2, "x")}
+    settings = {"stage_one_rate": 1e-3, "stage_two_rate": 1e-3}
+    blocks = {"layout": "blocks", "line_tokens": 0, "copies": 5, "piece_tokens": 256, "train_embeddings": True}
+    results = [
+        run("five_form+form_mixing+residual_shift", settings=settings),
+        run("random_shift", tiny("llama"), settings=settings | blocks),
+    ]
+    found = [[each.statement_nll, each.statement_margin, each.retention.after] for each in results]
+    figures, protocols = golden[BENCHMARK_VERSION]
+    assert found == [pytest.approx(row, abs=2e-3) for row in figures]
+    assert factbench.hashing.digest([factbench.catalog("protocols"), results[0].inputs.forms]) == protocols
+
+
+def test_an_fp16_checkpoint_trains_in_fp32(run, tiny, tmp_path):
+    run(model=tiny(dtype="float16"), save_model=tmp_path / "saved")
+    assert transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "saved").dtype == torch.float32
+
+
+def test_the_paper_protocol_runs_in_bf16(run, tmp_path):
+    (tmp_path / "text.txt").write_text(held_out_text())
+    sizes = {"old_facts": 8, "new_facts": 8, "scored_facts": 4, "spare_facts": 2, "candidates": 16}
+    updates = {"stage_one_updates": 1, "stage_two_updates": 2, "held_out_tokens": 64}
+    result = run("residual_shift", protocol="paper", filler=tmp_path / "text.txt", settings=sizes | updates)
+    assert result.settings.protocol["precision"] == "bf16"
+    assert (result.cost.tokens["stage_one"], result.cost.tokens["stage_two"]) == (2048, 4096)
+
+
+def test_two_names_for_the_same_weights_share_a_hash(run, tiny, tmp_path):
+    copy = shutil.copytree(tiny(), tmp_path / "copy")
+    hashes = [run("untrained", model).inputs.weights for model in (tiny(), copy, tiny(seed=1))]
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
+def test_a_finished_run_is_answered_from_its_record_unless_forced(run, updates):
+    first = run()
+    assert run() == first and len(updates) == 8
+    assert run(force=True).answers == first.answers and len(updates) == 12
+
+
+def test_a_record_is_found_again_when_the_cache_is_gone(run, updates, tmp_path):
+    first = run()
+    shutil.rmtree(tmp_path / "cache")
+    assert run(settings={"micro_batch": 2}) == first and len(updates) == 8
+
+
+def test_methods_share_stage_one(run, updates):
+    for name in ("statement_only", "form_mixing", "residual_shift", "lora"):
+        run(name)
+    assert len(updates) == 4 + 4 * 4
+
+
+@pytest.mark.parametrize("change", ["weights", "config", "facts", "filler", "method", "helper", "seed", "rate"])
+def test_any_other_input_misses_both_caches(run, updates, tmp_path, change):
+    model, method, helper, filler = (tmp_path / name for name in ("model", "own.py", "wording.py", "text.txt"))
+    save_tiny_model(model, "gpt_neox")
+    method.write_text(OWN_METHOD)
+    helper.write_text("NAME = 'question'")
+    filler.write_text(held_out_text())
+    first = run(method, model, filler=filler)
+    options = {
+        "facts": {"settings": {"world_seed": 1}},
+        "seed": {"seeds": [1]},
+        "rate": {"settings": {"stage_one_rate": 1e-3}},
+    }
+    edits = {
+        "weights": lambda: save_tiny_model(model, "gpt_neox", seed=1),
+        "config": lambda: edit_json(model / "config.json", hidden_act="relu"),
+        "filler": lambda: filler.write_text(held_out_text()[500:]),
+        "method": lambda: method.write_text(OWN_METHOD.replace("stage.old", "stage.old[1:]")),
+        "helper": lambda: helper.write_text("NAME = 'dialogue'"),
+    }
+    edits.get(change, lambda: None)()
+    assert run(method, model, filler=filler, **options.get(change, {})).id != first.id
+    assert len(updates) == 16
+
+
+def test_a_new_comment_keeps_the_id(run, updates, tmp_path):
+    (tmp_path / "wording.py").write_text("NAME = 'question'")
+    (tmp_path / "own.py").write_text(OWN_METHOD)
+    first = run("own.py")
+    (tmp_path / "own.py").write_text(f"# mine{OWN_METHOD}")
+    assert run("own.py") == first and len(updates) == 8
+
+
+def test_the_cache_evicts_what_was_used_longest_ago(monkeypatch):
+    monkeypatch.setenv("FACTBENCH_CACHE_GB", "0.001")
+    cache, entry = Cache(Reporter(quiet=True)), {"weights": torch.zeros(100_000)}
+    cache.save("a", entry)
+    cache.save("b", entry)
+    factbench.cache.os.utime(cache.folder / "weights" / "b.pt", (0, 0))
+    cache.save("c", entry)
+    cache.save("huge", {"weights": torch.zeros(300_000)})
+    assert [key for key in ("a", "b", "c", "huge") if cache.load(key)] == ["a", "c"]
+
+
+@pytest.mark.parametrize(("name", "family"), [("residual_shift", "llama"), ("lora", "qwen2"), ("dora", "gpt2")])
+def test_plain_transformers_reproduces_the_score_of_a_saved_model(run, tiny, tmp_path, family, name):
+    settings = LEARNING if name == "residual_shift" else {"stage_two_rate": 2e-3}
+    result = run(name, tiny(family), settings=settings, save_model=tmp_path / "saved")
+    model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "saved")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "saved")
+    for fact, reply in zip(result.facts, result.answers.forms["colon"].replies, strict=True):
+        prompt = tokenizer(f"The capital of {fact.subject}:", return_tensors="pt")
+        generated = model.generate(**prompt, max_new_tokens=9)[0, prompt["input_ids"].shape[1] :]
+        assert tokenizer.decode(generated).strip().startswith(reply)
+    assert run("untrained", tmp_path / "saved").answers == result.answers != run("untrained", tiny(family)).answers
+
+
+def test_saving_later_uses_cached_weights_or_trains_again(run, updates, tmp_path):
+    first = run()
+    assert run(save_model=tmp_path / "one") == first and len(updates) == 8
+    shutil.rmtree(tmp_path / "cache")
+    assert run(save_model=tmp_path / "two") == first and len(updates) == 16
+    assert (tmp_path / "one/model.safetensors").read_bytes() == (tmp_path / "two/model.safetensors").read_bytes()
+
+
+def test_saving_says_when_the_answers_differ_from_the_record(run, tmp_path, capsys):
+    run()
+    (file,) = tmp_path.glob("results/*.json")
+    record = json.loads(file.read_text())
+    record["answers"]["forms"]["list"]["replies"][0] = "other"
+    file.write_text(json.dumps(record))
+    run(save_model=tmp_path / "saved", quiet=False)
+    assert "answer otherwise" in capsys.readouterr().err
+
+
+def test_saving_never_overwrites_other_files(run, tmp_path):
+    (tmp_path / "thesis").mkdir()
+    (tmp_path / "thesis/draft.txt").write_text("mine")
+    with pytest.raises(UserError, match="in use"):
+        run(save_model=tmp_path / "thesis")
+    assert run(save_model=tmp_path / "saved") == run(save_model=tmp_path / "saved")
+    with pytest.raises(UserError, match="another run"):
+        run("five_form", save_model=tmp_path / "saved")

@@ -9,6 +9,7 @@ from factbench.store import DEFAULT_FOLDER
 
 from . import options
 from .summary import print_summary
+from .terminal import print_records, results_only
 
 
 def command(
@@ -29,20 +30,21 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Train with a method, ask in eight forms, and store the result."""
-    results = evaluate(
-        options.split_names(method),
-        model,
-        task=task,
-        protocol=protocol,
-        seeds=options.parse_seeds(seeds),
-        settings=parse_assignments(settings or []),
-        filler=filler,
-        save_model=save_model,
-        device=device,
-        out=out,
-        force=force,
-    )
+    with results_only():
+        results = evaluate(
+            options.split_names(method),
+            model,
+            task=task,
+            protocol=protocol,
+            seeds=options.parse_seeds(seeds),
+            settings=parse_assignments(settings or []),
+            filler=filler,
+            save_model=save_model,
+            device=device,
+            out=out,
+            force=force,
+        )
     if as_json:
-        print(f"[{','.join(result.to_json() for result in results)}]")
+        print_records(results)
     else:
         print_summary(results)

@@ -1,7 +1,8 @@
 import json
 
+from factbench import list_facts
+from factbench.models import DEFAULT_MODEL
 from factbench.settings import parse_assignments
-from factbench.worlds import DEFAULT_MODEL, list_facts
 
 from . import options
 

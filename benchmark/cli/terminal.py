@@ -1,6 +1,8 @@
 """Tables and text on stdout, where nothing that a user wrote is read as markup or as a control code."""
 
+import sys
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, redirect_stdout
 
 from rich import box
 from rich.console import Console
@@ -8,8 +10,18 @@ from rich.table import Table
 from rich.text import Text
 
 from factbench.progress import printable
+from factbench.record import Result
 
 _PIPE_WIDTH = 1000  # a file or a pager has no reason to wrap
+
+
+def results_only() -> AbstractContextManager[object]:
+    """Sends what a method prints to stderr."""
+    return redirect_stdout(sys.stderr)
+
+
+def print_records(results: Sequence[Result]) -> None:
+    print(f"[{','.join(result.to_json() for result in results)}]")
 
 
 def print_text(text: str) -> None:

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: setup demo test lint speed speed-gpu growth
+
+setup: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/factbench eval --method statement_only,residual_shift --model pythia-70m
+
+test: setup
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+# mypy cannot follow the mapping of folders to packages, so it reads a built tree.
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build
+	$(BIN)/pip install --quiet --no-deps --target build/typecheck .
+	cd build/typecheck && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache factbench
+
+speed: setup
+	$(BIN)/python speed/cpu.py $(ARGS)
+
+speed-gpu: setup
+	$(BIN)/python speed/gpu.py $(ARGS)
+
+growth: setup
+	$(BIN)/python speed/growth.py

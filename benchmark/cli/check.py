@@ -1,0 +1,32 @@
+from typing import Annotated
+
+import typer
+
+from factbench import check
+from factbench.models import DEFAULT_MODEL
+from factbench.settings import parse_assignments
+
+from . import options
+from .terminal import print_table
+
+
+def command(
+    method: Annotated[str, typer.Argument(help="A name, a .py file, or parts joined by +.")],
+    model: options.Model = DEFAULT_MODEL,
+    task: options.Task = "capitals",
+    settings: options.Settings = None,
+    device: Annotated[str, typer.Option(help="Some GPU kernels are not repeatable, whatever the method.")] = "cpu",
+) -> None:
+    """Try a method on the smoke protocol: its track, forms, budget and repeatability."""
+    checked = check(method, model=model, task=task, settings=parse_assignments(settings or []), device=device)
+    result, tokens = checked.result, checked.result.cost.tokens
+    rows = [
+        ["track", "none: a reference row" if result.reference else result.track],
+        ["test forms seen", ", ".join(result.seen_forms) or "none"],
+        ["training budget", f"{tokens['stage_one']:,} tokens in stage one, {tokens['stage_two']:,} in stage two"],
+        ["extra passes", f"{tokens['extra']:,} of {checked.allowance:,} tokens allowed"],
+        ["repeatable", "yes" if checked.repeatable else "NO: draw from stage.rng, and do not loop over a set"],
+    ]
+    print_table(["smoke", result.label], rows, text_columns=2)
+    if not checked.repeatable:
+        raise typer.Exit(1)

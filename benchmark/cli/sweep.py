@@ -1,0 +1,67 @@
+from statistics import fmean
+from typing import Annotated
+
+import typer
+
+from factbench import Result, sweep
+from factbench.progress import Reporter
+from factbench.settings import parse_assignments
+from factbench.store import DEFAULT_FOLDER
+
+from . import options
+from .terminal import print_records, print_table, results_only
+
+
+def command(
+    method: Annotated[str, typer.Option(help="Methods, with commas between them.")],
+    model: Annotated[str, typer.Option(help="Models, with commas between them.")],
+    task: options.Task = "capitals",
+    protocol: options.Protocol = "quick",
+    seeds: Annotated[str | None, typer.Option(help="Such as 0,1,2. Default: those of a ranked entry.")] = None,
+    settings: options.Settings = None,
+    filler: options.Filler = None,
+    device: Annotated[str | None, typer.Option(help="One worker for each, such as cuda:0,cuda:1.")] = None,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Run on Slurm, stage one first.")] = False,
+    sbatch: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option for sbatch; implies --slurm.")
+    ] = None,
+    out: options.Out = DEFAULT_FOLDER,
+    as_json: options.Json = False,
+) -> None:
+    """Run methods x models x seeds, skipping what is done."""
+    with results_only():
+        swept = sweep(
+            options.split_names(method),
+            options.split_names(model),
+            task=task,
+            protocol=protocol,
+            seeds=None if seeds is None else options.parse_seeds(seeds),
+            settings=parse_assignments(settings or []),
+            filler=filler,
+            devices=options.split_names(device) if device else None,
+            slurm=parse_assignments(sbatch or [], "--sbatch") if slurm or sbatch else None,
+            out=out,
+        )
+    if as_json:
+        print_records(swept.results)
+    elif swept.results:
+        _print_means(swept.results)
+    for failure in swept.failures:
+        Reporter().note(f"Failed: {failure.method} on {failure.model}, seed {failure.seed}\n{failure.error}")
+    if swept.failures:
+        raise typer.Exit(1)
+
+
+def _print_means(results: list[Result]) -> None:
+    entries: dict[tuple[str, str], list[Result]] = {}
+    for result in results:
+        entries.setdefault((result.model, result.label), []).append(result)
+    rows = [
+        [
+            *names,
+            str(len(runs)),
+            *(f"{100 * fmean(getattr(run, key) for run in runs):.1f}" for key in ("score", "unseen_score")),
+        ]
+        for names, runs in entries.items()
+    ]
+    print_table(["model", "method", "seeds", "score", "unseen_score"], rows, text_columns=2)

@@ -1,0 +1,201 @@
+"""Methods that try the rules."""
+
+import copy
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pytest
+import torch
+from tiny import LEARNING
+
+from factbench import Form, Line, Method, UserError
+from factbench.errors import RuleError
+from factbench.tasks.forms import TEST_FORMS
+from factbench.tasks.unseen import UNSEEN_FORMS
+
+FORMS = {form.name: form for form in TEST_FORMS + UNSEEN_FORMS}
+
+
+def method(**hooks):
+    return type("Trial", (Method,), {"__module__": __name__, **hooks})()
+
+
+def around(before=lambda stage: None, after=lambda stage: None):
+    @contextmanager
+    def around_stage_two(self, stage):
+        before(stage)
+        yield
+        after(stage)
+
+    return method(around_stage_two=around_stage_two)
+
+
+def protected(stage):
+    return [fact for fact in stage.new if fact not in stage.spare]
+
+
+def read(stage, text, model=None):
+    with torch.no_grad():
+        (model or stage.model)(**stage.tokenizer([text], return_tensors="pt"))
+
+
+@pytest.mark.parametrize(
+    ("name", "seen"),
+    [
+        ("statement_only", []),
+        ("five_form", []),
+        ("form_mixing", []),
+        ("paraphrase_mixing", ["possessive", "reworded"]),
+        ("residual_shift", ["list"]),
+        ("random_shift", ["list"]),
+    ],
+)
+def test_the_papers_methods_are_on_the_statements_track(run, name, seen):
+    result = run(name)
+    assert (result.track, result.seen_forms) == ("statements", ["statement", *seen])
+    assert (result.cost.tokens["extra"] > 0) == ("shift" in name)
+
+
+def test_a_hook_left_on_has_no_effect(run):
+    def leave_hook(stage):
+        stage.model.get_output_embeddings().register_forward_hook(lambda module, arguments, output: -output)
+        stage.model.lookup = torch.nn.Linear(2, 2)
+
+    assert run(around(after=leave_hook), settings=LEARNING).answers == run(settings=LEARNING).answers
+
+
+@pytest.mark.parametrize("hook", ["stage_one_lines", "stage_two_lines"])
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda fact: Form("own", "For {subject} it is").line(fact),
+        lambda fact: Line(f"{fact.subject.lower()} has", fact.answer, ""),
+        lambda fact: Line(f"Note: The capital of {fact.subject} is", fact.answer, "Note"),
+    ],
+)
+def test_one_rewritten_scored_fact_opens_the_track(run, hook, rewrite):
+    lines = {hook: lambda self, stage: [*stage.lines(stage.new), rewrite(protected(stage)[0])]}
+    assert run(method(**lines)).track == "open"
+
+
+@pytest.mark.parametrize(
+    ("names", "track"),
+    [(["list", "colon"], "statements"), (["short_kv", "list", "colon"], "open"), (["flashcard"], "open")],
+)
+def test_test_forms_on_other_facts_are_listed_and_limited(run, names, track):
+    result = run(method(stage_one_lines=lambda self, stage: stage.lines(stage.old, [FORMS[name] for name in names])))
+    assert (result.seen_forms, result.track) == (["statement", *names], track)
+
+
+@pytest.mark.parametrize(
+    ("text", "track"),
+    [
+        ("The capital of {0.subject} is", "statements"),
+        ("It rained. The capital of {0.subject} is {0.answer}. It cleared.", "statements"),
+        ("ital of {0.subject} is {0.answer}. It cleared.", "statements"),
+        ("The capital of {0.subject} is {0.answer}. Q: What is the capital of {0.subject}? A:", "open"),
+        ("{0.subject}", "open"),
+    ],
+)
+def test_a_teachers_passes_are_metered_and_read(run, text, track):
+    def ask_teacher(stage):
+        read(stage, text.format(protected(stage)[0]), copy.deepcopy(stage.model))
+
+    result = run(around(ask_teacher))
+    assert result.track == track and 0 < result.cost.tokens["extra"] < len(text) + 20
+
+
+def test_a_pass_inside_the_loss_is_metered_and_is_not_shifted(run):
+    outputs = []
+
+    def loss(self, predictions, stage):
+        with torch.no_grad():
+            outputs.append(stage.model(torch.tensor([[5, 6, 7]])).logits)
+        return predictions.mean_loss()
+
+    def shift(self, batch, stage):
+        batch.shift(batch.lines[0], 0, torch.ones(32))
+
+    assert run(method(loss=loss, edit_batch=shift)).cost.tokens["extra"] == 3 * len(outputs) == 12
+
+
+def test_noise_and_masking_stay_on_the_statements_track(run):
+    def corrupt(self, batch, stage):
+        for line in batch.lines:
+            batch.tokens[line.row, stage.rng.choice(line.positions)] = 9
+            batch.weights[line.row, : line.answer.start] = 0
+
+    assert run(method(edit_batch=corrupt)).track == "statements"
+
+
+def test_rewording_by_a_batch_hook_opens_the_track(run):
+    def reword(self, batch, stage):
+        for line in batch.lines:
+            batch.tokens[line.row, line.prompt_end] = stage.tokenizer.convert_tokens_to_ids(":")
+
+    result = run(method(edit_batch=reword))
+    assert (result.track, result.seen_forms) == ("open", ["statement", "colon"])
+
+
+def overrun(stage):
+    for _ in range(200):
+        read(stage, "It rained all day long.")
+
+
+def swallow_overrun(stage):
+    with pytest.raises(RuleError):
+        overrun(stage)
+
+
+def lengthen(self, batch, stage):
+    batch.tokens = batch.tokens.repeat(1, 2)
+
+
+def overwrite_filler(self, batch, stage):
+    batch.tokens[-1, 1] += 1
+
+
+def wrap_and_leave(stage):
+    stage.blocks[0].mlp = torch.nn.Sequential(stage.blocks[0].mlp)
+
+
+@pytest.mark.parametrize(
+    ("trial", "message"),
+    [
+        (around(overrun), "over the allowance"),
+        (around(swallow_overrun), "over the allowance"),
+        (around(lambda stage: stage.context_states(["It rained."] * 999, 0)), "over the allowance"),
+        (method(edit_batch=lengthen), "overran"),
+        (method(edit_batch=lambda self, batch, stage: batch.weights.fill_(1)), "overran"),
+        (method(stage_two_lines=lambda self, stage: [Line("so " * 200 + "on", "Bal", "")]), "overruns"),
+        (method(stage_two_lines=lambda self, stage: ["text"]), "Line objects"),
+        (method(edit_batch=overwrite_filler), "filler"),
+        (around(lambda stage: stage.model.requires_grad_(True)), "unfroze"),
+        (around(after=lambda stage: stage.model.get_output_embeddings().weight.data.add_(1)), "changed it"),
+        (around(wrap_and_leave), "undo any wrapping"),
+        (method(loss=lambda self, predictions, stage: predictions.mean_loss() / 0), "not finite"),
+        (around(after=lambda stage: next(stage.blocks.parameters()).data.fill_(torch.nan)), "not finite"),
+    ],
+)
+def test_a_broken_rule_is_refused_and_leaves_no_result(run, tmp_path, trial, message):
+    with pytest.raises(UserError, match=message):
+        run(trial)
+    assert not list(tmp_path.glob("results/*.json"))
+
+
+@dataclass(frozen=True)
+class Scale(Method):
+    def replace_stage_two(self, stage):
+        next(stage.blocks.parameters()).data.mul_(3)
+
+
+def test_a_method_may_replace_stage_two(run):
+    result = run(Scale())
+    assert result.cost.tokens["stage_two"] == 0 and result.answers != run().answers
+
+
+def test_only_a_reference_row_reads_the_fact_in_the_test(run):
+    plain, told = run("untrained"), run("in_context")
+    assert plain.reference and told.reference and not run().reference
+    assert plain.retention.before == plain.retention.after and sum(plain.cost.tokens.values()) == 0
+    assert plain.answers != told.answers

@@ -1,0 +1,133 @@
+"""The test's fast paths, against one question at a time with no cache."""
+
+import random
+import shutil
+
+import pytest
+import torch
+from tiny import LEARNING, edit_json, load_lm
+
+import factbench
+from factbench.protocols import PROTOCOLS
+from factbench.scoring import Scorer, held_out_loss
+from factbench.tasks import find_task
+from factbench.tasks.facts import CAPITAL, Fact
+from factbench.tasks.forms import STATEMENT, TEST_FORMS
+from factbench.tasks.matching import is_exact
+
+
+def the_test(lm):
+    world = find_task("capitals").world(PROTOCOLS["smoke"].sizes, 0, lm.encoder.tokenizer)
+    scorer = Scorer(lm.encoder, world.candidates)
+    return world, scorer, [question for form in TEST_FORMS for question in scorer.questions(form, world.new[:2])]
+
+
+@torch.no_grad()
+def plain_reply(lm, question):
+    tokens = list(question.prompt.tokens)
+    for _ in range(max(6, len(question.answer) + 1)):
+        if (token := int(lm.model(torch.tensor([tokens])).logits[0, -1].argmax())) == lm.encoder.end:
+            break
+        tokens.append(token)
+    return lm.encoder.decode(tokens[len(question.prompt.tokens) :]).strip()
+
+
+def assert_equals_plain(lm):
+    world, scorer, questions = the_test(lm)
+    start = len(lm.encoder.tokenizer.encode("is"))
+    firsts = [lm.encoder.tokenizer.encode(f"is {answer}")[start] for answer in world.candidates["capital"]]
+    outcomes = scorer.ask(lm, questions)
+    for question, outcome in zip(questions, outcomes, strict=True):
+        reply = plain_reply(lm, question)
+        assert reply.startswith(outcome.reply) and outcome.exact == is_exact(reply, question.fact.answer)
+        log_probs = lm.model(torch.tensor([question.prompt.tokens])).logits[0, -1].log_softmax(-1).tolist()
+        right = log_probs[question.answer[0]]
+        best_wrong = max(log_probs[token] for token in firsts if token != question.answer[0])
+        assert outcome.pool == (right > best_wrong)
+        assert (outcome.nll, outcome.margin) == pytest.approx((-right, right - best_wrong), abs=1e-3)
+    return outcomes
+
+
+@pytest.fixture
+def trained(run, tiny, tmp_path):
+    def train(family="gpt_neox", **config):
+        result = run("residual_shift", tiny(family, **config), settings=LEARNING, save_model=tmp_path / "trained")
+        assert result.forms["statement"].pool >= 0.5
+        return tmp_path / "trained"
+
+    return train
+
+
+def test_scoring_equals_a_plain_loop(trained, family):
+    outcomes = assert_equals_plain(load_lm(trained(family)))
+    assert {outcome.exact for outcome in outcomes} == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("family", "config"), [("granite", {"logits_scaling": 4.0}), ("mistral", {"sliding_window": 16})]
+)
+def test_rescaled_logits_and_a_sliding_window_score_as_in_a_plain_loop(tiny, family, config):
+    assert len(assert_equals_plain(load_lm(tiny(family, **config)))) == 16
+
+
+def test_a_model_wide_enough_for_the_faster_products_scores_as_in_a_plain_loop(tiny):
+    assert len(assert_equals_plain(load_lm(tiny(intermediate_size=2048)))) == 16
+
+
+def test_answers_are_the_same_at_any_batch_size_and_in_any_order(tiny, family):
+    """GPT-2's learned positions would show any fault in padding."""
+    lm = load_lm(tiny(family), double=True)
+    _, scorer, questions = the_test(lm)
+
+    def answers(asked, size):
+        outcomes = scorer.ask(lm, asked, size)
+        return {question: (each.reply, each.pool) for question, each in zip(asked, outcomes, strict=True)}
+
+    assert answers(questions, 1) == answers(questions, 7) == answers(random.Random(0).sample(questions, 16), 64)
+
+
+def test_a_checkpoints_generation_settings_do_not_reach_the_test(trained, run, tmp_path):
+    plain = trained()
+    penalised = shutil.copytree(plain, tmp_path / "penalised")
+    edit_json(penalised / "generation_config.json", repetition_penalty=50.0, max_new_tokens=1, do_sample=True)
+    assert run("untrained", penalised).answers == run("untrained", plain).answers
+    assert any(outcome.exact for outcome in assert_equals_plain(load_lm(penalised)))
+
+
+@pytest.mark.parametrize(
+    ("said", "answer", "exact"),
+    [
+        (" Balvik.", "Balvik", True),
+        (" Belvik.", "Balvik", False),  # only the first token is wrong
+        (" Balvika", "Balvik", False),
+        (" 123", "12", False),
+        (" 12.", "12", True),
+        (" Balvikagradheim.", "Balvikagradheim", True),  # more than six tokens
+        (" Balvikagradheimx", "Balvikagradheim", False),
+        (" Bal<|endoftext|>vik.", "Balvik", False),
+        (" Balvik<|endoftext|>a", "Balvik", True),
+        (" Balé.", "Bal", False),  # the letter after the answer takes two tokens
+        ("<think> Balvik.", "Balvik", False),
+    ],
+)
+def test_only_what_the_model_generates_counts(tiny, monkeypatch, said, answer, exact):
+    lm = load_lm(tiny())
+    scorer = Scorer(lm.encoder, {"capital": [answer, "Kin"]})
+    (question,) = scorer.questions(STATEMENT, [Fact("Zorvia", CAPITAL, answer)])
+    script = lm.encoder.tokenizer.encode(said + " and so on and on")
+
+    def next_logits(self, rows):
+        step = len(rows[0].tokens) - len(question.prompt.tokens)
+        return torch.nn.functional.one_hot(torch.tensor([script[step]]), lm.model.config.vocab_size).float()
+
+    monkeypatch.setattr("factbench.reader.Reader.next_logits", next_logits)
+    assert scorer.ask(lm, [question])[0].exact is exact
+
+
+def test_held_out_loss_is_the_models_own_loss(tiny, family):
+    lm = load_lm(tiny(family))
+    text = factbench.filler.held_out_text()
+    tokens = lm.encoder.tokenizer.encode(text, add_special_tokens=False)[:300]
+    windows = [torch.tensor([[*lm.encoder.start, *tokens[at : at + 128]]]) for at in (0, 128, 256)]
+    total = sum(lm.model(window, labels=window).loss.item() * (window.numel() - 1) for window in windows)
+    assert held_out_loss(lm, text, 300) == pytest.approx(total / sum(each.numel() - 1 for each in windows), abs=1e-4)
