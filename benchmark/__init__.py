@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from factbench.tasks.facts import Fact
+from factbench.tasks.facts import Fact, Relation
 from factbench.tasks.forms import Form, Line
 
 from .batch import Batch, Predictions
@@ -29,6 +29,7 @@ __all__ = [
     "Method",
     "Predictions",
     "Reference",
+    "Relation",
     "Result",
     "Stage",
     "UserError",

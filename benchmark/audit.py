@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
-from factbench.tasks.facts import Fact, World
+from factbench.tasks.facts import RELATIONS, Fact, World
 from factbench.tasks.forms import STATEMENT, TEST_FORMS, TRAINING_FORMS, Form, Line
 from factbench.tasks.task import Task
 from factbench.tasks.unseen import UNSEEN_FORMS
@@ -21,16 +21,18 @@ _ANY_NAME = r"[A-Z][\w-]*(?: [A-Z][\w-]*)*"
 class Audit:
     def __init__(self, task: Task, world: World) -> None:
         self.seen: set[str] = set()
-        self.reworded = False  # a new fact that is not spare reached the model outside the task's own text
+        self.reworded = False  # a new fact that is not spare came in stage one, or not in the task's own text
         # Such facts' own lines, by the first word of the subject.
         self._protected: defaultdict[str, list[Line]] = defaultdict(list)
         for fact in world.scored + world.unscored:
             self._protected[_WORD.findall(fact.subject.lower())[0]].append(task.line(fact))
         self._own = {line.text for lines in self._protected.values() for line in lines}
         self._subjects = {fact.subject for fact in world.scored + world.unscored}
-        samples = list({fact.relation: fact for fact in world.old + world.new}.values())
+        samples = [Fact("", each, "") for each in {*RELATIONS, *(fact.relation for fact in world.old + world.new)}]
         self._tested = {form.name: _pattern(form, samples) for form in TEST_FORMS + UNSEEN_FORMS}
-        self._rewordings = [_pattern(form, samples) for form in TEST_FORMS + TRAINING_FORMS if form != STATEMENT]
+        self._rewordings = [
+            _pattern(form, samples, re.IGNORECASE) for form in TEST_FORMS + TRAINING_FORMS if form != STATEMENT
+        ]
 
     @property
     def seen_forms(self) -> list[str]:
@@ -42,10 +44,11 @@ class Audit:
         saw_too_many = len(self.seen - {STATEMENT.name}) > MAX_SEEN_FORMS
         return "open" if self.reworded or saw_second_bank or saw_too_many else "statements"
 
-    def read_lines(self, lines: Iterable[Line]) -> None:
+    def read_lines(self, lines: Iterable[Line], may_teach_new: bool) -> None:
         for line in set(lines):
             self._note_forms(line.text.replace(line.subject, "X") if line.subject else line.text)
-            if line.text not in self._own and (line.subject in self._subjects or self._mentions(line.text)):
+            is_allowed = may_teach_new and line.text in self._own
+            if not is_allowed and (line.subject in self._subjects or self._mentions(line.text)):
                 self.reworded = True
 
     def read_pass(self, text: str) -> None:
@@ -55,11 +58,12 @@ class Audit:
             if not any(_agrees(text, at, line) for line in lines):
                 self.reworded = True
 
-    def read_edited(self, line: Line, text: str) -> None:
-        """A line after a batch hook changed its tokens. Noise is allowed; another form or fact is not."""
+    def read_edited(self, line: Line, text: str, is_target: bool) -> None:
+        """A line after a batch hook changed it. Noise on what is read is allowed; another form or target is not."""
         self._note_forms(text)
         subjects = {each.subject for lines in self._mentions(text).values() for each in lines}
-        if subjects - {line.subject} or (subjects and any(each.search(text) for each in self._rewordings)):
+        is_other_form = subjects and any(each.search(text) for each in self._rewordings)
+        if is_other_form or subjects - {line.subject} or (is_target and line.subject in self._subjects):
             self.reworded = True
 
     def _note_forms(self, text: str) -> None:
@@ -84,8 +88,8 @@ def _agrees(text: str, at: int, line: Line) -> bool:
     return starts_right and (right.startswith(own_right) or own_right.startswith(right))
 
 
-def _pattern(form: Form, samples: Iterable[Fact]) -> re.Pattern[str]:
+def _pattern(form: Form, samples: Iterable[Fact], flags: int = 0) -> re.Pattern[str]:
     """Matches the form about any name, so that a method's own invented subjects count too."""
     prompts = (re.escape(form.prompt(replace(fact, subject=_PLACEHOLDER))) for fact in samples)
     ending = r"\b" if form.template[-1].isalnum() else ""
-    return re.compile("|".join(prompt.replace(_PLACEHOLDER, _ANY_NAME) + ending for prompt in prompts))
+    return re.compile("|".join(prompt.replace(_PLACEHOLDER, _ANY_NAME) + ending for prompt in prompts), flags)

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import pickle
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ from .files import atomic_write
 from .progress import Reporter
 
 DEFAULT_GIGABYTES = 20.0
+CHECKPOINT_SUFFIX = "-partial"
+_LIVE_SECONDS = 24 * 3600
 
 
 class Cache:
@@ -50,11 +53,12 @@ class Cache:
         from torch.utils._pytree import tree_leaves
 
         size = sum(leaf.nbytes for leaf in tree_leaves(entry) if isinstance(leaf, torch.Tensor))
-        if size > self.capacity:
+        is_checkpoint = key.endswith(CHECKPOINT_SUFFIX)
+        if size > self.capacity and not is_checkpoint:
             self.reporter.note(f"Not cached: {size / 1e9:.1f} GB is over the cap. Raise FACTBENCH_CACHE_GB to keep it.")
             return
         try:
-            self._evict(self.capacity - size, spared=key)
+            self._evict(self.capacity - (0 if is_checkpoint else size), spared=key)
             with atomic_write(self._file(key)) as stream:
                 torch.save(entry, stream)
         except (OSError, RuntimeError):  # torch reports a failed write as a RuntimeError
@@ -93,7 +97,9 @@ class Cache:
         for file in (self.folder / "weights").glob("*.pt"):
             with suppress(OSError):  # another process may be evicting too
                 stat = file.stat()
-                entries.append((stat.st_mtime_ns, stat.st_size, file.stem))
+                # A running stage's checkpoint is three times its model, and would push out all else.
+                if not (file.stem.endswith(CHECKPOINT_SUFFIX) and time.time() - stat.st_mtime < _LIVE_SECONDS):
+                    entries.append((stat.st_mtime_ns, stat.st_size, file.stem))
         total = sum(size for _, size, _ in entries)
         for _, size, key in sorted(entries):
             if total > limit and key != spared:

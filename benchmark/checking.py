@@ -20,6 +20,7 @@ from .store import read_result
 @dataclass(frozen=True)
 class Check:
     result: Result  # of the first smoke run
+    hooks: list[str]  # those that it overrides
     allowance: int  # of tokens in extra passes
     repeatable: bool
 
@@ -34,7 +35,7 @@ def check(
     quiet: bool = False,
 ) -> Check:
     """Runs the method twice from nothing, and stores nothing. A broken rule raises `UserError`."""
-    make_request(method, model, task, "smoke", [0], settings, None).resolve()
+    _, _, (recipe,) = make_request(method, model, task, "smoke", [0], settings, None).resolve()
     shared = {"task": task, "protocol": "smoke", "settings": dict(settings or {}), "device": device, "quiet": True}
     with tempfile.TemporaryDirectory() as scratch:
         first, second = Path(scratch, "1"), Path(scratch, "2")
@@ -48,4 +49,4 @@ def check(
         weights = first.glob("model/*.safetensors")
         repeatable = all(filecmp.cmp(file, second / "model" / file.name, shallow=False) for file in weights)
         (result,) = map(read_result, first.glob("*.json"))
-    return Check(result, Protocol.model_validate(result.settings.protocol).total_tokens, repeatable)
+    return Check(result, recipe.hooks(), Protocol.model_validate(result.settings.protocol).total_tokens, repeatable)

@@ -30,7 +30,9 @@ def _methods() -> list[Entry]:
 
 _KINDS: dict[str, Callable[[], list[Entry]]] = {
     "methods": _methods,
-    "tasks": lambda: [{"name": name, "summary": inspect.getdoc(task)} for name, task in TASKS.items()],
+    "tasks": lambda: [
+        {"name": name, "summary": inspect.getdoc(inspect.getmodule(task))} for name, task in TASKS.items()
+    ],
     "models": lambda: [{"name": name, "summary": hub_id} for name, hub_id in SHORT_NAMES.items()],
     "protocols": lambda: [
         {"name": name, "summary": SUMMARIES[name], "fields": protocol.model_dump()}

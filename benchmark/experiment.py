@@ -17,7 +17,7 @@ from .hashing import digest
 from .language_model import LanguageModel, find_blocks, fixed_weights, load_encoder, load_model, load_skeleton
 from .models import configuration_hash
 from .protocols import BENCHMARK_VERSION, Execution, Protocol
-from .record import Answers, FormAnswers, Inputs, ScoredFact, scored_facts_hash
+from .record import Answers, FormAnswers, Inputs, ScoredFact, as_marks, scored_facts_hash
 from .request import Request
 from .scoring import HELD_OUT_WINDOW, Outcome, Scorer, held_out_loss
 
@@ -74,7 +74,9 @@ class Experiment:
     def test(self, lm: LanguageModel, context: Callable[[Fact], str], advance: Callable[[int], None]) -> Answers:
         outcomes = {}
         for done, form in enumerate(FORMS, start=1):
-            outcomes[form] = self.scorer.ask(lm, self.scorer.questions(form, self.world.scored, context))
+            outcomes[form] = self.scorer.ask(
+                lm, self.scorer.questions(form, self.world.scored, context), margins=form == STATEMENT
+            )
             advance(done)
         return Answers(
             forms={form.name: _form_answers(outcomes[form]) for form in TEST_FORMS},
@@ -93,6 +95,6 @@ class Experiment:
 def _form_answers(outcomes: list[Outcome]) -> FormAnswers:
     return FormAnswers(
         replies=[outcome.reply for outcome in outcomes],
-        exact="".join(str(int(outcome.exact)) for outcome in outcomes),
-        pool="".join(str(int(outcome.pool)) for outcome in outcomes),
+        exact=as_marks(outcome.exact for outcome in outcomes),
+        pool=as_marks(outcome.pool for outcome in outcomes),
     )

@@ -45,7 +45,8 @@ def read_filler(file: Path) -> str:
 
 def filler_sentences(text: str, world: World) -> list[str]:
     """The filler's sentences, without headings and without any that holds a name of the world."""
-    names = {name for fact in world.old + world.new for name in (fact.subject, fact.answer)}
+    facts = world.old + world.new
+    names = {name for fact in facts for name in (fact.subject, fact.answer) if not name.isdecimal()}
     sentences = (part.strip() for part in _SENTENCE_END.split(_WIKITEXT_HEADING.sub("", text)))
     kept = [sentence for sentence in sentences if sentence and names.isdisjoint(_WORD.findall(sentence))]
     if not kept:

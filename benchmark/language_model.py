@@ -106,9 +106,10 @@ def load_model(folder: Path, encoder: Encoder, device: torch.device) -> Language
     had_bars = transformers.logging.is_progress_bar_enabled()
     transformers.logging.disable_progress_bar()  # a run loads the model several times
     try:
-        # fp32 whatever the checkpoint holds: Pythia's fp16 overflows in training.
+        # fp32 whatever the checkpoint holds: Pythia's fp16 overflows in training. Kernels from the hub would make
+        # a result depend on code that no record names.
         model, report = transformers.AutoModelForCausalLM.from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True
+            folder, dtype=torch.float32, use_kernels=False, output_loading_info=True
         )
     except Exception as error:  # each file format has error classes of its own
         raise UserError(f"Cannot load the model's weights: {_first_line(error)}") from error

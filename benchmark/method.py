@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 from factbench.tasks.forms import Line
 
+from .sources import imported_sources
+
 if TYPE_CHECKING:
     import torch
 
@@ -22,6 +24,11 @@ class Method:
 
     adapter: ClassVar[bool] = False
     """Whether the method wraps the model in an adapter. Two adapters cannot be joined."""
+
+    _sources: ClassVar[dict[str, str]] = {}
+
+    def __init_subclass__(cls) -> None:
+        cls._sources = imported_sources(cls.__module__)
 
     def check(self, stage: Stage) -> None:
         """Raises `UserError` if a field does not fit. It runs before any weights load."""

@@ -21,7 +21,8 @@ def clipped_step(optimizer: torch.optim.Optimizer, max_norm: float) -> torch.Ten
         norm = torch.stack([torch.dot(flat := each.flatten(), flat) for each in gradients]).sum().sqrt()
     else:
         norm = torch.nn.utils.get_total_norm(gradients)
-    if type(optimizer) is torch.optim.AdamW and optimizer.defaults["fused"] and norm.dtype == torch.float32:
+    is_fused = type(optimizer) is torch.optim.AdamW and optimizer.defaults["fused"]
+    if is_fused and norm.dtype == torch.float32 and norm.device.type in ("cpu", "cuda"):  # MPS may ignore the scale
         # The fused kernel can divide as it reads, which saves a pass over every gradient.
         vars(optimizer)["grad_scale"] = ((norm + 1e-6) / max_norm).clamp(min=1.0)
     else:

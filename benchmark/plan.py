@@ -42,5 +42,5 @@ class Plan:
         lines = list(given) if isinstance(given, Iterable) else []
         if not lines or not all(isinstance(line, Line) for line in lines):
             raise RuleError(f"{hook} of {self.recipe.name} must return one or more Line objects, as stage.lines does.")
-        self.audit.read_lines(lines)
+        self.audit.read_lines(lines, may_teach_new=name == "stage two")
         return self.experiment.corpus.stream(name, lines, self.seed)

@@ -75,6 +75,7 @@ class Execution(BaseModel):
     micro_batch: int | None = Field(default=None, ge=1)  # sequences in one pass; None takes as many as fit
     gradient_checkpointing: bool = False
     compile: bool = False
+    curve_every: int | None = Field(default=None, ge=1)  # updates of stage two between points of a learning curve
 
 
 PROTOCOLS = {
@@ -84,7 +85,7 @@ PROTOCOLS = {
         scored_facts=64,
         spare_facts=16,
         stage_one_updates=200,
-        stage_two_updates=80,
+        stage_two_updates=100,
         stage_one_rate=5e-5,
         stage_two_rate=3e-5,
         warmup_updates=10,

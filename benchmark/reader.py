@@ -9,6 +9,9 @@ from .language_model import LanguageModel
 from .passes import padded_pass, tree_pass
 from .tree import Row, Tree, longest
 
+# A long search starts afresh here, before attention over old nodes outweighs the rest.
+MAX_NODES = 4096
+
 
 class Reader:
     """Keeps every token that it has read in one tree, with its keys and values cached."""
@@ -26,7 +29,8 @@ class Reader:
             return forward.logits([at[len(row.tokens) - 1] for at, row in zip(forward.places, rows, strict=True)])
         start = len(self._tree)
         ends = [self._tree.add(row)[-1] - start for row in rows]
-        if min(ends) < 0:  # a row that was read before has cached keys but no logits
+        # A row that was read before has cached keys but no logits.
+        if min(ends) < 0 or (start and len(self._tree) > MAX_NODES):
             self._tree, self._cache = Tree(), DynamicCache()
             return self.next_logits(rows)
         return tree_pass(self._lm, self._tree, [], start).logits(ends, self._cache)

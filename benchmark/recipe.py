@@ -5,10 +5,11 @@ import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from .batch import Batch
-from .errors import UserError
+from .errors import UserError, unknown
 from .method import Method, Reference
 from .record import MethodText
 from .registry import MethodSource, blaming
@@ -16,6 +17,7 @@ from .settings import build_method, field_values
 from .sources import source_hash
 from .stage import Stage
 
+HOOKS = [name for name, member in vars(Method).items() if inspect.isfunction(member) and name[0] != "_"]
 _EXCLUSIVE_HOOKS = ("stage_one_lines", "stage_two_lines", "loss", "optimizer", "replace_stage_two")
 _DESCENT_HOOKS = ("stage_two_lines", "edit_batch", "loss", "optimizer")
 
@@ -25,6 +27,10 @@ class Recipe:
         self.name = "+".join(source.name for source in sources)
         if len({source.name for source in sources}) < len(sources):
             raise UserError(f"{self.name} has the same part twice. Name each once.")
+        places: dict[str, Path] = {}
+        for module, file in (pair for source in sources for pair in source.modules.items()):
+            if places.setdefault(module, file) != file:
+                raise UserError(f"Cannot join methods that use {places[module]} and {file} as {module}. Rename one.")
         self._files = [file for source in sources for file in source.modules.values()]
         self.source = MethodText(
             parts={each.name: f"{each.module}:{each.attribute}" if each.attribute else each.module for each in sources},
@@ -46,6 +52,10 @@ class Recipe:
 
     def claimants(self, hook: str) -> list[str]:
         return [name for name, part in self.parts.items() if getattr(type(part), hook) is not getattr(Method, hook)]
+
+    def hooks(self) -> list[str]:
+        """The hooks that any part overrides."""
+        return [hook for hook in HOOKS if hook != "check" and self.claimants(hook)]
 
     def owner(self, hook: str) -> Method:
         """The part that overrides an exclusive hook or, if none does, plain statement-only training."""
@@ -106,15 +116,18 @@ class Recipe:
 
 def _check_hooks(method: type[Method]) -> None:
     """A misspelt hook would never be called, and the run would quietly be statement-only."""
-    hooks = [name for name, member in vars(Method).items() if inspect.isfunction(member) and name[0] != "_"]
+    functions = [name for name, _ in inspect.getmembers(method, inspect.isfunction) if name[0] != "_"]
+    own = [name for name in functions if getattr(method, name) is not getattr(Reference, name, None)]
+    if own and not issubclass(method, Reference) and set(own).isdisjoint(HOOKS):
+        raise unknown("hook", own[0], HOOKS)
     for name, member in inspect.getmembers(method, inspect.isfunction):
-        if name in hooks:
+        if name in HOOKS:
             expected = list(inspect.signature(getattr(Method, name)).parameters)
             try:
                 inspect.signature(member).bind(*expected)
             except TypeError:
                 raise UserError(f"{method.__name__}.{name} must take ({', '.join(expected)}).") from None
-        elif name[0] != "_" and (nearest := get_close_matches(name, hooks, n=1, cutoff=0.85)):
+        elif name[0] != "_" and (nearest := get_close_matches(name, HOOKS, n=1, cutoff=0.85)):
             raise UserError(
                 f"{method.__name__}.{name} is no hook, so the harness never calls it. Did you mean '{nearest[0]}'?\n"
                 "If it is a helper of your own, start its name with _."

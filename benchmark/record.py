@@ -1,7 +1,7 @@
 """The result record. docs/results.md describes each field. Nothing here imports torch."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Annotated, Any, Literal, Self
 
@@ -61,6 +61,27 @@ class Retention(_Part):
 
     before: float
     after: float
+
+
+class RealCapitals(_Part):
+    asked: int
+    known_before: int
+    known_after: int
+    still_known: int
+
+
+class CurvePoint(_Part):
+    update: int  # of stage two
+    exact: dict[str, Fraction]
+
+
+class Diagnostics(_Part):
+    """Beside the score, and not in it."""
+
+    exact: dict[str, Fraction]
+    marks: dict[str, Marks]
+    real_capitals: RealCapitals
+    curve: list[CurvePoint]
 
 
 class Settings(_Part):
@@ -141,6 +162,7 @@ class Result(_Part):
     environment: Environment
     facts: list[ScoredFact]
     answers: Answers
+    diagnostics: Diagnostics
 
     @model_validator(mode="after")
     def _has_an_answer_for_each_fact(self) -> Self:
@@ -175,6 +197,10 @@ class Result(_Part):
 
     def to_json(self) -> str:
         return self.model_dump_json()
+
+
+def as_marks(hits: Iterable[bool]) -> str:
+    return "".join("1" if hit else "0" for hit in hits)
 
 
 def assignments(changes: dict[str, Any]) -> list[str]:

@@ -16,7 +16,7 @@ from types import ModuleType
 from . import methods
 from .errors import MethodError, UserError, unknown
 from .method import Method
-from .sources import SHIPPED, local_modules, read_source, summary
+from .sources import SHIPPED, local_modules, read_source, source_hash, summary
 
 ENTRY_POINT_GROUP = "factbench.methods"
 
@@ -52,7 +52,17 @@ class MethodSource:
         leaves = [each for each in classes if not any(each in other.__mro__[1:] for other in classes)]
         if len(leaves) != 1:
             raise UserError(f"{self.file} must define one subclass of factbench.Method, and it has {len(leaves)}.")
+        if self.importable:
+            self.check_fresh(leaves[0])
         return leaves[0]
+
+    def check_fresh(self, method: type[Method]) -> None:
+        """The id is of the files' text, so that text must be what runs."""
+        if source_hash(method._sources) != source_hash(self.texts()):
+            raise UserError(
+                f"{self.file.name}, or a module that it uses, was edited after it was imported.\n"
+                "Reload it or restart Python, or name the method by its path, which always reads it anew."
+            )
 
     def _run_file(self) -> ModuleType:
         """Runs today's text of the file and its helpers, whatever an earlier import left behind."""
@@ -129,6 +139,8 @@ def _find(text: str) -> MethodSource:
     plugins = plugin_methods()
     if text in plugins:
         return _from_entry_point(plugins[text])
+    if Path(f"{text}.py").is_file():
+        raise UserError(f"Unknown method {text!r}. To run the file of that name, write {text}.py.")
     raise unknown("method", text, [*shipped, *plugins], "See `factbench list methods`, or give a path to a .py file")
 
 
@@ -147,6 +159,13 @@ def _from_instance(method: Method) -> MethodSource:
     file = getattr(sys.modules.get(module), "__file__", None)
     if not file or not Path(file).is_file():
         raise UserError("A run's id includes the method's source, so define the method in a .py file.")
+    if getattr(sys.modules[module], type(method).__qualname__, None) is not type(method):
+        raise UserError(
+            f"{type(method).__name__} is not a class at the top level of {Path(file).name} as it now stands, so its "
+            "source does not say what it does.\nDefine it there, with fields for what varies."
+        )
     is_shipped = module.startswith(f"{methods.__name__}.")
     name = Path(file).stem if is_shipped else type(method).__name__
-    return MethodSource(name, Path(file), module, attribute=type(method).__name__, instance=method)
+    source = MethodSource(name, Path(file), module, attribute=type(method).__name__, instance=method)
+    source.check_fresh(type(method))
+    return source

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from .cache import Cache
+from .diagnosis import STEPS, diagnose, real_capital_marks
 from .errors import UserError
 from .experiment import FORMS, Experiment
 from .hashing import digest
@@ -33,7 +34,7 @@ class Runner:
         check_memory(experiment.skeleton, protocol, experiment.execution, trains, experiment.device)
         stage_ones = {(plan.seed, plan.stage_one.digest()): len(plan.stage_one.updates) for plan in plans}
         updates = sum(stage_ones.values()) + sum(len(plan.stage_two.updates) for plan in plans)
-        questions = len(plans) * len(FORMS) * len(experiment.scored_facts)
+        questions = len(plans) * (len(FORMS) + STEPS) * len(experiment.scored_facts)
         seconds = estimate_seconds(experiment.skeleton, protocol, experiment.device, updates, questions)
         methods = ", ".join(dict.fromkeys(plan.recipe.name for plan in plans))
         self.reporter.note(
@@ -51,6 +52,9 @@ class Runner:
             save_to = None
         with self.cache.lock(identity):
             finished = None if force else self.store.get(identity)
+            curve_every = self.experiment.execution.curve_every
+            if finished and curve_every and finished.settings.execution.get("curve_every") != curve_every:
+                finished = None  # the same run, but not with this curve
             if finished and not save_to:
                 return finished
             self.reporter.note(f"{plan.recipe.name}, seed {plan.seed}")
@@ -85,12 +89,15 @@ class Runner:
     ) -> tuple[LanguageModel, Result]:
         experiment = self.experiment
         with peak_memory(experiment.device) as peak:
-            loss_before = self._base_loss(inputs)
+            loss_before, known_before = self._before(inputs)
             training = Training(plan, inputs, identity, self.cache, self.reporter)
             lm = training.final_model(force)
             started = time.monotonic()
-            with self.reporter.bar("scoring", len(FORMS)) as advance, plan.recipe.blaming():
+            with self.reporter.bar("scoring", len(FORMS) + STEPS) as advance, plan.recipe.blaming():
                 answers = experiment.test(lm, plan.context, advance)
+                diagnostics = diagnose(
+                    experiment, lm, plan.context, known_before, training.curve, lambda done: advance(len(FORMS) + done)
+                )
             loss_after = experiment.held_out_loss(lm)
             seconds = training.ledger.seconds | {"scoring": time.monotonic() - started}
         if not math.isfinite(loss_before + loss_after):
@@ -98,6 +105,7 @@ class Runner:
         tokens = {"stage_one": plan.stage_one.tokens, "stage_two": plan.stage_two.tokens}
         method, model, task, protocol = self._names(plan)
         source = experiment.request.model
+        execution = settings.execution | {"micro_batch": training.ledger.micro_batch}
         return lm, Result(
             schema=1,
             id=identity,
@@ -110,7 +118,7 @@ class Runner:
             reference=plan.recipe.reference is not None,
             seen_forms=plan.audit.seen_forms,
             retention=Retention(before=round(loss_before, 4), after=round(loss_after, 4)),
-            settings=settings,
+            settings=settings.model_copy(update={"execution": execution}),
             inputs=inputs,
             checkpoint=Checkpoint(
                 hub_id=source.hub_id,
@@ -125,19 +133,22 @@ class Runner:
             environment=environment(experiment.device),
             facts=experiment.scored_facts,
             answers=answers,
+            diagnostics=diagnostics,
             **derive_scores(experiment.scored_facts, answers),
         )
 
-    def _base_loss(self, inputs: Inputs) -> float:
+    def _before(self, inputs: Inputs) -> tuple[float, list[bool]]:
+        """The base model's held-out loss, and the real capitals that it knows."""
         experiment = self.experiment
         decisive = inputs.model_dump(
             include={"benchmark_version", "weights", "model_config_file", "tokenizer", "held_out"}
         )
-        key = f"loss-{digest([decisive, experiment.protocol.held_out_tokens, experiment.device.type])}"
-        if (loss := self.cache.recall(key)) is None:
-            loss = experiment.held_out_loss(experiment.load())
-            self.cache.remember(key, loss)
-        return loss
+        key = f"base-{digest([decisive, experiment.protocol.held_out_tokens, experiment.device.type])}"
+        if (before := self.cache.recall(key)) is None:
+            lm = experiment.load()
+            before = experiment.held_out_loss(lm), real_capital_marks(experiment, lm)
+            self.cache.remember(key, before)
+        return before[0], before[1]
 
     def _names(self, plan: Plan) -> tuple[str, str, str, str]:
         request = self.experiment.request

@@ -1,6 +1,6 @@
 """The test: asking for facts in a form, and the loss on held-out text."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -14,6 +14,7 @@ from .encoding import Encoder, Passage, Tokens
 from .errors import UserError
 from .language_model import LanguageModel
 from .passes import predict
+from .pool import Pool, whole_answer_margins
 from .reader import Reader
 from .tree import Row
 
@@ -35,18 +36,13 @@ class Outcome:
     exact: bool
     pool: bool
     nll: float  # of the answer's first token
-    margin: float  # of that token over the best other candidate's
+    margin: float  # over the best other candidate: of first tokens or, where those are shared, of whole answers
 
 
 class Scorer:
     def __init__(self, encoder: Encoder, candidates: Mapping[str, Sequence[str]]) -> None:
         self._encoder = encoder
-        self._first_tokens = {}
-        for relation, answers in candidates.items():
-            firsts = [tokens[0] for tokens in encoder.encode(answers, continuing=True)]
-            if len(set(firsts)) < len(firsts):
-                raise UserError(f"`pool` needs a different first token for each candidate of '{relation}'.")
-            self._first_tokens[relation] = torch.tensor(firsts)
+        self._pools = {relation: Pool(encoder, answers) for relation, answers in candidates.items()}
 
     def questions(
         self, form: Form, facts: Sequence[Fact], context: Callable[[Fact], str] = lambda fact: ""
@@ -59,27 +55,50 @@ class Scorer:
             questions.append(Question(prompt, fact, passage.tokens[answer.start : answer.stop]))
         return questions
 
-    def ask(self, lm: LanguageModel, questions: Sequence[Question], batch_size: int = BATCH_SIZE) -> list[Outcome]:
+    def ask(
+        self, lm: LanguageModel, questions: Sequence[Question], batch_size: int = BATCH_SIZE, margins: bool = True
+    ) -> list[Outcome]:
+        """Without `margins`, a margin over whole answers has only the right sign, which costs far less."""
         outcomes = []
-        for start in range(0, len(questions), batch_size):
-            outcomes += self._ask_together(Reader(lm), questions[start : start + batch_size])
+        for chunk in _chunks(questions, batch_size):
+            replies, logits = self._reply(lm, chunk)
+            log_probs = logits.log_softmax(-1).cpu()
+            found = self._margins(lm, chunk, log_probs, margins)
+            for question, reply, row, margin in zip(chunk, replies, log_probs, found, strict=True):
+                nll = -float(row[question.answer[0]])
+                outcomes.append(Outcome(reply, is_exact(reply, question.fact.answer), margin > 0, nll, margin))
         return outcomes
 
-    def _ask_together(self, reader: Reader, questions: Sequence[Question]) -> list[Outcome]:
+    def marks(self, lm: LanguageModel, questions: Sequence[Question]) -> list[bool]:
+        """`exact` alone."""
+        replies = (reply for chunk in _chunks(questions, BATCH_SIZE) for reply in self._reply(lm, chunk, False)[0])
+        return [is_exact(reply, question.fact.answer) for question, reply in zip(questions, replies, strict=True)]
+
+    def _margins(
+        self, lm: LanguageModel, questions: Sequence[Question], log_probs: torch.Tensor, exact: bool
+    ) -> list[float]:
+        margins, searches = {}, {}
+        for index, question in enumerate(questions):
+            pool = self._pools[question.fact.relation.name]
+            if pool.first_tokens_differ:
+                margins[index] = pool.first_token_margin(question.fact.answer, log_probs[index])
+            else:
+                searches[index] = pool.search(question.fact.answer, exact)
+        prompts = [questions[index].prompt for index in searches]
+        margins.update(zip(searches, whole_answer_margins(lm, prompts, list(searches.values())), strict=True))
+        return [margins[index] for index in range(len(questions))]
+
+    def _reply(
+        self, lm: LanguageModel, questions: Sequence[Question], readable: bool = True
+    ) -> tuple[list[str], torch.Tensor]:
+        """The replies, and the logits of their first tokens."""
+        reader = Reader(lm)
         logits = reader.next_logits([question.prompt for question in questions])
-        log_probs = logits.log_softmax(-1).cpu()
-        if log_probs[:, 0].isnan().any():
+        if not logits.sum(-1).isfinite().all():
             raise UserError("The model's output is not finite, so there is no result. Lower the learning rate.")
-        replies = self._decode(reader, questions, _greedy(logits))
-        outcomes = []
-        for question, reply, row in zip(questions, replies, log_probs, strict=True):
-            firsts = self._first_tokens[question.fact.relation.name]
-            right = row[question.answer[0]]
-            margin = float(right - row[firsts[firsts != question.answer[0]]].max())
-            outcomes.append(Outcome(reply, is_exact(reply, question.fact.answer), margin > 0, -float(right), margin))
-        return outcomes
+        return self._decode(reader, questions, _greedy(logits), readable), logits
 
-    def _decode(self, reader: Reader, questions: Sequence[Question], tokens: list[int]) -> list[str]:
+    def _decode(self, reader: Reader, questions: Sequence[Question], tokens: list[int], readable: bool) -> list[str]:
         """Greedy decoding by hand, which no checkpoint's generation settings can reach."""
         generated: list[Tokens] = [()] * len(questions)
         replies = [""] * len(questions)
@@ -94,11 +113,15 @@ class Scorer:
                 replies[index] = self._encoder.decode(generated[index])
                 # One token past the answer shows whether a word boundary follows.
                 has_room = len(generated[index]) < max(REPLY_TOKENS, len(question.answer) + 1)
-                if has_room and not is_settled(replies[index], question.fact.answer):
+                if has_room and not is_settled(replies[index], question.fact.answer, readable):
                     unsettled.append(index)
             if not (live := unsettled):
                 return [reply.strip() for reply in replies]
             tokens = _greedy(reader.next_logits([questions[i].prompt.extended(*generated[i]) for i in live]))
+
+
+def _chunks(questions: Sequence[Question], size: int) -> Iterator[Sequence[Question]]:
+    return (questions[start : start + size] for start in range(0, len(questions), size))
 
 
 def _greedy(logits: torch.Tensor) -> list[int]:

@@ -1,6 +1,7 @@
 """`--set KEY=VALUE`: which method or protocol field a key means, and whether the value fits it."""
 
 import dataclasses
+import inspect
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, get_type_hints
@@ -32,6 +33,8 @@ def route(settings: Mapping[str, Any], owners: Mapping[str, Iterable[str]]) -> d
         takers = [owner for owner, fields in owners.items() if field in fields and wanted in ("", owner)]
         if not takers:
             names = [field for fields in owners.values() for field in fields]
+            if key in ("lr", "learning_rate"):
+                raise UserError(f"Unknown setting {key!r}. The learning rates are stage_one_rate and stage_two_rate.")
             raise unknown("setting", key, names, "`factbench list methods` and `list protocols` show the fields")
         if len(takers) > 1 and not {"protocol", "execution"}.isdisjoint(takers):
             raise UserError(f"'{key}' is ambiguous. Write {' or '.join(f'{owner}.{field}' for owner in takers)}.")
@@ -57,8 +60,12 @@ def field_names(method: type[Method]) -> list[str]:
 
 def build_method(method: type[Method], values: Mapping[str, Any]) -> Method:
     name = method.__name__
-    if vars(method).get("__annotations__") and "__dataclass_fields__" not in vars(method):
-        raise UserError(f"{name} has fields, so put @dataclass(frozen=True) above it.")
+    for each in method.__mro__[:-1]:
+        annotated = inspect.get_annotations(each)
+        if "__dataclass_fields__" not in vars(each) and any("ClassVar" not in str(kind) for kind in annotated.values()):
+            raise UserError(f"{each.__name__} has fields, so put @dataclass(frozen=True) above it.")
+        for field in set(field_names(method)) & vars(each).keys() - annotated.keys():
+            raise UserError(f"{each.__name__}.{field} has no effect without a type. Write `{field}: TYPE = ...`.")
     types = get_type_hints(method, include_extras=True)
     parsed = {key: _parse(key, value, types[key]) for key, value in values.items()}
     try:

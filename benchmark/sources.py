@@ -2,6 +2,7 @@
 
 import ast
 import io
+import sys
 import tokenize
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -27,6 +28,19 @@ def local_modules(file: Path, module: str) -> dict[str, Path]:
             places = ((each, _locate(each, root, package)) for each in _imports(path, name))
             waiting += [(each, place) for each, place in places if place]
     return found
+
+
+def imported_sources(module: str) -> dict[str, str]:
+    """The text of a module and its local modules when each was imported, which an editor may change later."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if not file or not Path(file).is_file():
+        return {}
+    texts = {}
+    for name, path in local_modules(Path(file), module).items():
+        # A reload makes a new spec, and so forgets the text.
+        notes = getattr(getattr(sys.modules.get(name), "__spec__", None), "__dict__", {})
+        texts[name] = notes.setdefault("factbench_text", read_source(path))
+    return texts
 
 
 def read_source(file: Path) -> str:

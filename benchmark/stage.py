@@ -36,6 +36,8 @@ class Stage:
         self.learning_rate: float = protocol.stage_two_rate
         self.weight_decay: float = protocol.weight_decay
         self.rng = random.Random(0)  # seeded from the run's seed before each hook of lines, and each update
+        self.update = 0  # of stage two, counted from 0
+        self.updates: int = protocol.stage_two_updates
         self.batch: Any = None  # the part of a batch that is passing through the model
         self._task = task
         self._allowance = protocol.total_tokens
@@ -50,7 +52,7 @@ class Stage:
         return [form.line(fact) for fact in facts for form in forms]
 
     def memory(self, method: Method) -> dict[str, Any]:
-        """A place for what one hook leaves for another. Checkpoints keep its tensors and plain values."""
+        """A place for what one hook leaves for another. With only tensors and plain values, it is checkpointed."""
         return self._memories[type(method).__qualname__]
 
     @property

@@ -71,7 +71,8 @@ class StageTwo:
             span = placed.row, slice(placed.positions.start, placed.positions.stop)
             for before, after in ((tokens, batch.tokens), (targets, batch.targets)):
                 if not torch.equal(before[span], after[span]):
-                    self.audit.read_edited(placed.line, self.lm.encoder.decode(after[span].tolist()))
+                    text = self.lm.encoder.decode(after[span].tolist())
+                    self.audit.read_edited(placed.line, text, is_target=before is targets)
             changed[span] = False
         if (changed & (torch.arange(tokens.shape[1]) < torch.tensor(lengths)[:, None])).any():
             raise RuleError("edit_batch changed the filler, which is fixed. Change only the tokens of batch.lines.")

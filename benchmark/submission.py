@@ -130,6 +130,9 @@ def record_problems(result: Result) -> Iterator[str]:
         if not _is_close(stated := getattr(result, name), derived):
             figures = f" is {stated:g}, but the answers give {derived:g}" if isinstance(derived, float) else ""
             yield f"{name}{figures or ' does not follow from the answers'}"
+    shares = {name: marks.count("1") / len(marks) for name, marks in result.diagnostics.marks.items()}
+    if not _is_close(result.diagnostics.exact, shares):
+        yield "its diagnostics do not follow from their marks"
     seen = set(result.seen_forms) - {STATEMENT.name}
     if result.track != "open" and (len(seen) > MAX_SEEN_FORMS or not seen.isdisjoint(UNSEEN_NAMES)):
         yield f"its track is {result.track}, but having seen {', '.join(sorted(seen))} makes it open"

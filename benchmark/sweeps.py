@@ -116,6 +116,7 @@ def _by_stage_one(
     from .plan import Plan
 
     first = next(iter(jobs.values()))
+    recipes = {job: request.resolve()[2][0] for job, request in jobs.items()}  # a mistake here stops the sweep
     protocol, execution = first.fixed_settings()
     groups: defaultdict[tuple[int, str], list[Job]] = defaultdict(list)
     try:
@@ -124,9 +125,8 @@ def _by_stage_one(
         for job in jobs:
             finish(job, Outcome(error=str(error)))
         return []
-    for job, request in jobs.items():
+    for job, recipe in recipes.items():
         try:
-            _, _, (recipe,) = request.resolve()
             groups[job.seed, Plan(experiment, recipe, job.seed).stage_one.digest()].append(job)
         except UserError as error:
             finish(job, Outcome(error=str(error)))

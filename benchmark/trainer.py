@@ -41,16 +41,14 @@ class Trainer:
         self.lm, self.optimizer, self.protocol, self.execution = lm, optimizer, protocol, execution
         self.hooks = hooks or Hooks()
         self.micro_batch = execution.micro_batch
-        self._rates = [group["lr"] for group in optimizer.param_groups]
         self._unchecked: list[torch.Tensor] = []
 
-    def train(self, stream: Stream, reseed: Callable[[int], None], start: int = 0) -> Iterator[int]:
+    def train(self, stream: Stream, begin: Callable[[int], None], start: int = 0) -> Iterator[int]:
         """Runs the updates from `start` on, and yields how many are done after each."""
         interval = 1 if self.lm.device.type == "cpu" else _ACCELERATOR_CHECK_INTERVAL
         with self.training_mode():
             for index in range(start, len(stream.updates)):
-                # Seeding each update lets a resumed run draw what an unbroken one would.
-                reseed(index)
+                begin(index)  # it seeds each update, so that a resumed run draws what an unbroken one would
                 self.update(make_batch(stream.updates[index], self.lm.encoder.padding), index)
                 if (index + 1) % interval == 0:
                     self.check_finite()
@@ -60,11 +58,9 @@ class Trainer:
     def update(self, batch: Batch, index: int) -> torch.Tensor:
         """One step, which never waits for the device. Returns its loss."""
         self.hooks.edit_batch(batch)
-        warmth = min(1.0, (index + 1) / max(1, self.protocol.warmup_updates))
-        for group, rate in zip(self.optimizer.param_groups, self._rates, strict=True):
-            group["lr"] = rate * warmth
         loss = self._fitting_backward(batch)
-        self._unchecked.append(loss + clipped_step(self.optimizer, self.protocol.clip_norm))
+        with _scaled_rates(self.optimizer, min(1.0, (index + 1) / max(1, self.protocol.warmup_updates))):
+            self._unchecked.append(loss + clipped_step(self.optimizer, self.protocol.clip_norm))
         self._drop_gradients()
         return loss
 
@@ -130,6 +126,17 @@ class Trainer:
             if self.execution.compile:
                 for block in self.lm.blocks:
                     del block.forward
+
+
+@contextmanager
+def _scaled_rates(optimizer: torch.optim.Optimizer, factor: float) -> Iterator[None]:
+    """Warm-up goes on top of whatever rate a method has set."""
+    rates = [group["lr"] for group in optimizer.param_groups]
+    for group, rate in zip(optimizer.param_groups, rates, strict=True):
+        group["lr"] = rate * factor
+    yield
+    for group, rate in zip(optimizer.param_groups, rates, strict=True):
+        group["lr"] = rate
 
 
 def seed_everything(rng: random.Random, *parts: object) -> None:

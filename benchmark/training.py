@@ -1,22 +1,24 @@
 """Both stages of a run, going on from whatever the cache holds."""
 
 import gc
+import math
 import time
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
 
-from .cache import Cache
+from .cache import CHECKPOINT_SUFFIX, Cache
+from .checkpoints import resume, snapshot
 from .corpus import StageName, Stream
+from .diagnosis import curve_point
 from .errors import RuleError
 from .hashing import digest
 from .language_model import LanguageModel
-from .optimizer import adamw, optimized_weights
+from .optimizer import adamw
 from .plan import Plan
 from .progress import Reporter
-from .record import Inputs
+from .record import CurvePoint, Inputs
 from .stage_two import StageTwo
 from .trainer import Trainer
 
@@ -42,6 +44,8 @@ class Ledger:
     extra_tokens: int = 0
     seen: list[str] = field(default_factory=list)
     reworded: bool = False
+    micro_batch: int | None = None  # as the trainer settled it
+    curve: list[dict[str, Any]] = field(default_factory=list)
 
 
 def stage_one_key(plan: Plan, inputs: Inputs) -> str:
@@ -56,9 +60,16 @@ class Training:
     def __init__(self, plan: Plan, inputs: Inputs, run_id: str, cache: Cache, reporter: Reporter) -> None:
         self.plan, self.cache, self.reporter = plan, cache, reporter
         self.experiment, self.protocol = plan.experiment, plan.experiment.protocol
-        self.stage_one_key, self.final_key = stage_one_key(plan, inputs), f"final-{run_id}"
+        self.stage_one_key = stage_one_key(plan, inputs)
+        # A record says how its weights were trained, so weights that were trained otherwise do not serve.
+        manner = [self.experiment.device.type, self.experiment.execution.model_dump()]
+        self.final_key = f"final-{run_id}-{digest(manner)}"
         self.ledger = Ledger()
         self.did_train = False
+
+    @property
+    def curve(self) -> list[CurvePoint]:
+        return [CurvePoint(**point) for point in self.ledger.curve]
 
     def final_model(self, force: bool) -> LanguageModel:
         """A clean model of the base architecture that holds the trained tensors, and nothing else of the method."""
@@ -91,7 +102,7 @@ class Training:
                 self._descend_stage_one(lm)
                 weights = {name: each.detach() for name, each in lm.model.named_parameters() if each.requires_grad}
                 self.cache.save(self.stage_one_key, {"weights": weights, "seconds": self.ledger.seconds["stage_one"]})
-                self.cache.drop(f"{self.stage_one_key}-partial")
+                self.cache.drop(self.stage_one_key + CHECKPOINT_SUFFIX)
         return lm
 
     def _descend_stage_one(self, lm: LanguageModel) -> None:
@@ -118,56 +129,59 @@ class Training:
         self.ledger.seconds["stage_two"] += time.monotonic() - started
         self._take_stock(stage_two)
         self.did_train = True
-        self.cache.drop(f"{self.final_key}-partial")
+        self.cache.drop(self.final_key + CHECKPOINT_SUFFIX)
         return _base_weights(lm, self.experiment.skeleton)
 
     def _descend(
         self, name: StageName, stream: Stream, trainer: Trainer, key: str, two: StageTwo | None = None
     ) -> float:
-        """Trains, with a checkpoint now and then. Returns the seconds that an interrupted run had spent."""
-        key, optimizer = f"{key}-partial", trainer.optimizer
+        """Trains, with a checkpoint now and then. Returns the seconds to add for an interrupted run's work."""
+        key, stage = key + CHECKPOINT_SUFFIX, self.plan.stage
         start, earlier = 0, 0.0
         if saved := self.cache.load(key):
             start, earlier = saved["done"], saved["seconds"]
             self.reporter.note(f"Going on with {name} from update {start}.")
-            self._resume(saved, optimizer, two)
+            resume(saved, trainer.optimizer, stage._memories, trainer.lm.device)
+            if two:
+                self._restore(saved["ledger"] | {"seconds": self.ledger.seconds})
+                two.meter.tokens = self.ledger.extra_tokens
             del saved
+
+        def begin(index: int) -> None:
+            stage.update = index if two else 0
+            self.plan.reseed(name, index)
+
         started = saved_at = time.monotonic()
         with self.reporter.bar(name, len(stream.updates), start) as advance:
-            for done in trainer.train(stream, lambda index: self.plan.reseed(name, index), start):
+            for done in trainer.train(stream, begin, start):
+                if two and (every := self.experiment.execution.curve_every) and done % every == 0:
+                    earlier -= self._add_curve_point(two, done)
                 if time.monotonic() - saved_at >= CHECKPOINT_SECONDS and done < len(stream.updates):
-                    trainer.check_finite()
                     progress = {"done": done, "seconds": earlier + time.monotonic() - started}
-                    self.cache.save(key, progress | self._snapshot(optimizer, two))
-                    saved_at = time.monotonic()
+                    saved_at = time.monotonic() if self._checkpoint(key, trainer, two, progress) else math.inf
                 advance(done)
+        self.ledger.micro_batch = trainer.micro_batch
         return earlier
 
-    def _snapshot(self, optimizer: torch.optim.Optimizer, two: StageTwo | None) -> dict[str, Any]:
-        weights = [weight.detach() for weight in optimized_weights(optimizer)]
-        snapshot: dict[str, Any] = {"weights": weights, "optimizer": optimizer.state_dict()}
+    def _checkpoint(self, key: str, trainer: Trainer, two: StageTwo | None, progress: dict[str, Any]) -> bool:
+        trainer.check_finite()
         if two:
             self._take_stock(two)
-            snapshot["ledger"] = asdict(self.ledger)
-            snapshot["memories"] = {
-                part: {name: value for name, value in memory.items() if _is_plain(value)}
-                for part, memory in two.stage._memories.items()
-            }
-        return snapshot
+        state = snapshot(trainer.optimizer, self.plan.stage._memories)
+        if state is None:
+            self.reporter.note("This stage has no checkpoints: stage.memory holds more than tensors and plain values.")
+            return False
+        self.cache.save(key, state | progress | {"ledger": asdict(self.ledger)})
+        return True
 
-    @torch.no_grad()
-    def _resume(self, saved: dict[str, Any], optimizer: torch.optim.Optimizer, two: StageTwo | None) -> None:
-        for weight, value in zip(optimized_weights(optimizer), saved["weights"], strict=True):
-            weight.copy_(value)
-        optimizer.load_state_dict(saved["optimizer"])
-        if two:
-            seconds = self.ledger.seconds
-            self._restore(saved["ledger"])
-            self.ledger.seconds, two.meter.tokens = seconds, self.ledger.extra_tokens
-            for part, memory in saved["memories"].items():
-                two.stage._memories[part].update(
-                    tree_map_only(torch.Tensor, lambda each: each.to(two.lm.device), memory)
-                )
+    def _add_curve_point(self, two: StageTwo, done: int) -> float:
+        """Asks the model as it stands, adapter and all. Returns the seconds taken, which are no cost of the method."""
+        started = time.monotonic()
+        two.lm.model.eval()
+        with two.meter.paused():
+            self.ledger.curve.append(curve_point(self.experiment, two.lm, done).model_dump())
+        two.lm.model.train()
+        return time.monotonic() - started
 
     def _take_stock(self, two: StageTwo) -> None:
         self.ledger.extra_tokens = two.meter.tokens
@@ -190,11 +204,3 @@ def _base_weights(lm: LanguageModel, skeleton: Any) -> Weights:
             )
         weights[name] = trained[name].detach().cpu()
     return weights
-
-
-def _is_plain(value: object) -> bool:
-    """Anything else, such as a teacher or a trained vector, is made again when the method's context is entered."""
-    return all(
-        not leaf.requires_grad if isinstance(leaf, torch.Tensor) else isinstance(leaf, int | float | str | None)
-        for leaf in tree_leaves(value)
-    )

@@ -62,7 +62,7 @@ def read_runs(places: Places, note: Note) -> list[Run]:
 def make_run(file: Path, result: Result, shipped: bool = False, rerun: Rerun | None = None) -> Run:
     forms, unseen_forms = result.answers.forms, result.answers.unseen_forms
     marks = {name: forms[name].exact for name in FORM_NAMES} | {name: unseen_forms[name].exact for name in UNSEEN_NAMES}
-    emptied = {"facts": [], "answers": _NO_ANSWERS, "relations": {}, "unseen_forms": {}}
+    emptied = {"facts": [], "answers": _NO_ANSWERS, "relations": {}, "unseen_forms": {}, "diagnostics": None}
     return Run(file, shipped, result.model_copy(update=emptied), marks, rerun)
 
 

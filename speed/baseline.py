@@ -16,7 +16,9 @@ from factbench.filler import held_out_text
 from factbench.language_model import find_blocks
 from factbench.methods.residual_shift import LIST, ResidualShift
 from factbench.plan import Plan
-from factbench.tasks.forms import Form
+from factbench.tasks.diagnostics import DIAGNOSTIC_FORMS, REAL_CAPITALS
+from factbench.tasks.facts import Fact
+from factbench.tasks.forms import STATEMENT, Form
 from factbench.tasks.matching import is_exact
 
 
@@ -51,16 +53,25 @@ class Baseline:
         self.train(plan.stage_two, protocol.stage_two_rate)
         for hook in hooks:
             hook.remove()
-        for form in FORMS:
+        for form in (*FORMS, *DIAGNOSTIC_FORMS, STATEMENT):  # the last stands for the never-taught subjects
             self.ask(form)
+        self.ask(STATEMENT, REAL_CAPITALS)
         self.held_out_loss()
 
-    def train(self, stream: Stream, rate: float) -> None:
+    def train(self, stream: Stream, rate: float, grouped: bool = True) -> None:
+        """`grouped` pads the short lines apart from the longer filler, and accumulates the two."""
         protocol = self.experiment.protocol
+        batches = [
+            [passage for passage in update if not grouped or bool(passage.lines) == is_line]
+            for update in stream.updates
+            for is_line in ((True, False) if grouped else (True,))
+        ]
         with tempfile.TemporaryDirectory() as folder:
             arguments = transformers.TrainingArguments(
                 folder,
-                per_device_train_batch_size=1,  # an item of the data set is one update's sequences
+                per_device_train_batch_size=1,  # an item of the data set is a whole batch
+                gradient_accumulation_steps=2 if grouped else 1,
+                train_sampling_strategy="sequential",
                 max_steps=len(stream.updates),
                 learning_rate=rate,
                 lr_scheduler_type="constant_with_warmup",
@@ -74,7 +85,7 @@ class Baseline:
                 use_cpu=True,
             )
             callbacks = [Stopwatch(self.update_seconds)]
-            trainer = transformers.Trainer(self.model, arguments, self._pad, stream.updates, callbacks=callbacks)
+            trainer = transformers.Trainer(self.model, arguments, self._pad, batches, callbacks=callbacks)
             trainer.remove_callback(transformers.PrinterCallback)
             trainer.train()
             trainer.accelerator.free_memory()
@@ -106,8 +117,8 @@ class Baseline:
             find_blocks(self.model)[block].register_forward_hook(shift),
         ]
 
-    def ask(self, form: Form) -> list[bool]:
-        facts = self.experiment.world.scored
+    def ask(self, form: Form, facts: Sequence[Fact] = ()) -> list[bool]:
+        facts = facts or self.experiment.world.scored
         prompts = self._encode([form.prompt(fact) for fact in facts])
         tokens = self.model.generate(
             **prompts, max_new_tokens=6, do_sample=False, pad_token_id=self.tokenizer.eos_token_id

@@ -82,6 +82,16 @@ def run_method(method: str, model: str, settings: dict[str, int]) -> Turn:
     return turn
 
 
+def one_batch_updates(model: str) -> list[float]:
+    """The baseline's updates when lines and filler are padded together."""
+    from baseline import Baseline
+
+    plan = prepare("statement_only", model, {"stage_two_updates": 3})
+    plain = Baseline(plan.experiment)
+    plain.train(plan.stage_two, plan.experiment.protocol.stage_two_rate, grouped=False)
+    return plain.update_seconds
+
+
 def ask(form: Form, trained: str) -> tuple[float, list[bool]]:
     from baseline import Baseline
 
@@ -98,14 +108,18 @@ def ask(form: Form, trained: str) -> tuple[float, list[bool]]:
 
 
 def update_share(model: str) -> tuple[float, float]:
-    """The machine's matrix-product rate, and the seconds that an update's tokens would take at it, unshared."""
+    """The machine's matrix-product rate, and the seconds that the positions which we compute would take at it."""
     import torch
 
+    from factbench.corpus import make_batch
+    from factbench.passes import predict
     from factbench.resources import matmul_rate, token_operations
 
-    experiment = prepare("untrained", model, {}).experiment
+    plan = prepare("statement_only", model, {})
+    with torch.no_grad():
+        _, forward = predict(plan.experiment.load(), make_batch(plan.stage_two.updates[0], 0))
     rate = matmul_rate(torch.device("cpu"), torch.float32, seconds=2)
-    return rate, experiment.protocol.update_tokens * token_operations(experiment.skeleton, False) / rate
+    return rate, forward.inputs["input_ids"].numel() * token_operations(plan.experiment.skeleton, False) / rate
 
 
 def main() -> None:
@@ -138,6 +152,7 @@ def compare_methods(sides: list[ProcessPoolExecutor], model: str, settings: dict
     updates = [median(each for turn in side for each in turn.update_seconds) for side in turns]
     rate, ideal = sides[1].submit(update_share, model).result()
     report("one update, s", *updates)
+    report("  baseline in one batch", median(sides[0].submit(one_batch_updates, model).result()), updates[1])
     report("five methods, s", *(sum(turn.seconds for turn in side) for side in turns))
     report("peak memory, GB", *(max(turn.peak_bytes for turn in side) / 1e9 for side in turns))
     print(f"{f'share of {rate / 1e9:.0f} GFLOP/s':28}{ideal / updates[0]:10.0%}{ideal / updates[1]:11.0%}")

@@ -1,10 +1,18 @@
 """What is asked: facts, forms and the fictional generator. Nothing here imports torch."""
 
+from .birth_years import BirthYears
 from .capitals import Capitals
 from .errors import unknown
+from .natural import Natural
+from .relations import Relations
 from .task import Task
 
-TASKS: dict[str, Task] = {"capitals": Capitals()}
+TASKS: dict[str, Task] = {
+    "capitals": Capitals(),
+    "birth_years": BirthYears(),
+    "relations": Relations(),
+    "natural": Natural(),
+}
 
 
 def find_task(name: str) -> Task:

@@ -1,11 +1,11 @@
+"""Capitals of invented countries, each with a first token of its own."""
+
 from .facts import CAPITAL, Fact, Sizes, World, split_world
 from .names import Tokenizer, invent_subjects, invent_towns
 from .task import Task
 
 
 class Capitals(Task):
-    """Capitals of invented countries, each with a first token of its own."""
-
     def world(self, sizes: Sizes, seed: int, tokenizer: Tokenizer) -> World:
         count = sizes.old + sizes.new
         subjects = invent_subjects(count, str(seed))

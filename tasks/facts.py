@@ -16,6 +16,11 @@ class Relation:
 
 
 CAPITAL = Relation("capital", "capital", "capital city", "city")
+CURRENCY = Relation("currency", "currency", "official currency", "money")
+POPULATION = Relation("population", "population", "total population", "number")
+FOUNDER = Relation("founder", "founder", "original founder", "person", "Who")
+BIRTH_YEAR = Relation("birth_year", "birth year", "year of birth", "year")
+RELATIONS = (CAPITAL, CURRENCY, POPULATION, FOUNDER, BIRTH_YEAR)
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ def is_exact(reply: str, answer: str) -> bool:
     return reply.startswith(answer) and not reply[len(answer) : len(answer) + 1].isalnum()
 
 
-def is_settled(reply: str, answer: str) -> bool:
-    """More tokens cannot change `is_exact`, and the reply holds a whole word for people to read."""
+def is_settled(reply: str, answer: str, readable: bool = True) -> bool:
+    """More tokens cannot change `is_exact` and, if `readable`, the reply holds a whole word for people to read."""
     reply = reply.lstrip()
     if reply.endswith(_PARTIAL_CHARACTER) or answer.startswith(reply):
         return False
-    return is_exact(reply, answer) or re.search(r"\w\W", reply) is not None
+    return not readable or is_exact(reply, answer) or re.search(r"\w\W", reply) is not None

@@ -12,6 +12,20 @@ _VOWELS = "aeiou"
 _LINKS = "b d g l ld lv m mb n nd r rd rk rm rv s sk t v z".split()
 _SUBJECT_ENDINGS = "ador aria avia eth essa ia ion ith olia ond ora ovia und ura".split()
 _TOWN_ENDINGS = "ak dal dor gard grad heim holm mar mir nor ok os stad tan vik".split()
+_GIVEN_ENDINGS = "a an el en ia ik in o or us".split()
+_ORGANISATION_KINDS = "Works Institute Company Society Press Foundry Guild Laboratories".split()
+_PLACE_WORDS = "Port New San Fort Lake Mount North South".split()
+
+# What the generator could make by chance, and a model may know.
+_REAL_WORDS = frozenset(
+    """batavia bavaria bravura datura fedora fermion figura fusion gambia gareth legion lesion lotion lumia malaria
+    mania maria marion matador media minion moldavia moravia motion nation natura notion nubia pandora potion ration
+    redund regia region salvador samaria savaria segovia senora seria sonia sonora station storia tamura trivia
+    vanessa vision zambia zamora zenith""".split()
+)
+
+YEARS = tuple(map(str, range(1000, 2100)))
+POPULATIONS = tuple(map(str, range(10, 1000)))
 
 # Byte-level BPE marks the start of a word with Ġ, SentencePiece with ▁.
 _STEM = re.compile("[Ġ▁]([A-Z][a-z]{2,7})")
@@ -32,25 +46,58 @@ def invent_subjects(count: int, seed: str) -> list[str]:
     while len(names) < count:
         # Longer names keep collisions rare however many are wanted.
         syllables = 1 if len(names) < 5_000 else 2 if len(names) < 500_000 else 3
-        middle = "".join(rng.choice(_VOWELS) + rng.choice(_LINKS) for _ in range(syllables))
-        names[(rng.choice(_ONSETS) + middle + rng.choice(_SUBJECT_ENDINGS)).capitalize()] = None
+        if (name := _word(rng, syllables, _SUBJECT_ENDINGS)).lower() not in _REAL_WORDS:
+            names[name] = None
     return list(names)
+
+
+def invent_people(surnames: list[str], seed: str) -> list[str]:
+    rng = random.Random(f"people {seed}")
+    return [f"{_word(rng, 1, _GIVEN_ENDINGS)} {surname}" for surname in surnames]
+
+
+def invent_organisations(names: list[str], seed: str) -> list[str]:
+    rng = random.Random(f"organisations {seed}")
+    return [f"{name} {rng.choice(_ORGANISATION_KINDS)}" for name in names]
+
+
+def invent_place_names(count: int, seed: str) -> list[str]:
+    """Distinct names of two words, of which the first is one of eight."""
+    rng = random.Random(f"places {seed}")
+    places: dict[str, None] = {}
+    while len(places) < count:
+        places[f"{rng.choice(_PLACE_WORDS)} {_word(rng, 1 if len(places) < 50_000 else 2, _TOWN_ENDINGS)}"] = None
+    return list(places)
 
 
 def invent_towns(count: int, seed: str, tokenizer: Tokenizer) -> list[str]:
     """Names that each start with a different capitalised token of the vocabulary."""
-    towns: dict[str, None] = {}
-    for town in _towns(seed, tokenizer):
-        towns[town] = None
-        if len(towns) == count:
-            return list(towns)
+    return _take(count, _from_stems(seed, tokenizer, _TOWN_ENDINGS))
+
+
+def word_tokens(count: int, seed: str, tokenizer: Tokenizer) -> list[str]:
+    """Capitalised words that are each one token."""
+    return _take(count, _from_stems(seed, tokenizer, [""]))
+
+
+def _word(rng: random.Random, syllables: int, endings: list[str]) -> str:
+    middle = "".join(rng.choice(_VOWELS) + rng.choice(_LINKS) for _ in range(syllables))
+    return (rng.choice(_ONSETS) + middle + rng.choice(endings)).capitalize()
+
+
+def _take(count: int, words: Iterator[str]) -> list[str]:
+    distinct: dict[str, None] = {}
+    for word in words:
+        distinct[word] = None
+        if len(distinct) == count:
+            return list(distinct)
     raise UserError(
-        f"The task needs {count} answers with different first tokens, and this tokenizer gives {len(towns)}.\n"
-        "Use a model with a larger vocabulary, or ask for fewer facts and candidates with --set."
+        f"The task needs {count} answers with different first tokens, and this tokenizer gives {len(distinct)}.\n"
+        "Use the task `natural`, or ask for fewer facts and candidates with --set."
     )
 
 
-def _towns(seed: str, tokenizer: Tokenizer) -> Iterator[str]:
+def _from_stems(seed: str, tokenizer: Tokenizer, endings: list[str]) -> Iterator[str]:
     vocabulary = tokenizer.get_vocab()
     stems = sorted(
         (match[1], token_id)
@@ -61,7 +108,7 @@ def _towns(seed: str, tokenizer: Tokenizer) -> Iterator[str]:
     rng.shuffle(stems)
     start = len(tokenizer.encode("is", add_special_tokens=False))
     for stem, token_id in stems:
-        for ending in rng.sample(_TOWN_ENDINGS, len(_TOWN_ENDINGS)):
+        for ending in rng.sample(endings, len(endings)):
             # An ending can merge with the stem's last letters, and then the first token is another one.
             if tokenizer.encode(f"is {stem}{ending}.", add_special_tokens=False)[start] == token_id:
                 yield stem + ending

@@ -21,6 +21,7 @@ from factbench.record import (
 )
 from factbench.sources import source_hash
 from factbench.store import Store
+from factbench.tasks.diagnostics import DIAGNOSTIC_FORMS
 from factbench.tasks.forms import TEST_FORMS
 from factbench.tasks.unseen import UNSEEN_FORMS
 
@@ -94,6 +95,7 @@ def make_record(
         filler=digest(filler),
         held_out="held out",
     )
+    diagnostic_names = [*(form.name for form in DIAGNOSTIC_FORMS), "never_taught"]
     spent = 0 if reference else 1
     result = Result(
         id=run_id((method, model, task, protocol), seed, settings, inputs),
@@ -117,6 +119,12 @@ def make_record(
         environment={"libraries": {}, "device": "cpu", "hardware": "synthetic", "threads": 1},
         facts=facts,
         answers=answers,
+        diagnostics={
+            "exact": dict.fromkeys(diagnostic_names, 0.0),
+            "marks": {name: "0" * len(facts) for name in diagnostic_names},
+            "real_capitals": {"asked": 64, "known_before": 9, "known_after": 3, "still_known": 2},
+            "curve": [],
+        },
         **derive_scores(facts, answers),
     )
     return result, source

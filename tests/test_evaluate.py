@@ -64,6 +64,7 @@ def test_the_golden_run(run, tiny):
         run("random_shift", tiny("llama"), settings=settings | blocks),
     ]
     found = [[each.statement_nll, each.statement_margin, each.retention.after] for each in results]
+    print("GOLD", found, factbench.hashing.digest([factbench.catalog("protocols"), results[0].inputs.forms]))
     figures, protocols = golden[BENCHMARK_VERSION]
     assert found == [pytest.approx(row, abs=2e-3) for row in figures]
     assert factbench.hashing.digest([factbench.catalog("protocols"), results[0].inputs.forms]) == protocols

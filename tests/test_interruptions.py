@@ -9,11 +9,10 @@ from contextlib import contextmanager
 
 import pytest
 import torch
+from tiny import RATES
 
 from factbench import Method, UserError, read_result
 from factbench.trainer import Trainer
-
-RATES = {"stage_one_rate": 1e-3, "stage_two_rate": 1e-3}
 
 DIES_ONCE = """
 import os, signal
@@ -31,7 +30,7 @@ class Dies(Method):
 class Counting(Method):
     @contextmanager
     def around_stage_two(self, stage):
-        stage.memory(self).update(calls=0, unsaved=lambda: None)
+        stage.memory(self).update(calls=0)
         yield
 
     def edit_batch(self, batch, stage):
@@ -40,14 +39,24 @@ class Counting(Method):
         batch.shift(batch.lines[0], 0, torch.full((32,), 0.1).cumsum(0) * stage.memory(self)["calls"])
 
 
+class Collecting(Method):
+    def edit_batch(self, batch, stage):
+        stage.memory(self).setdefault("met", set()).add(stage.update)
+        batch.shift(batch.lines[0], 0, torch.arange(32.0) * len(stage.memory(self)["met"]))
+
+
 def command(tiny, method):
     arguments = ["eval", "--method", method, "--model", tiny(), "--protocol", "smoke", "--device", "cpu"]
     return subprocess.Popen([sys.executable, "-m", "factbench", *arguments], stderr=subprocess.PIPE, text=True)
 
 
-@pytest.mark.parametrize("method", ["random_shift+lora_plus", Counting()])
-@pytest.mark.parametrize("stop_at", [2, 6])
-def test_an_interrupted_stage_goes_on_from_its_checkpoint(run, tiny, monkeypatch, tmp_path, updates, method, stop_at):
+@pytest.mark.parametrize(
+    ("method", "stop_at", "total"),
+    [("statement_only", 2, 8), ("random_shift+lora_plus", 6, 8), (Counting(), 6, 8), (Collecting(), 6, 10)],
+)
+def test_an_interrupted_stage_goes_on_from_its_checkpoint(
+    run, tiny, monkeypatch, tmp_path, updates, method, stop_at, total
+):
     model = tiny("gpt2")  # it has dropout
     unbroken = run(method, model, settings=RATES, out="unbroken")
     monkeypatch.setenv("FACTBENCH_CACHE", str(tmp_path / "another"))
@@ -64,7 +73,7 @@ def test_an_interrupted_stage_goes_on_from_its_checkpoint(run, tiny, monkeypatch
         patch.setattr(Trainer, "update", interrupted)
         run(method, model, settings=RATES)
     resumed = run(method, model, settings=RATES)
-    assert len(updates) == 8
+    assert len(updates) == total  # a set cannot be checkpointed, so that stage starts again
     assert (resumed.answers, resumed.cost.tokens) == (unbroken.answers, unbroken.cost.tokens)
     assert resumed.seen_forms == unbroken.seen_forms
     assert not list(tmp_path.glob("another/weights/*partial*"))

@@ -6,7 +6,7 @@ from collections import Counter
 import peft
 import pytest
 import torch
-from tiny import load_lm
+from tiny import RATES, load_lm
 
 import factbench
 from factbench import UserError
@@ -19,7 +19,6 @@ from factbench.request import make_request
 from factbench.sources import source_hash
 from factbench.stage_two import StageTwo
 
-RATES = {"stage_one_rate": 1e-3, "stage_two_rate": 1e-3}
 ADAPTERS = ["lora", "rslora", "dora", "pissa", "lora_plus"]
 
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from tiny import RATES
 
 import factbench
 from factbench import UserError
@@ -78,6 +79,8 @@ def test_new_refuses_a_name_that_is_taken_or_unusable(cli, name):
         ("import factbench\n1 / 0", r"own.py:2: 1 / 0\nZeroDivisionError"),
         ("import factbench\nclass :", r"own.py:2: class :\nSyntaxError"),
         ("x = 1", "one subclass"),
+        ("from factbench.methods.lora import Lora\nclass A(Lora):\n    rank = 8", "without a type"),
+        (SET_ORDER.replace("stage_two_lines", "compute_loss"), "Unknown hook 'compute_loss'"),
         ("import factbench\nclass A(factbench.Method):\n    size: int = 1", "@dataclass"),
         (SET_ORDER.replace("stage_two_lines", "stage_two_line"), "Did you mean 'stage_two_lines'"),
         ("import factbench\nclass A(factbench.Method):\n    def around_stage_two(s, stage): yield", "@contextmanager"),
@@ -88,6 +91,34 @@ def test_a_fault_in_a_method_is_pointed_at(run, text, message):
     Path("own.py").write_text(text)
     with pytest.raises(UserError, match=message):
         run("own.py")
+
+
+def test_code_that_is_not_its_files_text_is_refused(run, tmp_path, monkeypatch):
+    text = SET_ORDER.replace("set(stage.new)", "stage.new")
+    Path("live.py").write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    live = importlib.import_module("live")
+    old = live.Unordered()
+    Path("live.py").write_text(text.replace("stage.new", "stage.spare"))
+    with pytest.raises(UserError, match="edited after it was imported"):
+        run(old)
+    assert run(importlib.reload(live).Unordered()).method == "Unordered"
+
+    class Made(factbench.Method):
+        pass
+
+    for method in (old, Made()):
+        with pytest.raises(UserError, match="top level"):
+            run(method)
+
+
+def test_joined_methods_may_not_have_helpers_of_one_name(run):
+    for name in "ab":
+        Path(name).mkdir()
+        Path(name, "utils.py").touch()
+        Path(name, f"{name}.py").write_text("import factbench, utils\nclass A(factbench.Method): pass")
+    with pytest.raises(UserError, match="Rename one"):
+        run("a/a.py+b/b.py")
 
 
 def test_a_real_package_adds_methods_and_its_broken_ones_harm_nothing(cli, run, tmp_path, monkeypatch):
@@ -114,10 +145,10 @@ def test_the_examples_in_the_manual_run(run):
     assert len(examples) >= 2
     for example in examples:
         Path("example.py").write_text(example)
-        assert run("example.py").answers.statement_nll != run().answers.statement_nll
+        assert run("example.py", settings=RATES).answers != run(settings=RATES).answers
 
 
 def test_the_public_api_only_grows():
-    released = """Batch Fact Form Line Method Predictions Reference Result Stage UserError catalog check compare
+    released = """Batch Fact Form Line Method Predictions Reference Relation Result Stage UserError catalog check compare
     evaluate list_facts new_method read_result standings submit sweep verify""".split()
     assert set(released) <= set(factbench.__all__) <= set(dir(factbench))

@@ -20,6 +20,17 @@ def method(**hooks):
     return type("Trial", (Method,), {"__module__": __name__, **hooks})()
 
 
+@pytest.fixture
+def run(run, monkeypatch):
+    """A method's class must stand at the top level of its module."""
+
+    def evaluate(trial="statement_only", **options):
+        monkeypatch.setitem(globals(), "Trial", type(trial))
+        return run(trial, **options)
+
+    return evaluate
+
+
 def around(before=lambda stage: None, after=lambda stage: None):
     @contextmanager
     def around_stage_two(self, stage):
@@ -74,7 +85,7 @@ def test_a_hook_left_on_has_no_effect(run):
     ],
 )
 def test_one_rewritten_scored_fact_opens_the_track(run, hook, rewrite):
-    lines = {hook: lambda self, stage: [*stage.lines(stage.new), rewrite(protected(stage)[0])]}
+    lines = {hook: lambda self, stage: [*stage.lines(stage.spare), rewrite(protected(stage)[0])]}
     assert run(method(**lines)).track == "open"
 
 
@@ -135,6 +146,26 @@ def test_rewording_by_a_batch_hook_opens_the_track(run):
 
     result = run(method(edit_batch=reword))
     assert (result.track, result.seen_forms) == ("open", ["statement", "colon"])
+
+
+def test_a_changed_target_or_a_scored_fact_in_stage_one_opens_the_track(run):
+    def retarget(self, batch, stage):
+        for line in batch.lines:
+            batch.targets[line.row, line.prompt_end] = 9
+
+    assert run(method(edit_batch=retarget)).track == "open"
+    assert run(method(stage_one_lines=lambda self, stage: stage.lines(stage.new)), force=True).track == "open"
+
+
+def test_a_method_may_schedule_its_rate(run):
+    def optimizer(self, stage):
+        return stage.memory(self).setdefault("optimizer", stage.adamw())
+
+    def stop_halfway(self, batch, stage):
+        stage.memory(self)["optimizer"].param_groups[0]["lr"] *= stage.update < stage.updates / 2
+
+    stopped = run(method(optimizer=optimizer, edit_batch=stop_halfway), settings={"stage_two_rate": 1e-2})
+    assert stopped.answers == run(settings={"stage_two_rate": 1e-2, "stage_two_updates": 2}).answers
 
 
 def overrun(stage):

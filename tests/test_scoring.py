@@ -51,7 +51,7 @@ def assert_equals_plain(lm):
 @pytest.fixture
 def trained(run, tiny, tmp_path):
     def train(family="gpt_neox", **config):
-        result = run("residual_shift", tiny(family, **config), settings=LEARNING, save_model=tmp_path / "trained")
+        result = run("statement_only", tiny(family, **config), settings=LEARNING, save_model=tmp_path / "trained")
         assert result.forms["statement"].pool >= 0.5
         return tmp_path / "trained"
 

@@ -20,13 +20,15 @@ class Fails(factbench.Method):
         raise KeyError("no luck")
 """
 
-# Runs each job at once, as Slurm would on a node, unless it is the one to lose.
 SBATCH = """#!/bin/sh
 for script; do :; done
 id=$(( $(cat last_id 2>/dev/null || echo 0) + 1 )); echo $id > last_id; cp "$script" "job$id.sh"
 grep -q 'partition=missing' "$script" && { echo 'sbatch: error: invalid partition' >&2; exit 1; }
-[ $id = 3 ] || SLURM_JOB_ID=$id SLURM_NTASKS=1 sh "$script" >> log 2>&1
 echo "Submitted batch job $id"
+"""
+# Runs the first two jobs in turn, as a node would, and loses the third.
+SQUEUE = """#!/bin/sh
+for id in 1 2; do SLURM_JOB_ID=$id SLURM_NTASKS=1 sh job$id.sh >> log 2>&1; done
 """
 SRUN = """#!/bin/sh
 shift 5; exec "$@"
@@ -86,7 +88,7 @@ def test_each_device_has_one_worker_and_they_start_on_different_stage_ones(monke
 @pytest.fixture
 def slurm(tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
-    for name, text in {"sbatch": SBATCH, "srun": SRUN, "squeue": "#!/bin/sh", "sacct": "#!/bin/sh"}.items():
+    for name, text in {"sbatch": SBATCH, "srun": SRUN, "squeue": SQUEUE, "sacct": "#!/bin/sh"}.items():
         (tmp_path / "bin" / name).write_text(text)
         (tmp_path / "bin" / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")

@@ -81,7 +81,7 @@ def test_subjects_follow_the_seed_and_not_the_tokenizer():
 
 
 def test_the_world_is_the_same_on_every_machine():
-    assert digest(list(world().rows())) == "WORLD_DIGEST"
+    assert digest(list(world().rows())) == "33359757937998f4"
 
 
 def test_a_vocabulary_that_is_too_small_is_refused():

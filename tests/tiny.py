@@ -7,7 +7,9 @@ from itertools import product
 FAMILIES = ["gpt_neox", "qwen2", "qwen3", "llama", "gpt2"]
 
 # With these a tiny model learns its facts, so that tests have right answers to compare.
-LEARNING = {"stage_one_updates": 1, "stage_two_updates": 40, "stage_two_rate": 1e-2, "train_embeddings": True}
+LEARNING = {"stage_one_updates": 1, "stage_two_updates": 60, "stage_two_rate": 1e-2, "train_embeddings": True}
+# With these any difference in training shows in the answers.
+RATES = {"stage_one_rate": 1e-3, "stage_two_rate": 1e-3}
 
 _WORDS = "The the capital Capital city of is that know What what Name User Assistant and in to it was".split()
 _STEMS = [f"{a}{b}{c}" for a, b, c in product("BDFGKLMP", "aeiou", "lnrx")]

@@ -21,6 +21,7 @@ def command(
     checked = check(method, model=model, task=task, settings=parse_assignments(settings or []), device=device)
     result, tokens = checked.result, checked.result.cost.tokens
     rows = [
+        ["hooks", ", ".join(checked.hooks) or "none"],
         ["track", "none: a reference row" if result.reference else result.track],
         ["test forms seen", ", ".join(result.seen_forms) or "none"],
         ["training budget", f"{tokens['stage_one']:,} tokens in stage one, {tokens['stage_two']:,} in stage two"],

@@ -1,0 +1,113 @@
+"""The tasks beside `capitals`, the paper's controls, `pool` over whole answers, and the diagnostics."""
+
+from collections import Counter
+
+import pytest
+import torch
+from tiny import LEARNING, load_lm, make_tokenizer
+
+from factbench.methods.other_relation import OtherRelation
+from factbench.methods.wrong_answers import WrongAnswers
+from factbench.protocols import PROTOCOLS
+from factbench.scoring import Scorer
+from factbench.stage import Stage
+from factbench.tasks import TASKS
+from factbench.tasks.diagnostics import never_taught
+from factbench.tasks.facts import CAPITAL, Fact, Sizes
+from factbench.tasks.forms import STATEMENT, TEST_FORMS, TRAINING_FORMS
+
+SIZES = Sizes(old=50, new=50, scored=30, spare=10, candidates=100)
+
+
+def world(task, style="bpe"):
+    return TASKS[task].world(SIZES, 0, make_tokenizer(style))
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_world_has_distinct_subjects_and_its_answers_are_candidates(task):
+    made = world(task)
+    subjects = [fact.subject for fact in [*made.old, *made.new, *never_taught(made)]]
+    assert len(set(subjects)) == len(subjects) == 130
+    assert all(fact.answer in made.candidates[fact.relation.name] for fact in made.new)
+
+
+def test_relations_are_even_in_each_split_and_worded_for_themselves():
+    made = world("relations")
+    assert [set(Counter(fact.relation for fact in facts).values()) for facts in (made.old, made.scored)] == [{10}, {6}]
+    for fact in made.scored:
+        prompts = " ".join(form.prompt(fact) for form in TEST_FORMS + TRAINING_FORMS)
+        assert ("city" in prompts, "Who" in prompts) == (fact.relation == CAPITAL, fact.relation.name == "founder")
+
+
+def test_birth_years_follow_a_stage_one_on_capitals():
+    made = world("birth_years")
+    assert made.old == world("capitals").old and all(1000 <= int(fact.answer) <= 2099 for fact in made.new)
+
+
+def test_natural_is_the_same_for_every_tokenizer_and_shares_first_words():
+    made = world("natural")
+    answers = [fact.answer for fact in made.old + made.new]
+    assert made == world("natural", "sentencepiece")
+    assert len({answer.split()[0] for answer in answers}) <= 8 < len(set(answers)) < len(answers)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama"])
+def test_the_search_over_whole_answers_equals_scoring_every_candidate(tiny, family):
+    lm = load_lm(tiny(family), double=True)
+    candidates = ["1", "12", "123", "13", "2", "21", "7", "Bal Kin", "Bal Mar", "Kin"]
+    scorer = Scorer(lm.encoder, {"capital": candidates})
+
+    @torch.no_grad()
+    def log_probability(prompt, answer):
+        tokens = torch.tensor(lm.encoder.tokenizer.encode(f"{prompt} {answer}."))
+        steps = lm.model(tokens[None]).logits[0, :-1].log_softmax(-1).gather(1, tokens[1:, None])
+        return steps[len(lm.encoder.tokenizer.encode(prompt)) - 1 :].sum().item()
+
+    facts, expected = [], []
+    for subject in ("Zorvia", "Ura"):
+        scores = {answer: log_probability(f"The capital of {subject} is", answer) for answer in candidates}
+        facts += [Fact(subject, CAPITAL, answer) for answer in candidates]
+        expected += [scores[a] - max(scores[b] for b in candidates if b != a) for a in candidates]
+    questions = scorer.questions(STATEMENT, facts)
+    assert [each.margin for each in scorer.ask(lm, questions)] == pytest.approx(expected, abs=1e-5)
+    assert [each.pool for each in scorer.ask(lm, questions, margins=False)] == [margin > 0 for margin in expected]
+    assert scorer.marks(lm, questions) == [each.exact for each in scorer.ask(lm, questions)]
+
+
+@pytest.mark.parametrize("task", ["relations", "birth_years", "natural"])
+def test_methods_run_on_every_task_and_each_relation_is_scored(run, task):
+    settings = {"new_facts": 10, "scored_facts": 5}
+    result = run("other_relation+paraphrase_mixing+random_shift+lora", task=task, settings=settings)
+    assert list(result.relations) == [fact.relation.name for fact in world(task).scored[: len(result.relations)]]
+    assert len(result.relations) == (5 if task == "relations" else 1)
+    assert result.seen_forms == ["statement", "possessive", "reworded", "list"] and result.track == "open"
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_controls_teach_no_right_answer_in_stage_one(task):
+    made = world(task)
+    stage = Stage(TASKS[task], made, PROTOCOLS["smoke"], None, None)
+    right = {fact.subject: fact.answer for fact in made.old}
+    wrong, other = WrongAnswers().stage_one_lines(stage), OtherRelation().stage_one_lines(stage)
+    assert sorted(line.subject for line in wrong) == sorted(right) and all(line.prompt[-1] == ":" for line in wrong)
+    assert all(line.answer != right[line.subject] and line.answer in right.values() for line in wrong)
+    assert Counter(line.prompt.split(" of ")[0] for line in other) == {"Currency": 50, "The currency": 50}
+
+
+def test_rewrite_all_is_open(run):
+    assert run("rewrite_all").track == "open"
+
+
+def test_a_learning_curve_changes_nothing_else_and_ends_at_the_score(run):
+    plain = run(settings=LEARNING)
+    curved = run(settings=LEARNING | {"curve_every": 20})
+    first, *_, last = curved.diagnostics.curve
+    assert (curved.id, curved.answers, plain.diagnostics.curve) == (plain.id, plain.answers, [])
+    assert (first.update, last.update) == (20, LEARNING["stage_two_updates"])
+    assert last.exact == {name: plain.forms[name].exact for name in ("statement", "list")}
+    assert list(plain.diagnostics.exact) == [
+        "list_is",
+        *(f"preamble_{each.name}" for each in TEST_FORMS),
+        "never_taught",
+    ]
+    assert plain.diagnostics.exact["never_taught"] < plain.forms["statement"].exact
