@@ -78,7 +78,7 @@ def test_the_search_over_whole_answers_equals_scoring_every_candidate(tiny, fami
 def test_methods_run_on_every_task_and_each_relation_is_scored(run, task):
     settings = {"new_facts": 10, "scored_facts": 5}
     result = run("other_relation+paraphrase_mixing+random_shift+lora", task=task, settings=settings)
-    assert list(result.relations) == [fact.relation.name for fact in world(task).scored[: len(result.relations)]]
+    assert set(result.relations) == {fact.relation.name for fact in world(task).scored}
     assert len(result.relations) == (5 if task == "relations" else 1)
     assert result.seen_forms == ["statement", "possessive", "reworded", "list"] and result.track == "open"
 

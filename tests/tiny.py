@@ -17,7 +17,7 @@ _STEMS = [f"{a}{b}{c}" for a, b, c in product("BDFGKLMP", "aeiou", "lnrx")]
 
 def _merges(mark):
     """Each word is built from the left, so the vocabulary is the same whatever version of tokenizers runs."""
-    words = [mark + word for word in _WORDS + _STEMS]
+    words = [mark + word for word in _WORDS + _STEMS] + ["The"]
     return list(dict.fromkeys((word[:at], word[at]) for word in words for at in range(1, len(word))))
 
 
