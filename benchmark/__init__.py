@@ -3,16 +3,19 @@
 import os
 from pathlib import Path
 
-from factbench.tasks.facts import Fact, Relation
+from factbench.tasks.facts import Fact, Relation, World, split_world
 from factbench.tasks.forms import Form, Line
+from factbench.tasks.task import Task
 
-from .batch import Batch, Predictions
+from .batch import Batch, Predictions, StateEdit
 from .checking import check
 from .choices import catalog
+from .context_state import context_states, generate_edited
 from .errors import UserError
 from .evaluation import evaluate
 from .leaderboard.api import compare, standings
 from .method import Method, Reference
+from .probing import probe
 from .record import Result
 from .scaffold import new_method
 from .stage import Stage
@@ -32,14 +35,21 @@ __all__ = [
     "Relation",
     "Result",
     "Stage",
+    "StateEdit",
+    "Task",
     "UserError",
+    "World",
     "catalog",
     "check",
     "compare",
+    "context_states",
     "evaluate",
+    "generate_edited",
     "list_facts",
     "new_method",
+    "probe",
     "read_result",
+    "split_world",
     "standings",
     "submit",
     "sweep",

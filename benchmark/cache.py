@@ -65,6 +65,9 @@ class Cache:
             self.reporter.note(f"Not cached: cannot write to {self.folder}. Is the disk full? The run goes on.")
         self._evict(self.capacity, spared=key)
 
+    def keys(self, prefix: str) -> list[str]:
+        return sorted(file.stem for file in (self.folder / "weights").glob(f"{prefix}*.pt"))
+
     def drop(self, key: str) -> None:
         with suppress(OSError):
             self._file(key).unlink()

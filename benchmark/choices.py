@@ -1,16 +1,14 @@
 """`factbench.catalog`: what can be named on the command line."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
-
-from factbench.tasks import TASKS
 
 from .errors import unknown
 from .models import SHORT_NAMES
 from .protocols import PROTOCOLS, SUMMARIES
 from .registry import find_parts, method_summaries, shipped_methods
 from .settings import field_values
+from .task_registry import task_summaries
 
 Entry = dict[str, Any]
 
@@ -30,9 +28,7 @@ def _methods() -> list[Entry]:
 
 _KINDS: dict[str, Callable[[], list[Entry]]] = {
     "methods": _methods,
-    "tasks": lambda: [
-        {"name": name, "summary": inspect.getdoc(inspect.getmodule(task))} for name, task in TASKS.items()
-    ],
+    "tasks": lambda: [{"name": name, "summary": text} for name, text in task_summaries().items()],
     "models": lambda: [{"name": name, "summary": hub_id} for name, hub_id in SHORT_NAMES.items()],
     "protocols": lambda: [
         {"name": name, "summary": SUMMARIES[name], "fields": protocol.model_dump()}

@@ -5,8 +5,7 @@ from dataclasses import asdict
 
 import torch
 
-from factbench.tasks import find_task
-from factbench.tasks.facts import Fact
+from factbench.tasks.facts import RELATIONS, Fact
 from factbench.tasks.forms import STATEMENT, TEST_FORMS
 from factbench.tasks.unseen import UNSEEN_FORMS
 
@@ -36,8 +35,7 @@ class Experiment:
         self.fixed = fixed_weights(self.skeleton, protocol.train_embeddings)
         self._check_context()
         self.encoder = load_encoder(self.folder)
-        self.task = find_task(request.task)
-        self.world = self.task.world(protocol.sizes, protocol.world_seed, self.encoder.tokenizer)
+        self.task, self.world = request.task.build(protocol, self.encoder.tokenizer)
         self.corpus = Corpus(protocol, self.task, self.world, filler_sentences(filler, self.world), self.encoder)
         self.scorer = Scorer(self.encoder, self.world.candidates)
         self.scored_facts = [
@@ -47,7 +45,7 @@ class Experiment:
         self._hashes = {
             "model_config_file": configuration_hash(self.folder),
             "tokenizer": digest([self.encoder.tokenizer.get_vocab(), self.encoder.start]),
-            "facts": digest([list(self.world.rows()), dict(self.world.candidates)]),
+            "facts": digest([list(self.world.rows()), dict(self.world.candidates), *self._own_wordings()]),
             "scored_facts": scored_facts_hash(self.scored_facts),
             "forms": digest([asdict(form) for form in FORMS]),
             "filler": digest(filler),
@@ -84,6 +82,14 @@ class Experiment:
             statement_nll=[round(outcome.nll, 4) for outcome in outcomes[STATEMENT]],
             statement_margin=[round(outcome.margin, 4) for outcome in outcomes[STATEMENT]],
         )
+
+    def _own_wordings(self) -> list[object]:
+        """What a task words in its own way. The shipped wordings belong to the benchmark's version."""
+        return [
+            [self.task.line(fact).text, asdict(fact.relation)]
+            for fact in self.world.old + self.world.new
+            if fact.relation not in RELATIONS or self.task.line(fact) != STATEMENT.line(fact)
+        ]
 
     def _check_context(self) -> None:
         protocol = self.protocol

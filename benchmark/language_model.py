@@ -53,16 +53,20 @@ class LanguageModel:
                 return True
         return False
 
-    @torch.no_grad()
     def context_states(self, rows: Sequence[Row], block: int) -> torch.Tensor:
         """The output of `block` at each row's last token: [rows, width]."""
+        return self.states_by_block(rows, [block])[0]
+
+    @torch.no_grad()
+    def states_by_block(self, rows: Sequence[Row], blocks: Sequence[int]) -> torch.Tensor:
+        """[blocks, rows, width]"""
         states = []
         for start in range(0, len(rows), _STATE_ROWS):
             chunk = rows[start : start + _STATE_ROWS]
             forward = cheapest_pass(self, chunk)
             ends = [places[len(row.tokens) - 1] for places, row in zip(forward.places, chunk, strict=True)]
-            states.append(forward.states(block, ends))
-        return torch.cat(states)
+            states.append(forward.states(blocks, ends))
+        return torch.cat(states, dim=1)
 
     def weights_hash(self) -> str:
         # Values only: the names of the tensors differ between versions of transformers.

@@ -10,7 +10,7 @@ import torch
 from .batch import Batch, Predictions, StateEdit
 from .cpu import thin_products
 from .devices import to_device
-from .states import edited, read_stream
+from .states import edited, read_streams
 from .tree import Row, Tree, longest
 
 if TYPE_CHECKING:
@@ -27,9 +27,9 @@ class Pass:
     edits: list[tuple[int, StateEdit]]
     places: list[Sequence[int]]  # for each row, where its tokens are in the flattened stream
 
-    def states(self, block: int, places: Sequence[int]) -> torch.Tensor:
-        """The output of `block`: [places, width]."""
-        return read_stream(self.lm.blocks, block, lambda: self.logits([0]))[list(places)]
+    def states(self, blocks: Sequence[int], places: Sequence[int]) -> torch.Tensor:
+        """[blocks, places, width]"""
+        return read_streams(self.lm.blocks, blocks, places, lambda: self.logits([0]))
 
     def edited(self) -> AbstractContextManager[None]:
         return edited(self.lm.blocks, self.edits)

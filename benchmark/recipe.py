@@ -11,8 +11,9 @@ from typing import Any
 from .batch import Batch
 from .errors import UserError, unknown
 from .method import Method, Reference
+from .plugins import blaming
 from .record import MethodText
-from .registry import MethodSource, blaming
+from .registry import MethodSource
 from .settings import build_method, field_values
 from .sources import source_hash
 from .stage import Stage

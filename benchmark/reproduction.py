@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from factbench.leaderboard import method_files, reruns
@@ -37,28 +37,37 @@ def rerun_entries(
     for entry in entries:
         reporter.note(f"Rerunning {entry.method} on {entry.model} ({entry.experiment})")
         try:
-            problem = _judge(entry, _train(entry, model, filler, device, quiet))
+            more = ["--device", device] if device else []
+            again = train_again(entry.record, entry.first.file.parent, entry.seeds, model, filler, more, None, quiet)
+            problem = _judge(entry, again)
         except UserError as error:
             problem = f"not rerun: {error}"
         yield from ((run.file, problem) for run in entry.counted)
 
 
-def _train(
-    entry: Entry, model: str | Path | None, filler: str | Path | None, device: str | None, quiet: bool
+def train_again(
+    record: Result,
+    folder: Path,
+    seeds: Sequence[int],
+    model: str | Path | None,
+    filler: str | Path | None,
+    more_arguments: Sequence[str],
+    cache: Path | None,
+    quiet: bool,
 ) -> list[Result]:
-    record = entry.record
+    """Runs `eval` on the source that is stored in `folder`, with an empty cache unless one is given."""
     if (version := record.inputs.benchmark_version) != BENCHMARK_VERSION:
         raise UserError(f"it is of benchmark version {version}, not {BENCHMARK_VERSION}. Install that version.")
     if not record.checkpoint.hub_id and not Path(model or record.model).is_dir():
         raise UserError(f"its model was a folder called {record.model}. Say where that is with --model.")
-    text = method_files.read_method(method_files.source_place(entry.first.file.parent, record.inputs.method_source))
+    text = method_files.read_method(method_files.source_place(folder, record.inputs.method_source))
     with tempfile.TemporaryDirectory(prefix="factbench-rerun-") as temporary:
-        code, out, cache = (Path(temporary, name) for name in ("code", "out", "cache"))
+        code, out, empty_cache = (Path(temporary, name) for name in ("code", "out", "cache"))
         _lay_out(text, code)
         method = method_argument(record, text.parts, code)
-        arguments = eval_arguments(record, entry.seeds, method, _text(model), _text(filler))
-        arguments += ["--out", str(out), *(["--device", device] if device else [])]
-        environment = os.environ | {"FACTBENCH_CACHE": str(cache)}
+        arguments = eval_arguments(record, seeds, method, _text(model), _text(filler))
+        arguments += ["--out", str(out), *more_arguments]
+        environment = os.environ | {"FACTBENCH_CACHE": str(cache or empty_cache)}
         if _add_entry_points(text, part_names(record), code):
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(code), os.environ.get("PYTHONPATH")]))
         process = subprocess.run(

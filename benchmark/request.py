@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from factbench import tasks
-from factbench.tasks import find_task
 
 from .errors import UserError
 from .filler import read_filler
@@ -18,6 +17,7 @@ from .protocols import Execution, Protocol, find_protocol
 from .recipe import Recipe
 from .registry import MethodSource, find_parts
 from .settings import changed_model, field_names, route
+from .task_registry import TaskSource, find_task
 
 MethodLike = str | Path | Method
 MAX_SEED = 2**32 - 1
@@ -27,7 +27,7 @@ MAX_SEED = 2**32 - 1
 class Request:
     methods: tuple[tuple[MethodSource, ...], ...]  # the parts of each
     model: ModelSource
-    task: str
+    task: TaskSource
     protocol: str
     seeds: tuple[int, ...]
     settings: Mapping[str, Any]
@@ -64,12 +64,12 @@ class Request:
     def note_key(self, parts: Sequence[MethodSource], seed: int) -> str | None:
         """Stands for all that decides a run's id, so that the id can be remembered instead of worked out."""
         stamp = self.model.stamp()
-        if stamp is None:
+        if stamp is None or self.task.plugin:  # a task's code may read any file
             return None
         method = [(part.name, part.attribute, repr(part.instance), part.texts()) for part in parts]
         filler = self.filler and (self.filler.name, read_filler(self.filler))
         settings = {key: repr(value) for key, value in self.settings.items()}
-        asked = [method, self.model.name, stamp, self.task, self.protocol, seed, settings, filler]
+        asked = [method, self.model.name, stamp, self.task.name, self.protocol, seed, settings, filler]
         return f"run-{digest([asked, _harness_hash()])}"
 
 
@@ -87,12 +87,11 @@ def make_request(
         raise UserError("Name at least one method.")
     if not seeds or not all(isinstance(seed, int) and 0 <= seed <= MAX_SEED for seed in seeds):
         raise UserError(f"Give one or more seeds, each a whole number from 0 to {MAX_SEED}.")
-    find_task(task)
     find_protocol(protocol)
     return Request(
         methods=tuple(tuple(find_parts(each)) for each in methods),
         model=find_model(str(model)),
-        task=task,
+        task=find_task(task),
         protocol=protocol,
         seeds=tuple(dict.fromkeys(seeds)),
         settings=dict(settings or {}),

@@ -38,7 +38,7 @@ class Runner:
         seconds = estimate_seconds(experiment.skeleton, protocol, experiment.device, updates, questions)
         methods = ", ".join(dict.fromkeys(plan.recipe.name for plan in plans))
         self.reporter.note(
-            f"{len(plans)} to run: {methods} on {request.model.name} ({request.task}, {request.protocol}, "
+            f"{len(plans)} to run: {methods} on {request.model.name} ({request.task.name}, {request.protocol}, "
             f"{experiment.device}).\n{updates:,} updates and {questions:,} questions: about {duration(seconds)}, "
             "less for what is cached."
         )
@@ -152,7 +152,7 @@ class Runner:
 
     def _names(self, plan: Plan) -> tuple[str, str, str, str]:
         request = self.experiment.request
-        return plan.recipe.name, request.model.name, request.task, request.protocol
+        return plan.recipe.name, request.model.name, request.task.name, request.protocol
 
     def _settings(self, plan: Plan) -> Settings:
         experiment, request = self.experiment, self.experiment.request

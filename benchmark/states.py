@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -37,19 +37,24 @@ class _BlockReached(Exception):
     pass
 
 
-def read_stream(blocks: torch.nn.ModuleList, block: int, forward: Callable[[], object]) -> torch.Tensor:
-    """The output of `block`, [rows * positions, width]. Later blocks are not computed."""
-    check_block(block, len(blocks))
+def read_streams(
+    blocks: torch.nn.ModuleList, wanted: Sequence[int], places: Sequence[int], forward: Callable[[], object]
+) -> torch.Tensor:
+    """Outputs of blocks at places in the flattened stream: [wanted, places, width]. Later blocks do not run."""
+    outputs = {}
 
-    def stop(stream: torch.Tensor) -> torch.Tensor:
-        raise _BlockReached(stream.flatten(0, 1))
+    def keep(block: int, stream: torch.Tensor) -> torch.Tensor:
+        outputs[block] = stream.flatten(0, 1)[list(places)]
+        if block == max(wanted):
+            raise _BlockReached
+        return stream
 
-    try:
-        with blocks[block].register_forward_hook(_on_stream(stop)):
-            forward()
-    except _BlockReached as reached:
-        return reached.args[0]
-    raise AssertionError(f"block {block} never ran")
+    with ExitStack() as hooks, suppress(_BlockReached):
+        for block in wanted:
+            check_block(block, len(blocks))
+            hooks.enter_context(blocks[block].register_forward_hook(_on_stream(partial(keep, block))))
+        forward()
+    return torch.stack([outputs[block] for block in wanted])
 
 
 def _apply(group: list[tuple[int, torch.Tensor]], replace: bool, stream: torch.Tensor) -> torch.Tensor:

@@ -68,15 +68,18 @@ class Store:
         return self.folder / "sources" / f"{result.inputs.method_source}.source"
 
     def find(self, run: str) -> Result:
+        return read_result(self.locate(run))
+
+    def locate(self, run: str) -> Path:
         """The record that `run` names: a file, or the start of an id."""
         if Path(run).is_file():
-            return read_result(Path(run))
+            return Path(run)
         files = [file for file in self.folder.glob("*.json") if run and file.stem.rpartition("--")[2].startswith(run)]
         if not files:
             raise UserError(f"No run {run!r} is in {self.folder}. Give a result file, or an id and its folder (--out).")
         if len(files) > 1:
             raise UserError(f"{len(files)} runs have an id that starts with {run!r}. Give more of it.")
-        return read_result(files[0])
+        return files[0]
 
 
 def _write(file: Path, text: str) -> Path:

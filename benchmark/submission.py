@@ -204,7 +204,7 @@ def _is_close(stated: Any, derived: Any) -> bool:
 def _find_files(runs: Places, out: Path) -> list[Path]:
     files: list[Path] = []
     for run in as_paths(runs):
-        files += record_files(run) if run.exists() else out.glob(f"*{Store(out).find(str(run)).id}.json")
+        files += record_files(run if run.exists() else Store(out).locate(str(run)))
     if not files:
         raise UserError("There is nothing to submit. Name records, their ids or their folder.")
     return files

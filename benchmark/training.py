@@ -56,6 +56,11 @@ def stage_one_key(plan: Plan, inputs: Inputs) -> str:
     return f"stage-one-{digest([plan.stage_one.digest(), model, plan.seed, settings, inputs.benchmark_version])}"
 
 
+def cached_final_weights(cache: Cache, run_id: str) -> Weights | None:
+    entries = (cache.load(key) for key in cache.keys(f"final-{run_id}-") if not key.endswith(CHECKPOINT_SUFFIX))
+    return next((entry["weights"] for entry in entries if entry), None)
+
+
 class Training:
     def __init__(self, plan: Plan, inputs: Inputs, run_id: str, cache: Cache, reporter: Reporter) -> None:
         self.plan, self.cache, self.reporter = plan, cache, reporter

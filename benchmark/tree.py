@@ -18,6 +18,10 @@ class Row:
     tokens: tuple[int, ...]
     edits: tuple[tuple[int, StateEdit], ...] = ()  # position, edit
 
+    def edited(self, edit: StateEdit, position: int | None = None) -> "Row":
+        """With an edit at `position`, by default the last."""
+        return Row(self.tokens, (*self.edits, (len(self.tokens) - 1 if position is None else position, edit)))
+
     def extended(self, *tokens: int) -> "Row":
         return Row(self.tokens + tokens, self.edits)
 

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from factbench.tasks import find_task
-
 from .models import DEFAULT_MODEL, find_model
 from .protocols import Protocol, find_protocol
 from .settings import changed_model, route
+from .task_registry import find_task
 
 
 def list_facts(
@@ -26,4 +25,4 @@ def list_facts(
     from .language_model import load_encoder
 
     tokenizer = load_encoder(source.describe()).tokenizer
-    return list(chosen.world(sized.sizes, sized.world_seed, tokenizer).rows())
+    return list(chosen.build(sized, tokenizer)[1].rows())

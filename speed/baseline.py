@@ -1,5 +1,6 @@
 """The same work as a competent user would write it: `transformers.Trainer` on padded batches, then `generate`."""
 
+import gc
 import random
 import tempfile
 import time
@@ -11,20 +12,18 @@ import transformers
 
 from factbench.corpus import Stream
 from factbench.encoding import Passage
-from factbench.experiment import FORMS, Experiment
+from factbench.experiment import Experiment
 from factbench.filler import held_out_text
 from factbench.language_model import find_blocks
 from factbench.methods.residual_shift import LIST, ResidualShift
 from factbench.plan import Plan
-from factbench.tasks.diagnostics import DIAGNOSTIC_FORMS, REAL_CAPITALS
-from factbench.tasks.facts import Fact
-from factbench.tasks.forms import STATEMENT, Form
+from factbench.tasks.forms import Form
 from factbench.tasks.matching import is_exact
 
 
 class Stopwatch(transformers.TrainerCallback):
-    def __init__(self, seconds: list[float]) -> None:
-        self.seconds = seconds
+    def __init__(self) -> None:
+        self.seconds: list[float] = []
 
     def on_step_begin(self, *arguments: Any, **keywords: Any) -> None:
         self.started = time.perf_counter()
@@ -36,7 +35,6 @@ class Stopwatch(transformers.TrainerCallback):
 class Baseline:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
-        self.update_seconds: list[float] = []
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(experiment.folder, padding_side="left")
         self.tokenizer.pad_token = self.tokenizer.eos_token
         self.model = transformers.AutoModelForCausalLM.from_pretrained(experiment.folder, dtype=torch.float32)
@@ -44,21 +42,18 @@ class Baseline:
             weight.requires_grad_(name not in experiment.fixed)
         self._prompt_ends: dict[str, list[tuple[int, int | None]]] = {}
 
-    def run(self, plan: Plan) -> None:
+    def train_both(self, plan: Plan) -> list[list[float]]:
+        """Returns the seconds of each update of each stage."""
         protocol = self.experiment.protocol
-        self.held_out_loss()
-        self.train(plan.stage_one, protocol.stage_one_rate)
+        first = self.train(plan.stage_one, protocol.stage_one_rate)
         (method,) = plan.recipe.parts.values()
         hooks = self.install_shift(plan, method.chosen_block(plan.stage)) if isinstance(method, ResidualShift) else []
-        self.train(plan.stage_two, protocol.stage_two_rate)
+        second = self.train(plan.stage_two, protocol.stage_two_rate)
         for hook in hooks:
             hook.remove()
-        for form in (*FORMS, *DIAGNOSTIC_FORMS, STATEMENT):  # the last stands for the never-taught subjects
-            self.ask(form)
-        self.ask(STATEMENT, REAL_CAPITALS)
-        self.held_out_loss()
+        return [first, second]
 
-    def train(self, stream: Stream, rate: float, grouped: bool = True) -> None:
+    def train(self, stream: Stream, rate: float, grouped: bool = True) -> list[float]:
         """`grouped` pads the short lines apart from the longer filler, and accumulates the two."""
         protocol = self.experiment.protocol
         batches = [
@@ -84,12 +79,15 @@ class Baseline:
                 remove_unused_columns=False,
                 use_cpu=True,
             )
-            callbacks = [Stopwatch(self.update_seconds)]
-            trainer = transformers.Trainer(self.model, arguments, self._pad, batches, callbacks=callbacks)
+            stopwatch = Stopwatch()
+            trainer = transformers.Trainer(self.model, arguments, self._pad, batches, callbacks=[stopwatch])
             trainer.remove_callback(transformers.PrinterCallback)
             trainer.train()
             trainer.accelerator.free_memory()
+        del trainer
+        gc.collect()  # or its optimizer's state would count against the next stage
         self.model.eval()
+        return stopwatch.seconds
 
     @torch.no_grad()
     def install_shift(self, plan: Plan, block: int) -> list[Any]:
@@ -117,8 +115,8 @@ class Baseline:
             find_blocks(self.model)[block].register_forward_hook(shift),
         ]
 
-    def ask(self, form: Form, facts: Sequence[Fact] = ()) -> list[bool]:
-        facts = facts or self.experiment.world.scored
+    def ask(self, form: Form) -> list[bool]:
+        facts = self.experiment.world.scored
         prompts = self._encode([form.prompt(fact) for fact in facts])
         tokens = self.model.generate(
             **prompts, max_new_tokens=6, do_sample=False, pad_token_id=self.tokenizer.eos_token_id

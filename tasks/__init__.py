@@ -2,7 +2,6 @@
 
 from .birth_years import BirthYears
 from .capitals import Capitals
-from .errors import unknown
 from .natural import Natural
 from .relations import Relations
 from .task import Task
@@ -13,9 +12,3 @@ TASKS: dict[str, Task] = {
     "relations": Relations(),
     "natural": Natural(),
 }
-
-
-def find_task(name: str) -> Task:
-    if name not in TASKS:
-        raise unknown("task", name, TASKS)
-    return TASKS[name]

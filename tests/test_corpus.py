@@ -10,7 +10,7 @@ from factbench.corpus import Corpus, make_batch
 from factbench.encoding import Encoder, Passage
 from factbench.filler import filler_sentences, load_filler
 from factbench.protocols import PROTOCOLS
-from factbench.tasks import find_task
+from factbench.tasks import TASKS
 from factbench.tasks.forms import STATEMENT, TEST_FORMS, TRAINING_FORMS
 from factbench.tasks.unseen import UNSEEN_FORMS
 
@@ -24,7 +24,7 @@ def encoder(request):
 
 def corpus(encoder, name, **changes):
     protocol = PROTOCOLS[name].model_copy(update=SMALL | {"corpus": "bundled"} | changes)
-    task = find_task("capitals")
+    task = TASKS["capitals"]
     world = task.world(protocol.sizes, 0, encoder.tokenizer)
     return Corpus(protocol, task, world, filler_sentences(load_filler(protocol, None), world)[:200], encoder)
 

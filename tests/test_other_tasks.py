@@ -1,6 +1,8 @@
 """The tasks beside `capitals`, the paper's controls, `pool` over whole answers, and the diagnostics."""
 
+import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import torch
@@ -111,3 +113,15 @@ def test_a_learning_curve_changes_nothing_else_and_ends_at_the_score(run):
         "never_taught",
     ]
     assert plain.diagnostics.exact["never_taught"] < plain.forms["statement"].exact
+
+
+def test_a_task_of_ones_own_runs_and_its_wording_is_in_the_id(run, cli, tiny):
+    (example,) = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/tasks.md").read_text(), re.S)
+    Path("mascots.py").write_text(example)
+    first = run("residual_shift", task="mascots.py")
+    assert (first.task, list(first.relations), first.seen_forms) == ("mascots", ["mascot"], ["statement", "list"])
+    Path("mascots.py").write_text(example.replace("team mascot", "own mascot"))
+    assert run("residual_shift", task="mascots.py").id != first.id
+    for old, new, message in [("Team{number}", "Team", "more than once"), ("rng.choice", "rng.chose", "mascots.py:15")]:
+        Path("mascots.py").write_text(example.replace(old, new))
+        assert message in cli("facts", "--task", "mascots.py", "--model", tiny())[2]

@@ -10,7 +10,7 @@ from tiny import LEARNING, edit_json, load_lm
 import factbench
 from factbench.protocols import PROTOCOLS
 from factbench.scoring import Scorer, held_out_loss
-from factbench.tasks import find_task
+from factbench.tasks import TASKS
 from factbench.tasks.facts import CAPITAL, Fact
 from factbench.tasks.forms import STATEMENT, TEST_FORMS, Form
 from factbench.tasks.matching import is_exact
@@ -20,7 +20,7 @@ FORMS = [Form("as trained", " The capital of {subject} is"), *TEST_FORMS[1:]]
 
 
 def the_test(lm):
-    world = find_task("capitals").world(PROTOCOLS["smoke"].sizes, 0, lm.encoder.tokenizer)
+    world = TASKS["capitals"].world(PROTOCOLS["smoke"].sizes, 0, lm.encoder.tokenizer)
     scorer = Scorer(lm.encoder, world.candidates)
     return world, scorer, [question for form in FORMS for question in scorer.questions(form, world.new[:2])]
 

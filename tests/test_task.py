@@ -11,7 +11,7 @@ from factbench import UserError
 from factbench.filler import TEXT, filler_sentences, held_out_text
 from factbench.hashing import digest
 from factbench.protocols import PROTOCOLS
-from factbench.tasks import find_task
+from factbench.tasks import TASKS
 from factbench.tasks.facts import CAPITAL, Fact, Sizes
 from factbench.tasks.forms import TEST_FORMS, TRAINING_FORMS
 from factbench.tasks.matching import is_exact, is_settled
@@ -23,7 +23,7 @@ FACT = Fact("Zorvia", CAPITAL, "Belgard")
 
 
 def world(style="bpe", seed=0, sizes=SIZES):
-    return find_task("capitals").world(sizes, seed, make_tokenizer(style))
+    return TASKS["capitals"].world(sizes, seed, make_tokenizer(style))
 
 
 def test_the_forms_are_the_papers():

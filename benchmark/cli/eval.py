@@ -36,7 +36,7 @@ def command(
             model,
             task=task,
             protocol=protocol,
-            seeds=options.parse_seeds(seeds),
+            seeds=options.parse_numbers(seeds),
             settings=parse_assignments(settings or []),
             filler=filler,
             save_model=save_model,

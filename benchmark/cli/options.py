@@ -8,10 +8,10 @@ import typer
 
 from factbench.errors import UserError
 
-MAX_SEEDS = 1000
+MAX_NUMBERS = 1000
 
 Model = Annotated[str, typer.Option("--model", help="A short name, a hub id or a folder; may end in @revision.")]
-Task = Annotated[str, typer.Option("--task", help="See `factbench list tasks`.")]
+Task = Annotated[str, typer.Option("--task", help="A name from `factbench list tasks`, or a .py file.")]
 Protocol = Annotated[str, typer.Option("--protocol", help="quick, paper or smoke.")]
 Seeds = Annotated[str, typer.Option("--seeds", help="Such as 0,1,2 or 0-7.")]
 Settings = Annotated[
@@ -28,14 +28,14 @@ def split_names(text: str) -> list[str]:
     return [text] if Path(text).is_file() else [name.strip() for name in text.split(",") if name.strip()]
 
 
-def parse_seeds(text: str) -> list[int]:
-    seeds: list[int] = []
+def parse_numbers(text: str, flag: str = "--seeds") -> list[int]:
+    numbers: list[int] = []
     for part in text.replace(",", " ").split():
         match = re.fullmatch(r"([0-9]{1,10})(?:-([0-9]{1,10}))?", part)
         span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
         if not span:
-            raise UserError(f"--seeds takes whole numbers such as 0,1,2 or 0-7, not {part!r}.")
-        if len(seeds) + len(span) > MAX_SEEDS:
-            raise UserError(f"--seeds takes at most {MAX_SEEDS} seeds.")
-        seeds += span
-    return seeds
+            raise UserError(f"{flag} takes whole numbers such as 1,2,3 or 1-7, not {part!r}.")
+        if len(numbers) + len(span) > MAX_NUMBERS:
+            raise UserError(f"{flag} takes at most {MAX_NUMBERS} numbers.")
+        numbers += span
+    return numbers

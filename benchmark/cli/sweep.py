@@ -35,7 +35,7 @@ def command(
             options.split_names(model),
             task=task,
             protocol=protocol,
-            seeds=None if seeds is None else options.parse_seeds(seeds),
+            seeds=None if seeds is None else options.parse_numbers(seeds),
             settings=parse_assignments(settings or []),
             filler=filler,
             devices=options.split_names(device) if device else None,

@@ -1,0 +1,1 @@
+"""Interventions on the context state, which say why a form fails."""

@@ -1,0 +1,73 @@
+"""A trained model and its facts, ready for interventions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from statistics import fmean
+
+import torch
+
+from factbench.batch import StateEdit
+from factbench.experiment import Experiment
+from factbench.language_model import LanguageModel
+from factbench.tasks.facts import Fact
+from factbench.tasks.forms import STATEMENT, TEST_FORMS, Form
+from factbench.tree import Row
+
+FORMS = {form.name: form for form in TEST_FORMS}
+LIST, COLON = FORMS["list"], FORMS["colon"]
+MAX_FITTING_FACTS = 128
+
+Facts = tuple[Fact, ...]
+
+
+class Bench:
+    """Layer n is the output of block n - 1, as in `hidden_states`."""
+
+    def __init__(self, experiment: Experiment, lm: LanguageModel, layers: Sequence[int], tick: Callable[[], None]):
+        self.experiment, self.lm, self.layers, self.tick = experiment, lm, list(layers), tick
+        self.states = cache(self._states)
+        world = experiment.world
+        self.known = self._answered(world.scored)
+        # Taught but not scored: directions, layers and scales come from these alone.
+        self.unscored = (world.spare + world.unscored)[:MAX_FITTING_FACTS]
+
+    @property
+    def early_layers(self) -> list[int]:
+        """Later on, the statement's state holds the answer itself, and a patch would only copy it."""
+        return [layer for layer in self.layers if layer <= len(self.lm.blocks) / 2] or self.layers[:1]
+
+    def marks(
+        self, form: Form, facts: Sequence[Fact], edits: Sequence[StateEdit] = (), at_subject: bool = False
+    ) -> list[bool]:
+        scorer = self.experiment.scorer
+        questions = scorer.questions(form, facts)
+        if edits:
+            places = [len(row.tokens) - 1 for row in self._rows(form, facts, at_subject)]
+            questions = [
+                replace(question, prompt=question.prompt.edited(edit, place))
+                for question, edit, place in zip(questions, edits, places, strict=True)
+            ]
+        self.tick()
+        return scorer.marks(self.lm, questions)
+
+    def patched(
+        self, form: Form, facts: Sequence[Fact], layer: int, states: torch.Tensor, at_subject: bool = False
+    ) -> list[bool]:
+        return self.marks(form, facts, [StateEdit(layer - 1, state, replace=True) for state in states], at_subject)
+
+    def shifted(self, form: Form, facts: Sequence[Fact], layer: int, vector: torch.Tensor) -> float:
+        return fmean(self.marks(form, facts, [StateEdit(layer - 1, vector)] * len(facts)))
+
+    def _states(self, form: Form, facts: Facts, at_subject: bool = False) -> dict[int, torch.Tensor]:
+        """By layer, [facts, width]: at the prompt's last token, or at the subject's."""
+        states = self.lm.states_by_block(self._rows(form, facts, at_subject), [layer - 1 for layer in self.layers])
+        return dict(zip(self.layers, states.cpu(), strict=True))
+
+    def _rows(self, form: Form, facts: Sequence[Fact], at_subject: bool) -> list[Row]:
+        passages = self.lm.encoder.encode_lines([form.line(fact) for fact in facts])
+        ends = (each.lines[0].subject.stop if at_subject else each.lines[0].answer.start for each in passages)
+        return [Row(passage.tokens[:end]) for passage, end in zip(passages, ends, strict=True)]
+
+    def _answered(self, facts: Facts) -> Facts:
+        return tuple(fact for fact, right in zip(facts, self.marks(STATEMENT, facts), strict=True) if right)

@@ -1,0 +1,77 @@
+"""One vector, or one linear map, in place of a patch for each fact."""
+
+from dataclasses import replace
+from itertools import product
+from statistics import fmean
+
+import torch
+
+from factbench.errors import UserError
+from factbench.tasks.facts import BIRTH_YEAR
+from factbench.tasks.forms import STATEMENT, TEST_FORMS, Form
+from factbench.tasks.names import invent_people, invent_subjects
+
+from .bench import COLON, LIST, MAX_FITTING_FACTS, Bench, Facts
+from .report import ProbeTable
+
+SCALES = (1.0, 2.0)
+RIDGE = 0.01  # of the mean squared length of a centred state
+
+_VALUE_IS, _VALUE_COLON = Form("value_is", "The value of {subject} is"), Form("value_colon", "The value of {subject}:")
+
+
+def direction(bench: Bench, target: Form) -> ProbeTable:
+    facts, unscored = bench.known, bench.unscored
+    if not unscored:
+        raise UserError("`direction` chooses its layer on new facts that are not scored, and this run has none.")
+
+    def difference(first: Form, second: Form, among: Facts, layer: int) -> torch.Tensor:
+        return bench.states(first, among)[layer].mean(0) - bench.states(second, among)[layer].mean(0)
+
+    def restoring(layer: int, scale: float) -> torch.Tensor:
+        return scale * difference(STATEMENT, target, unscored, layer)
+
+    choices = product(bench.early_layers, SCALES)
+    layer, scale = max(choices, key=lambda choice: bench.shifted(target, unscored, choice[0], restoring(*choice)))
+    vector = restoring(layer, scale)
+    u, foreign_u = (difference(_VALUE_IS, _VALUE_COLON, among, layer) for among in (unscored, _other_domain(unscored)))
+    without_u = vector - u * (vector @ u) / (u @ u)
+
+    def added(form: Form, towards: torch.Tensor) -> float:
+        return bench.shifted(form, facts, layer, towards * vector.norm() / towards.norm())
+
+    other = LIST if target == COLON else COLON
+    rows = {
+        "untouched": fmean(bench.marks(target, facts)),
+        "restoring vector": added(target, vector),
+        "direction u": added(target, u),
+        "restoring vector without u": added(target, without_u),
+        "u from the other domain": added(target, foreign_u),
+        "linear map": fmean(bench.patched(target, facts, layer, _mapped(bench, target, layer))),
+        f"{other.name}: untouched": fmean(bench.marks(other, facts)),
+        f"{other.name}: direction u": added(other, u),
+    }
+    title = f"{target.name} with one edit for all facts, at layer {layer} and scale {scale:g}"
+    return ProbeTable(name="direction", title=title, unit="exact", layers=[], rows={k: [v] for k, v in rows.items()})
+
+
+def _other_domain(facts: Facts) -> Facts:
+    """The same facts about people or, if they are about people, about countries."""
+    names = invent_subjects(len(facts), "other domain")
+    if any(fact.relation != BIRTH_YEAR for fact in facts):
+        names = invent_people(names, "other domain")
+    return tuple(replace(fact, subject=name) for fact, name in zip(facts, names, strict=True))
+
+
+def _mapped(bench: Bench, target: Form, layer: int) -> torch.Tensor:
+    """The counted facts' states, through a ridge regression from the other forms' states to the statement's."""
+    fitting = (bench.unscored + bench.experiment.world.old)[:MAX_FITTING_FACTS]
+    others = [form for form in TEST_FORMS if form != STATEMENT]
+    inputs = torch.cat([bench.states(form, fitting)[layer] for form in others]).double()
+    # What is fitted is the change, so that the penalty pulls towards leaving a state as it is.
+    changes = bench.states(STATEMENT, fitting)[layer].repeat(len(others), 1) - inputs
+    centred = inputs - inputs.mean(0)
+    penalty = RIDGE * centred.square().sum(1).mean() * torch.eye(centred.shape[1])
+    weights = torch.linalg.solve(centred.T @ centred + penalty, centred.T @ (changes - changes.mean(0)))
+    states = bench.states(target, bench.known)[layer].double()
+    return (states + (states - inputs.mean(0)) @ weights + changes.mean(0)).float()

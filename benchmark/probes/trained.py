@@ -1,0 +1,48 @@
+"""From a run or a saved folder to its model and its facts."""
+
+import tempfile
+from pathlib import Path
+
+import torch
+
+from factbench.cache import Cache
+from factbench.errors import UserError
+from factbench.experiment import Experiment
+from factbench.language_model import LanguageModel, load_model
+from factbench.protocols import Execution, Protocol
+from factbench.record import Result
+from factbench.reproduction import train_again
+from factbench.request import make_request
+from factbench.training import cached_final_weights
+
+
+def experiment_of(result: Result, model: str, task: str | None, device: torch.device) -> Experiment:
+    request = make_request("untrained", model, task or result.task, result.protocol, [result.seed], None, None)
+    # A probe trains nothing, so it has no use for the filler.
+    protocol = Protocol.model_validate(result.settings.protocol | {"corpus": "bundled"})
+    experiment = Experiment(request, protocol, Execution(), device)
+    if experiment.inputs(result.inputs.method_source, "").facts != result.inputs.facts:
+        raise UserError(f"The task and the tokenizer of {model} give other facts than the run had.")
+    return experiment
+
+
+def trained_model(
+    experiment: Experiment, result: Result, file: Path, cache: Cache, model: str, filler: str | Path | None
+) -> LanguageModel:
+    """The run's final model, from the cache or else trained again."""
+    lm = experiment.load()
+    if lm.weights_hash() != result.inputs.weights:
+        raise UserError(f"{model} does not have the weights that the run started from. Name those with --model.")
+    if result.reference:
+        return lm
+    if weights := cached_final_weights(cache, result.id):
+        lm.load_weights(weights)
+        return lm
+    del lm
+    cache.reporter.note("The run's weights are not in the cache, so its stored source trains them again.")
+    with tempfile.TemporaryDirectory() as scratch:
+        more = ["--device", str(experiment.device), "--save-model", str(Path(scratch, "model"))]
+        (again,) = train_again(result, file.parent, [result.seed], model, filler, more, cache.folder, quiet=False)
+        if again.answers.forms != result.answers.forms:
+            cache.reporter.note(f"They answer otherwise than the record: {again.score:.3f}, not {result.score:.3f}.")
+        return load_model(Path(scratch, "model"), experiment.encoder, experiment.device)

@@ -1,0 +1,77 @@
+"""Finding tasks: by name in `tasks/`, by path, or by entry point."""
+
+import inspect
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from factbench.tasks import TASKS
+from factbench.tasks.facts import World
+from factbench.tasks.task import Task
+
+from .errors import UserError, unknown
+from .plugins import Plugin, blaming, installed, package_summary
+from .protocols import Protocol
+
+ENTRY_POINT_GROUP = "factbench.tasks"
+
+
+@dataclass(frozen=True)
+class TaskSource:
+    name: str
+    plugin: Plugin | None = None
+
+    def build(self, protocol: Protocol, tokenizer: Any) -> tuple[Task, World]:
+        with blaming(self.plugin.modules.values() if self.plugin else ()):
+            kind = self.plugin.load_class(Task) if self.plugin else type(TASKS[self.name])
+            if inspect.isabstract(kind):
+                raise UserError(f"The task {self.name} must define world(self, sizes, seed, tokenizer).")
+            task = kind()
+            world = task.world(protocol.sizes, protocol.world_seed, tokenizer)
+        if problem := _problem(world, protocol):
+            raise UserError(f"The task {self.name} {problem}.")
+        return task, world
+
+
+def find_task(text: str) -> TaskSource:
+    if text in TASKS:
+        return TaskSource(text)
+    if text.lower().endswith(".py"):
+        plugin = Plugin.from_path(text, "task")
+        if plugin.name in TASKS:
+            raise UserError(f"There is a task called {plugin.name} already. Rename the file.")
+        return TaskSource(plugin.name, plugin)
+    plugins = installed(ENTRY_POINT_GROUP, TASKS)
+    if text not in plugins:
+        raise unknown("task", text, [*TASKS, *plugins])
+    return TaskSource(text, Plugin.from_entry_point(plugins[text]))
+
+
+def task_summaries() -> dict[str, str]:
+    shipped = {name: inspect.getdoc(inspect.getmodule(task)) or "" for name, task in TASKS.items()}
+    return shipped | {name: package_summary(point) for name, point in installed(ENTRY_POINT_GROUP, TASKS).items()}
+
+
+def _problem(world: object, protocol: Protocol) -> str | None:
+    if not isinstance(world, World):
+        return "must return a World, as split_world does"
+    sizes, new = protocol.sizes, world.new
+    if tuple(map(len, (world.old, new, world.scored, world.spare))) != (
+        sizes.old,
+        sizes.new,
+        sizes.scored,
+        sizes.spare,
+    ):
+        return f"must give {sizes.old} old facts and {sizes.new} new ones, split as `sizes` says"
+    (subject, relation), times = Counter((each.subject, each.relation.name) for each in world.old + new).most_common(1)[
+        0
+    ]
+    if times > 1:
+        return f"gives the {relation} of {subject!r} more than once"
+    pools = {name: set(answers) for name, answers in world.candidates.items()}
+    for fact in new:
+        if not any(map(str.isalnum, fact.subject)) or not fact.answer or fact.answer != fact.answer.strip():
+            return f"has a fact without a subject, or with white space around its answer: {fact.subject!r}"
+        if fact.answer not in (pool := pools.get(fact.relation.name, set())) or len(pool) < 2:
+            return f"must list {fact.answer!r} and another answer among the candidates of {fact.relation.name}"
+    return None

@@ -1,0 +1,147 @@
+"""The probes, against plain hooks on a tiny model that has learned its facts."""
+
+import json
+import shutil
+from pathlib import Path
+from statistics import fmean
+
+import pytest
+import torch
+from tiny import LEARNING, load_lm
+
+import factbench
+from factbench import StateEdit
+from factbench.tasks.matching import is_exact
+
+STATEMENT, LIST = "The capital of {} is", "- Capital of {}:"
+
+
+@pytest.fixture(scope="module")
+def studied(tiny, tmp_path_factory):
+    """A run with its results, cache and saved model, and the report on that model."""
+    folder = tmp_path_factory.mktemp("studied")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FACTBENCH_CACHE", str(folder / "cache"))
+        options = {"out": folder / "results", "device": "cpu", "quiet": True}
+        (result,) = factbench.evaluate(
+            "statement_only", tiny("llama"), protocol="smoke", settings=LEARNING, save_model=folder / "model", **options
+        )
+        return folder, result, factbench.probe(folder / "model", **options)
+
+
+@torch.no_grad()
+def state(lm, text, layer=1):
+    return lm.model(**lm.encoder.tokenizer(text, return_tensors="pt"), output_hidden_states=True).hidden_states[layer][
+        0, -1
+    ]
+
+
+@torch.no_grad()
+def plain_reply(lm, prompt, change, upto=None):
+    """Applies `change` to block 0's output at the last token of `upto`, with no cache."""
+    tokenizer = lm.encoder.tokenizer
+    tokens, at = tokenizer.encode(prompt), len(tokenizer.encode(upto or prompt)) - 1
+
+    def hook(module, arguments, output):
+        output[0, at] = change(output[0, at])
+
+    with lm.blocks[0].register_forward_hook(hook):
+        for _ in range(10):
+            tokens.append(int(lm.model(torch.tensor([tokens])).logits[0, -1].argmax()))
+    return tokenizer.decode(tokens[len(tokenizer.encode(prompt)) :])
+
+
+def test_the_public_functions_equal_plain_hooks(tiny, family):
+    lm = load_lm(tiny(family))
+    prompts = [STATEMENT.format("Zorvia"), LIST.format("Ura")]
+    states = factbench.context_states(lm.model, lm.encoder.tokenizer, prompts, block=0)
+    torch.testing.assert_close(states, torch.stack([state(lm, each) for each in prompts]), atol=1e-4, rtol=1e-4)
+    edits = [StateEdit(0, 3 * states[1]), StateEdit(0, states[0], replace=True)]
+    replies = factbench.generate_edited(lm.model, lm.encoder.tokenizer, prompts, edits, tokens=10)
+    changes = [lambda own: own + 3 * states[1], lambda own: states[0]]
+    assert replies == [
+        plain_reply(lm, *pair).partition("<|endoftext|>")[0] for pair in zip(prompts, changes, strict=True)
+    ]
+    assert replies != factbench.generate_edited(lm.model, lm.encoder.tokenizer, prompts, [None, None], tokens=10)
+
+
+def test_patching_equals_plain_hooks(studied):
+    folder, result, report = studied
+    lm, rows = load_lm(folder / "model"), report.tables[0].rows
+    known = [
+        fact for fact, mark in zip(result.facts, result.answers.forms["statement"].exact, strict=True) if mark == "1"
+    ]
+
+    def share(target, source, upto=None):
+        def reply(subject):
+            patch = state(lm, source.format(subject))
+            return plain_reply(lm, target.format(subject), lambda own: patch, upto and upto.format(subject))
+
+        return fmean(is_exact(reply(fact.subject), fact.answer) for fact in known)
+
+    assert report.facts_counted == len(known) >= 3
+    assert rows["same fact"][0] == share(LIST, STATEMENT) > rows["random vector"][0]
+    assert rows["unrelated prompt"][0] == share(LIST, "The weather today is")
+    assert rows["reverse: statement"][0] == share(STATEMENT, LIST)
+    assert rows["subject's token"][0] == share(LIST, "The capital of {}", upto="- Capital of {}")
+
+
+def test_alignment_is_the_centred_cosine(studied):
+    folder, result, report = studied
+    lm = load_lm(folder / "model")
+    first, second = (
+        torch.stack([state(lm, form.format(f.subject)) for f in result.facts]) for form in (STATEMENT, LIST)
+    )
+    expected = torch.cosine_similarity(first - first.mean(0), second - second.mean(0)).mean().item()
+    assert report.tables[2].rows["list"][0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_restoring_vector_comes_from_unscored_facts(studied, tiny):
+    folder, result, report = studied
+    lm, table = load_lm(folder / "model"), report.tables[1]
+    spare = [
+        row["subject"] for row in factbench.list_facts(model=tiny("llama"), protocol="smoke") if row["split"] == "spare"
+    ]
+    vector = torch.stack([state(lm, STATEMENT.format(name)) - state(lm, LIST.format(name)) for name in spare]).mean(0)
+    vector *= float(table.title.split()[-1])
+    marks = [
+        is_exact(plain_reply(lm, LIST.format(fact.subject), lambda own: own + vector), fact.answer)
+        for fact, mark in zip(result.facts, result.answers.forms["statement"].exact, strict=True)
+        if mark == "1"
+    ]
+    assert table.rows["restoring vector"] == [fmean(marks)] and len(table.rows) == 8
+
+
+def test_the_diagnosis_accounts_for_every_miss(studied):
+    _, result, report = studied
+    misses = {name: form.exact.count("0") for name, form in result.answers.forms.items() if "0" in form.exact}
+    assert {each.form: each.missed for each in report.diagnosis} == misses != {}
+    for each in report.diagnosis:
+        assert each.missed == each.recovered + each.unrecovered_statement_right + each.unrecovered_statement_wrong
+    assert [Path(file).read_bytes()[1:4] for file in report.figures] == [b"PNG"] * 3
+
+
+@pytest.mark.parametrize("is_cached", [True, False])
+def test_a_run_is_probed_from_the_cache_or_trained_again(studied, tiny, cli, tmp_path, is_cached):
+    folder, result, report = studied
+    if is_cached:
+        shutil.copytree(folder / "cache", tmp_path / "cache")
+    code, out, err = cli("probe", result.id[:6], "--model", tiny("llama"), "--out", folder / "results", "--json")
+    assert (code, json.loads(out)) == (0, report.model_dump())
+    assert ("trains them again" in err) != is_cached
+
+
+def test_the_command_prints_tables_and_a_diagnosis_or_names_a_mistake(studied, cli, tiny):
+    folder, result, _ = studied
+    out = cli("probe", "patch", folder / "model", "--layers", "1", "--form", "colon")[1]
+    assert "colon with its context state replaced" in out and "alignment" not in out and "Diagnosis" in out
+    mistakes = {
+        "'patch'": ["pacth", folder / "model"],
+        "1 to 2": [folder / "model", "--layers", "3"],
+        "--method untrained": [tiny()],
+        "--model": [result.id, "--out", folder / "results"],
+        "weights that the run started": [result.id, "--out", folder / "results", "--model", folder / "model"],
+    }
+    for message, arguments in mistakes.items():
+        code, _, err = cli("probe", *arguments)
+        assert code == 2 and message in err
