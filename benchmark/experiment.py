@@ -52,12 +52,15 @@ class Experiment:
             "held_out": digest(held_out_text()),
         }
         self._has_weights = False
+        self._stamp = request.model.stamp()
 
     def load(self) -> LanguageModel:
         """A clean copy of the base model."""
         if not self._has_weights:
             self.request.model.fetch_weights(self.folder)
             self._has_weights = True
+        if self.request.model.folder and self.request.model.stamp() != self._stamp:
+            raise UserError(f"The files in {self.folder} changed during the run. Run it on a copy that stays as it is.")
         lm = load_model(self.folder, self.encoder, self.device)
         for name, weight in lm.model.named_parameters():
             weight.requires_grad_(name not in self.fixed)

@@ -20,6 +20,8 @@ SHORT_NAMES = {hub_id.partition("/")[2].lower(): hub_id for hub_id in _HUB_IDS}
 DEFAULT_MODEL = "pythia-70m"  # where a verb needs just any model
 
 _DESCRIPTION_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
+_WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin")  # in order of preference
+_MODEL_SUFFIXES = {".safetensors", ".bin", ".json", ".txt", ".model"}
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
 
 
@@ -34,9 +36,12 @@ class ModelSource:
         """A folder with the configuration and the tokenizer, though not yet the weights."""
         return self.folder or self._download(_DESCRIPTION_FILES, self.revision)
 
+    def has_weights(self, described: Path) -> bool:
+        return bool(self.folder) or any(any(described.glob(pattern)) for pattern in _WEIGHT_FILES)
+
     def fetch_weights(self, described: Path) -> None:
         """Adds the weights of the same commit to the folder from `describe`."""
-        for pattern in () if self.folder else ("*.safetensors", "pytorch_model*.bin"):
+        for pattern in () if self.folder else _WEIGHT_FILES:
             if any(self._download([pattern], described.name).glob(pattern)):
                 return
 
@@ -46,7 +51,8 @@ class ModelSource:
     def stamp(self) -> str | None:
         """Changes when the files on this machine do. It reads no weights and asks no hub."""
         if self.folder:
-            files = ((file, file.stat()) for file in sorted(self.folder.resolve().iterdir()) if file.is_file())
+            own = (file for file in sorted(self.folder.resolve().iterdir()) if file.suffix in _MODEL_SUFFIXES)
+            files = ((file, file.stat()) for file in own if file.is_file())
             return digest([(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in files])
         from huggingface_hub import try_to_load_from_cache
 

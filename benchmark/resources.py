@@ -1,5 +1,7 @@
 """What a run will need, what it used, and what it ran on."""
 
+import ctypes
+import gc
 import platform
 import threading
 import time
@@ -54,6 +56,13 @@ def check_memory(skeleton: Any, protocol: Protocol, execution: Execution, trains
             f"This run needs about {needed / 1e9:.1f} GB of memory on {device}, and {free / 1e9:.1f} GB is free.\n"
             + MEMORY_ADVICE
         )
+
+
+def release_memory() -> None:
+    """Hands back what a stage has freed. glibc keeps it, and cannot reuse blocks aligned for huge pages."""
+    gc.collect()  # hooks and adapters tie a model into cycles
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def synchronize(device: torch.device) -> None:

@@ -42,6 +42,8 @@ class Runner:
             f"{experiment.device}).\n{updates:,} updates and {questions:,} questions: about {duration(seconds)}, "
             "less for what is cached."
         )
+        if not request.model.has_weights(experiment.folder):
+            self.reporter.note(f"First it downloads {request.model.hub_id}.")
         if protocol.precision == "bf16" and experiment.device.type == "cpu":
             self.reporter.note("Most CPUs are far faster with --set precision=fp32.")
 

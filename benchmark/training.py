@@ -1,6 +1,5 @@
 """Both stages of a run, going on from whatever the cache holds."""
 
-import gc
 import math
 import time
 from dataclasses import asdict, dataclass, field
@@ -19,6 +18,7 @@ from .optimizer import adamw
 from .plan import Plan
 from .progress import Reporter
 from .record import CurvePoint, Inputs
+from .resources import release_memory
 from .stage_two import StageTwo
 from .trainer import Trainer
 
@@ -86,7 +86,7 @@ class Training:
             weights = entry["weights"]
         else:
             weights = self._train()
-        gc.collect()  # hooks and adapters tie the trained model into cycles
+        release_memory()
         lm = self.experiment.load()
         for name, base in lm.model.named_parameters():
             if name in self.experiment.fixed and name in weights and not torch.equal(weights.pop(name), base.cpu()):
@@ -118,7 +118,9 @@ class Training:
         self.ledger.seconds["stage_one"] = earlier + time.monotonic() - started
 
     def _train(self) -> Weights:
+        release_memory()
         plan, lm = self.plan, self.stage_one()
+        release_memory()
         stage_two = StageTwo(plan.recipe, plan.stage, lm, plan.audit, self.protocol)
 
         def descend(optimizer: torch.optim.Optimizer) -> None:
@@ -151,6 +153,7 @@ class Training:
                 self._restore(saved["ledger"] | {"seconds": self.ledger.seconds})
                 two.meter.tokens = self.ledger.extra_tokens
             del saved
+            release_memory()
 
         def begin(index: int) -> None:
             stage.update = index if two else 0

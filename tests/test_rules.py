@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 import torch
-from tiny import LEARNING
+from tiny import LEARNING, save_tiny_model
 
 from factbench import Form, Line, Method, UserError
 from factbench.errors import RuleError
@@ -166,6 +166,12 @@ def test_a_method_may_schedule_its_rate(run):
 
     stopped = run(method(optimizer=optimizer, edit_batch=stop_halfway), settings={"stage_two_rate": 1e-2})
     assert stopped.answers == run(settings={"stage_two_rate": 1e-2, "stage_two_updates": 2}).answers
+
+
+def test_a_model_that_is_overwritten_during_the_run_is_refused(run, tmp_path):
+    folder = save_tiny_model(tmp_path / "model", "gpt_neox")
+    with pytest.raises(UserError, match="changed during the run"):
+        run(around(after=lambda stage: (folder / "config.json").touch()), model=folder)
 
 
 def overrun(stage):
