@@ -11,6 +11,7 @@ from tiny import LEARNING, load_lm
 
 import factbench
 from factbench import StateEdit
+from factbench.scoring import Scorer
 from factbench.tasks.matching import is_exact
 
 STATEMENT, LIST = "The capital of {} is", "- Capital of {}:"
@@ -65,25 +66,45 @@ def test_the_public_functions_equal_plain_hooks(tiny, family):
     assert replies != factbench.generate_edited(lm.model, lm.encoder.tokenizer, prompts, [None, None], tokens=10)
 
 
-def test_patching_equals_plain_hooks(studied):
+@pytest.fixture
+def agrees(studied, monkeypatch):
+    """agrees(row, reply) says whether a row of the report is what `reply(subject)` gives, reply for reply."""
     folder, result, report = studied
-    lm, rows = load_lm(folder / "model"), report.tables[0].rows
-    known = [
-        fact for fact, mark in zip(result.facts, result.answers.forms["statement"].exact, strict=True) if mark == "1"
-    ]
+    rounds, marks = [], Scorer.marks
 
-    def share(target, source, upto=None):
+    def overheard(self, lm, questions):
+        rounds.append([outcome.reply for outcome in self.ask(lm, questions)])
+        return marks(self, lm, questions)
+
+    monkeypatch.setattr(Scorer, "marks", overheard)
+    assert factbench.probe(folder / "model", device="cpu", quiet=True).tables == report.tables
+    outcomes = zip(result.facts, result.answers.forms["statement"].exact, strict=True)
+    known = [fact for fact, mark in outcomes if mark == "1"]
+    assert report.facts_counted == len(known) >= 3
+
+    def check(row, reply):
+        replies = [reply(fact.subject).strip() for fact in known]
+        share = fmean(is_exact(each, fact.answer) for each, fact in zip(replies, known, strict=True))
+        was_heard = any(len(each) == len(known) and all(map(str.startswith, replies, each)) for each in rounds)
+        return was_heard and (report.tables[0].rows | report.tables[1].rows)[row][0] == share
+
+    return check
+
+
+def test_patching_equals_plain_hooks(studied, agrees):
+    lm = load_lm(studied[0] / "model")
+
+    def patched(target, source, upto=None, scale=1):
         def reply(subject):
-            patch = state(lm, source.format(subject))
+            patch = scale * state(lm, source.format(subject))
             return plain_reply(lm, target.format(subject), lambda own: patch, upto and upto.format(subject))
 
-        return fmean(is_exact(reply(fact.subject), fact.answer) for fact in known)
+        return reply
 
-    assert report.facts_counted == len(known) >= 3
-    assert rows["same fact"][0] == share(LIST, STATEMENT) > rows["random vector"][0]
-    assert rows["unrelated prompt"][0] == share(LIST, "The weather today is")
-    assert rows["reverse: statement"][0] == share(STATEMENT, LIST)
-    assert rows["subject's token"][0] == share(LIST, "The capital of {}", upto="- Capital of {}")
+    assert agrees("same fact", patched(LIST, STATEMENT)) and not agrees("same fact", patched(LIST, STATEMENT, scale=-1))
+    assert agrees("unrelated prompt", patched(LIST, "The weather today is"))
+    assert agrees("reverse: statement", patched(STATEMENT, LIST))
+    assert agrees("subject's token", patched(LIST, "The capital of {}", upto="- Capital of {}"))
 
 
 def test_alignment_is_the_centred_cosine(studied):
@@ -96,20 +117,15 @@ def test_alignment_is_the_centred_cosine(studied):
     assert report.tables[2].rows["list"][0] == pytest.approx(expected, abs=1e-4)
 
 
-def test_the_restoring_vector_comes_from_unscored_facts(studied, tiny):
-    folder, result, report = studied
+def test_the_restoring_vector_comes_from_unscored_facts(studied, tiny, agrees):
+    folder, _, report = studied
     lm, table = load_lm(folder / "model"), report.tables[1]
     spare = [
         row["subject"] for row in factbench.list_facts(model=tiny("llama"), protocol="smoke") if row["split"] == "spare"
     ]
     vector = torch.stack([state(lm, STATEMENT.format(name)) - state(lm, LIST.format(name)) for name in spare]).mean(0)
     vector *= float(table.title.split()[-1])
-    marks = [
-        is_exact(plain_reply(lm, LIST.format(fact.subject), lambda own: own + vector), fact.answer)
-        for fact, mark in zip(result.facts, result.answers.forms["statement"].exact, strict=True)
-        if mark == "1"
-    ]
-    assert table.rows["restoring vector"] == [fmean(marks)] and len(table.rows) == 8
+    assert agrees("restoring vector", lambda subject: plain_reply(lm, LIST.format(subject), lambda own: own + vector))
 
 
 def test_the_diagnosis_accounts_for_every_miss(studied):
