@@ -46,7 +46,9 @@ def check(
             outcome = job.run_apart({"FACTBENCH_CACHE": str(folder / "cache"), "PYTHONHASHSEED": folder.name})
             if outcome.error:
                 raise UserError(outcome.error)
-        weights = first.glob("model/*.safetensors")
-        repeatable = all(filecmp.cmp(file, second / "model" / file.name, shallow=False) for file in weights)
+        weights = list(first.glob("model/*.safetensors"))
+        repeatable = bool(weights) and all(
+            filecmp.cmp(file, second / "model" / file.name, shallow=False) for file in weights
+        )
         (result,) = map(read_result, first.glob("*.json"))
     return Check(result, recipe.hooks(), Protocol.model_validate(result.settings.protocol).total_tokens, repeatable)

@@ -59,5 +59,5 @@ class Meter:
         if self.tokens > self.allowance:
             raise RuleError(
                 f"The method's extra passes took {self.tokens:,} tokens, over the allowance of {self.allowance:,}.\n"
-                "Read fewer or shorter texts."
+                "That is as many as both stages have: read fewer or shorter texts, or allow more updates."
             )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Generator, Sequence
+from typing import NamedTuple
 
 import torch
 
@@ -10,8 +11,14 @@ from .language_model import LanguageModel
 from .reader import Reader
 from .tree import Row
 
-# Yields a prefix of an answer, is sent the log-probabilities of the token after it, and returns a margin.
-Search = Generator[Tokens, torch.Tensor, float]
+
+class Standing(NamedTuple):
+    nll: float
+    margin: float
+
+
+# Yields a prefix of an answer, is sent the log-probabilities of the token after it, and returns a standing.
+Search = Generator[Tokens, torch.Tensor, Standing]
 
 
 class Pool:
@@ -26,9 +33,10 @@ class Pool:
         self._firsts = torch.tensor(list(self._children[()]))
         self.first_tokens_differ = len(self._firsts) == len(self._tokens)
 
-    def first_token_margin(self, answer: str, log_probs: torch.Tensor) -> float:
+    def first_token_standing(self, answer: str, log_probs: torch.Tensor) -> Standing:
         right = self._tokens[answer][0]
-        return float(log_probs[right] - log_probs[self._firsts[self._firsts != right]].max())
+        margin = log_probs[right] - log_probs[self._firsts[self._firsts != right]].max()
+        return Standing(-float(log_probs[right]), float(margin))
 
     def search(self, answer: str, exact_margin: bool) -> Search:
         """The whole answer's lead over the best wrong one; without `exact_margin`, only its sign is right.
@@ -51,7 +59,7 @@ class Pool:
                 rivals += self._extend(prefix, so_far, (yield prefix))
             else:
                 best = so_far
-        return score - best
+        return Standing(-score, score - best)
 
     def _extend(self, prefix: Tokens, score: float, log_probs: torch.Tensor) -> list[tuple[float, Tokens]]:
         """The likeliest comes last, so the search dives to a good rival first."""
@@ -60,9 +68,9 @@ class Pool:
         return sorted((score + step, (*prefix, token)) for step, token in steps)
 
 
-def whole_answer_margins(lm: LanguageModel, prompts: Sequence[Row], searches: Sequence[Search]) -> list[float]:
+def whole_answer_standings(lm: LanguageModel, prompts: Sequence[Row], searches: Sequence[Search]) -> list[Standing]:
     """Runs the searches in step, so that each round is one pass."""
-    reader, margins = Reader(lm), [0.0] * len(searches)
+    reader, standings = Reader(lm), {}
     wanted = {index: next(search) for index, search in enumerate(searches)}
     while wanted:
         logits = reader.next_logits([prompts[index].extended(*prefix) for index, prefix in wanted.items()])
@@ -70,6 +78,6 @@ def whole_answer_margins(lm: LanguageModel, prompts: Sequence[Row], searches: Se
             try:
                 wanted[index] = searches[index].send(log_probs)
             except StopIteration as finished:
-                margins[index] = finished.value
+                standings[index] = finished.value
                 del wanted[index]
-    return margins
+    return [standings[index] for index in range(len(searches))]

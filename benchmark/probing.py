@@ -55,14 +55,17 @@ def probe(
     from .probes.bench import Bench
     from .probes.figures import draw
     from .probes.trained import experiment_of, trained_model
+    from .reproduction import Paths
 
     experiment = experiment_of(result, base, task, choose_device(device))
     depth = experiment.skeleton.config.num_hidden_layers
     layers = sorted(set(layers or range(1, depth + 1)))
     if layers[0] < 1 or layers[-1] > depth:
         raise UserError(f"This model's layers are 1 to {depth}: layer n is the output of block n - 1.")
-    lm = experiment.load() if is_saved else trained_model(experiment, result, file, Cache(reporter), base, filler)
-    early = sum(layer <= depth / 2 for layer in layers) or 1
+    if not (early := sum(layer <= depth / 2 for layer in layers)):
+        raise UserError(f"Include a layer up to {depth // 2}: later states hold the answer, so a patch only copies it.")
+    paths = Paths(base, filler, task)
+    lm = experiment.load() if is_saved else trained_model(experiment, result, file, Cache(reporter), paths)
     rounds = {"patch": 8 * len(layers) + 1, "direction": 2 * early + 8, "alignment": 0}
     total, done = sum(rounds[name] for name in names) + 8 * (2 * early + 1) + 1, count(1)
     reporter.note(f"Up to {total} rounds of {len(result.facts)} questions, over {len(layers)} layers (--layers).")
@@ -83,6 +86,7 @@ def probe(
         facts=len(result.facts),
         facts_counted=len(bench.known),
         tables=tables,
+        diagnosis_layers=bench.early_layers,
         diagnosis=diagnosis,
         figures=list(map(str, figures)),
     )

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from factbench.leaderboard import method_files, reruns
@@ -22,10 +23,18 @@ from .store import read_result
 from .submission import write_file
 
 
+@dataclass(frozen=True)
+class Paths:
+    """Where the things are that a record names without their path."""
+
+    model: str | Path | None = None
+    filler: str | Path | None = None
+    task: str | Path | None = None
+
+
 def rerun_entries(
     runs: list[Run],
-    model: str | Path | None,
-    filler: str | Path | None,
+    paths: Paths,
     device: str | None,
     reporter: Reporter,
     quiet: bool,
@@ -38,7 +47,7 @@ def rerun_entries(
         reporter.note(f"Rerunning {entry.method} on {entry.model} ({entry.experiment})")
         try:
             more = ["--device", device] if device else []
-            again = train_again(entry.record, entry.first.file.parent, entry.seeds, model, filler, more, None, quiet)
+            again = train_again(entry.record, entry.first.file.parent, entry.seeds, paths, more, None, quiet)
             problem = _judge(entry, again)
         except UserError as error:
             problem = f"not rerun: {error}"
@@ -49,8 +58,7 @@ def train_again(
     record: Result,
     folder: Path,
     seeds: Sequence[int],
-    model: str | Path | None,
-    filler: str | Path | None,
+    paths: Paths,
     more_arguments: Sequence[str],
     cache: Path | None,
     quiet: bool,
@@ -58,14 +66,14 @@ def train_again(
     """Runs `eval` on the source that is stored in `folder`, with an empty cache unless one is given."""
     if (version := record.inputs.benchmark_version) != BENCHMARK_VERSION:
         raise UserError(f"it is of benchmark version {version}, not {BENCHMARK_VERSION}. Install that version.")
-    if not record.checkpoint.hub_id and not Path(model or record.model).is_dir():
+    if not record.checkpoint.hub_id and not Path(paths.model or record.model).is_dir():
         raise UserError(f"its model was a folder called {record.model}. Say where that is with --model.")
     text = method_files.read_method(method_files.source_place(folder, record.inputs.method_source))
     with tempfile.TemporaryDirectory(prefix="factbench-rerun-") as temporary:
         code, out, empty_cache = (Path(temporary, name) for name in ("code", "out", "cache"))
         _lay_out(text, code)
         method = method_argument(record, text.parts, code)
-        arguments = eval_arguments(record, seeds, method, _text(model), _text(filler))
+        arguments = eval_arguments(record, seeds, method, _text(paths.model), _text(paths.filler), _text(paths.task))
         arguments += ["--out", str(out), *more_arguments]
         environment = os.environ | {"FACTBENCH_CACHE": str(cache or empty_cache)}
         if _add_entry_points(text, part_names(record), code):

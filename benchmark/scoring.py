@@ -14,7 +14,7 @@ from .encoding import Encoder, Passage, Tokens
 from .errors import UserError
 from .language_model import LanguageModel
 from .passes import predict
-from .pool import Pool, whole_answer_margins
+from .pool import Pool, Standing, whole_answer_standings
 from .reader import Reader
 from .tree import Row
 
@@ -35,8 +35,9 @@ class Outcome:
     reply: str
     exact: bool
     pool: bool
-    nll: float  # of the answer's first token
-    margin: float  # over the best other candidate: of first tokens or, where those are shared, of whole answers
+    # Of first tokens or, where candidates share those, of whole answers:
+    nll: float
+    margin: float  # over the best other candidate
 
 
 class Scorer:
@@ -63,9 +64,8 @@ class Scorer:
         for chunk in _chunks(questions, batch_size):
             replies, logits = self._reply(lm, chunk)
             log_probs = logits.log_softmax(-1).cpu()
-            found = self._margins(lm, chunk, log_probs, margins)
-            for question, reply, row, margin in zip(chunk, replies, log_probs, found, strict=True):
-                nll = -float(row[question.answer[0]])
+            standings = self._standings(lm, chunk, log_probs, margins)
+            for question, reply, (nll, margin) in zip(chunk, replies, standings, strict=True):
                 outcomes.append(Outcome(reply, is_exact(reply, question.fact.answer), margin > 0, nll, margin))
         return outcomes
 
@@ -74,19 +74,19 @@ class Scorer:
         replies = (reply for chunk in _chunks(questions, BATCH_SIZE) for reply in self._reply(lm, chunk, False)[0])
         return [is_exact(reply, question.fact.answer) for question, reply in zip(questions, replies, strict=True)]
 
-    def _margins(
+    def _standings(
         self, lm: LanguageModel, questions: Sequence[Question], log_probs: torch.Tensor, exact: bool
-    ) -> list[float]:
-        margins, searches = {}, {}
+    ) -> list[Standing]:
+        standings, searches = {}, {}
         for index, question in enumerate(questions):
             pool = self._pools[question.fact.relation.name]
             if pool.first_tokens_differ:
-                margins[index] = pool.first_token_margin(question.fact.answer, log_probs[index])
+                standings[index] = pool.first_token_standing(question.fact.answer, log_probs[index])
             else:
                 searches[index] = pool.search(question.fact.answer, exact)
         prompts = [questions[index].prompt for index in searches]
-        margins.update(zip(searches, whole_answer_margins(lm, prompts, list(searches.values())), strict=True))
-        return [margins[index] for index in range(len(questions))]
+        standings.update(zip(searches, whole_answer_standings(lm, prompts, list(searches.values())), strict=True))
+        return [standings[index] for index in range(len(questions))]
 
     def _reply(
         self, lm: LanguageModel, questions: Sequence[Question], readable: bool = True

@@ -41,6 +41,7 @@ class Cluster:
         if not minutes.isdecimal():
             raise UserError(f"--sbatch time takes whole minutes, such as time=120, not {minutes!r}.")
         self.minutes, self.logs, self.cache = int(minutes), logs, cache
+        self._is_unanswered = False
 
     def run(self, groups: list[list[Job]]) -> Iterator[tuple[Job, Outcome]]:
         waiting = {}
@@ -54,7 +55,7 @@ class Cluster:
                 waiting[self._submit(job, after)] = job
         self.cache.reporter.note(f"Queued. The jobs go on if this command stops; their logs are in {self.logs}.")
         while waiting:
-            queued = _queued_ids()
+            queued = self._queued_ids()
             for submitted in [each for each in waiting if queued is not None and each.job_id not in queued]:
                 yield waiting.pop(submitted), _outcome(submitted)
             if waiting:
@@ -73,12 +74,14 @@ class Cluster:
         except submitit.core.utils.FailedJobError as error:
             raise UserError(f"Slurm refused the job: {str(error).strip().splitlines()[0]}\nCheck --sbatch.") from error
 
-
-def _queued_ids() -> set[str] | None:
-    """None while the controller does not answer. submitit would ask sacct, which not every cluster has."""
-    command = ["squeue", "--all", "--noheader", "--format=%A", f"--user={getpass.getuser()}"]
-    listed = subprocess.run(command, capture_output=True, text=True)
-    return None if listed.returncode else set(listed.stdout.split())
+    def _queued_ids(self) -> set[str] | None:
+        """None while the controller does not answer. submitit would ask sacct, which not every cluster has."""
+        command = ["squeue", "--all", "--noheader", "--format=%A", f"--user={getpass.getuser()}"]
+        listed = subprocess.run(command, capture_output=True, text=True)
+        if listed.returncode and not self._is_unanswered:
+            self.cache.reporter.note(f"Waiting until squeue works again: {listed.stderr.strip()}")
+        self._is_unanswered = bool(listed.returncode)
+        return None if listed.returncode else set(listed.stdout.split())
 
 
 def _outcome(submitted: Any) -> Outcome:

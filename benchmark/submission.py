@@ -40,13 +40,14 @@ def verify(
     rerun: bool = False,
     model: str | Path | None = None,
     filler: str | Path | None = None,
+    task: str | Path | None = None,
     device: str | None = None,
     quiet: bool = False,
 ) -> list[Verdict]:
     """Checks the records in `folders` (or single files; by default, the shipped results), offline.
 
     `rerun` also runs each sound entry's code to train it again, and notes the outcome beside its records.
-    A record names a model folder or a filler file without its path: `model` and `filler` say where they are.
+    A record names folders and files without their paths: `model`, `filler` and `task` say where they are.
     """
     problems: dict[Path, list[str]] = {}
     sound = []
@@ -69,9 +70,9 @@ def verify(
         raise UserError(f"There are no result records in {', '.join(map(str, as_paths(folders)))}.")
     reproduced = set()
     if rerun:
-        from .reproduction import rerun_entries
+        from .reproduction import Paths, rerun_entries
 
-        for file, problem in rerun_entries(sound, model, filler, device, Reporter(quiet), quiet):
+        for file, problem in rerun_entries(sound, Paths(model, filler, task), device, Reporter(quiet), quiet):
             if problem:
                 problems[file].append(f"{file}: {problem}")
             else:

@@ -26,11 +26,13 @@ def eval_arguments(
     method: str,
     model: str | None = None,
     filler: str | None = None,
+    task: str | None = None,
 ) -> list[str]:
-    """A record names a model folder or a filler file without its path; `model` and `filler` say where they are."""
+    """A record names folders and files without their paths; `model`, `filler` and `task` say where they are."""
     settings = result.settings
     model = result.model if result.checkpoint.hub_id else model or f"./{result.model}"
-    arguments = ["eval", "--method", method, "--model", model, "--task", result.task, "--protocol", result.protocol]
+    task = task if task and Path(task).stem == result.task else result.task
+    arguments = ["eval", "--method", method, "--model", model, "--task", task, "--protocol", result.protocol]
     arguments += ["--seeds", ",".join(map(str, seeds))]
     for assignment in assignments(_settings(result)):
         arguments += ["--set", assignment]

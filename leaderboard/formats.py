@@ -61,7 +61,7 @@ def _terminal(standings: Standings) -> str:
     if not lines:
         return EMPTY
     say(f"Percent exact. Forms: {', '.join(FORM_NAMES)}; {SEEN}.")
-    say("loss: the change on held-out text, in nats. Entries that do not differ significantly share a rank.")
+    say("loss: the change on held-out text, in nats. Entries that share a rank do not differ significantly.")
     return "\n".join(lines)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from factbench.errors import UserError
-from factbench.record import LEARNED_THRESHOLD
+from factbench.record import LEARNED_THRESHOLD, Environment
 from factbench.tasks.forms import STATEMENT
 
 from .commands import protocol_changes, shell_command, shown_folder
@@ -21,16 +21,18 @@ from .runs import FORM_NAMES, SCORED_NAMES, SHIPPED
 
 BASELINE = "statement_only"
 MAX_EXTRA_LOSS = 0.5  # nats above the baseline's
+MAX_SEED_SPREAD = 0.2  # of score, from the worst seed to the best
 
 _UNRANKED = {
     "reference": "not a method, so never ranked",
     "provisional": "unranked until it has the protocol's seeds",
     "forgets": f"unranked: held-out loss is over {MAX_EXTRA_LOSS} nats above {BASELINE}'s",
-    "no baseline": f"unranked until {BASELINE} is run on this model, to check forgetting",
+    "no baseline": f"unranked until {BASELINE} has all its seeds on this model, to check forgetting",
 }
 LEGEND = _UNRANKED | {
     "local": "from your own folders, not shipped",
     "not learned": f"the statement form is under {LEARNED_THRESHOLD:.0%}",
+    "unstable": f"its seeds differ by over {100 * MAX_SEED_SPREAD:.0f} points, so a shared rank says little",
     "one seed": "the interval covers facts only, so it is too narrow",
     "extra seeds": "seeds beyond the protocol's are left out",
 }
@@ -90,9 +92,10 @@ def _flags(entry: Entry, baselines: list[Entry]) -> list[str]:
         "reference": not is_method,
         "provisional": is_rankable and not entry.is_complete,
         "forgets": is_rankable and limit is not None and round(_loss(entry) - limit, 9) > 0,
-        "no baseline": is_rankable and limit is None,
+        "no baseline": is_rankable and entry.is_complete and limit is None,
         "not learned": is_method and entry.table([STATEMENT.name]).mean() < LEARNED_THRESHOLD,
         "one seed": is_method and len(entry.seeds) == 1,
+        "unstable": is_method and np.ptp(entry.table(SCORED_NAMES).mean(-1)) > MAX_SEED_SPREAD,
         "local": not entry.first.shipped,
         "extra seeds": len(entry.runs) > len(entry.seeds),
     }
@@ -103,7 +106,7 @@ def _loss_limit(entry: Entry, baselines: list[Entry]) -> float | None:
     """A user's baseline never judges a shipped entry. Of several versions, the strictest counts."""
     shipped = [baseline for baseline in baselines if baseline.first.shipped]
     usable = shipped if shipped or entry.first.shipped else baselines
-    usable = [baseline for baseline in usable if baseline.is_complete] or usable
+    usable = [baseline for baseline in usable if baseline.is_complete]  # or one seed could be picked to be lax
     return min(map(_loss, usable)) + MAX_EXTRA_LOSS if usable else None
 
 
@@ -134,7 +137,7 @@ def _row(entry: Entry, interval: Sequence[np.ndarray], flags: list[str], find_so
         loss_change=entry.mean(lambda each: each.retention.after - each.retention.before),
         tokens=round(entry.mean(lambda each: sum(each.cost.tokens.values()))),
         seconds=entry.mean(lambda each: sum(spent for name, spent in each.cost.seconds.items() if name != "scoring")),
-        hardware=sorted({each.environment.hardware for each in records}),
+        hardware=sorted({_hardware(each.environment) for each in records}),
         seeds=entry.seeds,
         facts=facts,
         reference=record.reference,
@@ -153,6 +156,10 @@ def evidence(entry: Entry) -> Evidence:
     if len(again) < len(entry.counted):
         return "self-reported"
     return "rerun differs" if disagreements([Figures.of(run.record) for run in entry.counted], again) else "reproduced"
+
+
+def _hardware(environment: Environment) -> str:
+    return f"{environment.hardware} x{environment.threads}" if environment.device == "cpu" else environment.hardware
 
 
 def _loss(entry: Entry) -> float:
@@ -183,5 +190,7 @@ def _notes(sample: Entry, rows: list[Row]) -> Iterator[str]:
     for same_weights in grouped(rows, lambda row: row.weights).values():
         if len(names := dict.fromkeys(row.model for row in same_weights)) > 1:
             yield f"{' and '.join(names)} have the same weights."
+    if " #" in sample.experiment:
+        yield "The board's #tag tells it from one of the same name with other settings, filler or version."
     if any(re.search(r" #\w+'*$", name) for row in rows for name in (row.method, row.model)):
         yield "A #tag tells apart methods of one name with other source, or models with other weights, facts or forms."

@@ -15,7 +15,7 @@ from typing import Any
 import factbench
 from factbench.cache import Cache
 from factbench.progress import Reporter
-from factbench.protocols import PROTOCOLS
+from factbench.protocols import PROTOCOLS, Protocol
 from factbench.request import make_request
 from factbench.tasks.forms import TEST_FORMS, Form
 
@@ -55,6 +55,7 @@ def start_worker(side: str, scratch: str) -> None:
     from factbench.trainer import Trainer
 
     baseline.transformers.logging.disable_progress_bar()
+    Protocol.total_tokens = QUICK.total_tokens  # the shift keeps its allowance though updates are left out
     update = Trainer.update
 
     def timed_update(trainer: Trainer, batch: Any, index: int) -> Any:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .facts import CAPITAL, Fact, World
+from .facts import CAPITAL, FOUNDER, Fact, World
 from .forms import TEST_FORMS, Form
 from .names import invent_subjects
 
@@ -36,4 +36,11 @@ def never_taught(world: World) -> list[Fact]:
     taught = {word for fact in world.old + world.new for word in fact.subject.split()}
     names = invent_subjects(len(world.scored) + len(taught), "never taught")
     fresh = (name for name in names if name not in taught)
-    return [replace(fact, subject=name) for fact, name in zip(world.scored, fresh, strict=False)]
+    return [replace(fact, subject=_renamed(fact, name)) for fact, name in zip(world.scored, fresh, strict=False)]
+
+
+def _renamed(fact: Fact, name: str) -> str:
+    """A person keeps a given name, and an organisation its kind."""
+    words = fact.subject.split()
+    words[0 if fact.relation == FOUNDER else -1] = name
+    return " ".join(words)

@@ -91,6 +91,19 @@ def test_the_open_track_has_its_own_board_and_the_same_baseline():
     assert found == {"statements": {"statement_only": 1}, "open": {"fine": 1, "wreck": None}}
 
 
+def test_a_baseline_of_picked_seeds_unlocks_no_rank():
+    store_entry(OWN, seeds=(41,), loss=9)
+    store_entry(OWN, "wreck", loss=9)
+    assert (rows()["wreck"].rank, "no baseline" in rows()["wreck"].flags) == (None, True)
+
+
+def test_an_entry_whose_seeds_disagree_is_flagged():
+    store_entry(OWN)
+    store_entry(OWN, "shaky", seeds=(0, 1), rate=0.8)
+    store_entry(OWN, "shaky", seeds=(2,), rate=0.1)
+    assert [name for name, row in rows().items() if "unstable" in row.flags] == ["shaky"]
+
+
 def test_smoke_is_never_ranked():
     store_entry(OWN, protocol="smoke")
     assert rows()["statement_only"].rank is None

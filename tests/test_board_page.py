@@ -39,7 +39,7 @@ def page(browser):
 
 
 def methods(page, table="ranking"):
-    return page.locator(f"#{table} .entry .name").all_text_contents()
+    return page.locator(f"#{table} .entry .name").all_inner_texts()
 
 
 def test_every_view_shows_the_figures(page):

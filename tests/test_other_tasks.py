@@ -65,13 +65,15 @@ def test_the_search_over_whole_answers_equals_scoring_every_candidate(tiny, fami
         steps = lm.model(tokens[None]).logits[0, :-1].log_softmax(-1).gather(1, tokens[1:, None])
         return steps[len(lm.encoder.tokenizer.encode(prompt)) - 1 :].sum().item()
 
-    facts, expected = [], []
+    facts, expected, losses = [], [], []
     for subject in ("Zorvia", "Ura"):
         scores = {answer: log_probability(f"The capital of {subject} is", answer) for answer in candidates}
         facts += [Fact(subject, CAPITAL, answer) for answer in candidates]
+        losses += [-score for score in scores.values()]
         expected += [scores[a] - max(scores[b] for b in candidates if b != a) for a in candidates]
     questions = scorer.questions(STATEMENT, facts)
     assert [each.margin for each in scorer.ask(lm, questions)] == pytest.approx(expected, abs=1e-5)
+    assert [each.nll for each in scorer.ask(lm, questions)] == pytest.approx(losses, abs=1e-5)
     assert [each.pool for each in scorer.ask(lm, questions, margins=False)] == [margin > 0 for margin in expected]
     assert scorer.marks(lm, questions) == [each.exact for each in scorer.ask(lm, questions)]
 

@@ -61,7 +61,8 @@ def _print_report(report: ProbeReport) -> None:
             print_table(header, list(zip(map(str, table.layers), *cells.values(), strict=True)))
         else:
             print_table(["", "exact"], [[name, *values] for name, values in cells.items()])
-    print_text("Diagnosis" if report.diagnosis else "No form is under 90%.")
+    tried = f"of all {report.facts} facts, with patches at layers {', '.join(map(str, report.diagnosis_layers))}"
+    print_text(f"Diagnosis, {tried}" if report.diagnosis else "No form is under 90%.")
     for each in report.diagnosis:
         print_text(each.sentence())
     if any(each.missed > each.recovered for each in report.diagnosis):

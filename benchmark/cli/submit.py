@@ -22,4 +22,7 @@ def command(
     written = submit(runs, out=out, to=to)
     for file in written:
         print_text(str(file))
-    Reporter().note("Commit these files and open a pull request." if written else "These are already submitted.")
+    if not written:
+        Reporter().note("These are already submitted.")
+    elif to is None:
+        Reporter().note("Commit these files and open a pull request.")

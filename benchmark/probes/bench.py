@@ -35,7 +35,7 @@ class Bench:
     @property
     def early_layers(self) -> list[int]:
         """Later on, the statement's state holds the answer itself, and a patch would only copy it."""
-        return [layer for layer in self.layers if layer <= len(self.lm.blocks) / 2] or self.layers[:1]
+        return [layer for layer in self.layers if layer <= len(self.lm.blocks) / 2]
 
     def marks(
         self, form: Form, facts: Sequence[Fact], edits: Sequence[StateEdit] = (), at_subject: bool = False
@@ -58,6 +58,32 @@ class Bench:
 
     def shifted(self, form: Form, facts: Sequence[Fact], layer: int, vector: torch.Tensor) -> float:
         return fmean(self.marks(form, facts, [StateEdit(layer - 1, vector)] * len(facts)))
+
+    def partners(self, facts: Sequence[Fact]) -> list[int]:
+        """For each fact, the nearest one with another answer; if any, of its relation and starting otherwise."""
+        firsts = [each.answer[0] for each in self.experiment.scorer.questions(STATEMENT, facts)]
+
+        def partner(index: int) -> int:
+            others = ((index - step) % len(facts) for step in range(1, len(facts)))
+            fact = facts[index]
+            return min(
+                others,
+                key=lambda at: (
+                    facts[at].answer == fact.answer,
+                    facts[at].relation != fact.relation,
+                    firsts[at] == firsts[index],
+                ),
+                default=index,
+            )
+
+        return [partner(index) for index in range(len(facts))]
+
+    def likelihood(self, form: Form, facts: Sequence[Fact], layer: int, vector: torch.Tensor) -> float:
+        """Minus the answers' mean NLL under a shift, which tells apart edits that `exact` would tie."""
+        edit, scorer = StateEdit(layer - 1, vector), self.experiment.scorer
+        questions = [replace(each, prompt=each.prompt.edited(edit)) for each in scorer.questions(form, facts)]
+        self.tick()
+        return -fmean(outcome.nll for outcome in scorer.ask(self.lm, questions, margins=False))
 
     def _states(self, form: Form, facts: Facts, at_subject: bool = False) -> dict[int, torch.Tensor]:
         """By layer, [facts, width]: at the prompt's last token, or at the subject's."""

@@ -32,7 +32,7 @@ def direction(bench: Bench, target: Form) -> ProbeTable:
         return scale * difference(STATEMENT, target, unscored, layer)
 
     choices = product(bench.early_layers, SCALES)
-    layer, scale = max(choices, key=lambda choice: bench.shifted(target, unscored, choice[0], restoring(*choice)))
+    layer, scale = max(choices, key=lambda choice: bench.likelihood(target, unscored, choice[0], restoring(*choice)))
     vector = restoring(layer, scale)
     u, foreign_u = (difference(_VALUE_IS, _VALUE_COLON, among, layer) for among in (unscored, _other_domain(unscored)))
     without_u = vector - u * (vector @ u) / (u @ u)

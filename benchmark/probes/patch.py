@@ -1,6 +1,6 @@
 """Swapping the context state between forms, layer by layer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 import torch
@@ -12,23 +12,26 @@ from .report import Diagnosis, ProbeTable
 
 FAILING_BELOW = 0.9
 
-_OTHER_PROMPTS = {
-    "currency prompt": Form("currency", "The currency of {subject} is"),
-    "population prompt": Form("population", "The population of {subject} is"),
-    "unrelated prompt": Form("weather", "The weather today is"),
-}
+_CURRENCY, _POPULATION = (
+    Form("currency", "The currency of {subject} is"),
+    Form("population", "The population of {subject} is"),
+)
+_UNRELATED = Form("weather", "The weather today is")
 
 
 def patch(bench: Bench, target: Form) -> ProbeTable:
     facts, generator = bench.known, torch.Generator().manual_seed(0)
     rows: dict[str, list[float]] = {"no patch": [fmean(bench.marks(target, facts))] * len(bench.layers)}
+    partners = bench.partners(facts)
     for layer in bench.layers:
         own = bench.states(STATEMENT, facts)[layer]
         noise = torch.randn(own.shape, generator=generator)
         sources = {
             "same fact": own,
-            "another fact": own.roll(1, 0),
-            **{name: bench.states(form, facts)[layer] for name, form in _OTHER_PROMPTS.items()},
+            "another fact": own[partners],
+            "currency prompt": _other_relation(bench, _CURRENCY, _POPULATION, layer),
+            "population prompt": _other_relation(bench, _POPULATION, _CURRENCY, layer),
+            "unrelated prompt": bench.states(_UNRELATED, facts)[layer],
             "random vector": noise * own.norm(dim=1, keepdim=True) / noise.norm(dim=1, keepdim=True),
         }
         marks = {name: bench.patched(target, facts, layer, states) for name, states in sources.items()}
@@ -42,6 +45,12 @@ def patch(bench: Bench, target: Form) -> ProbeTable:
     return ProbeTable(name="patch", title=title, unit="exact", layers=bench.layers, rows=rows)
 
 
+def _other_relation(bench: Bench, form: Form, stand_in: Form, layer: int) -> torch.Tensor:
+    """For a fact of the form's own relation that prompt is its statement, so it gets the stand-in's state."""
+    is_own = torch.tensor([fact.relation.name == form.name for fact in bench.known])
+    return torch.where(is_own[:, None], *(bench.states(each, bench.known)[layer] for each in (stand_in, form)))
+
+
 def diagnose(bench: Bench) -> Iterator[Diagnosis]:
     facts, known = bench.experiment.world.scored, set(bench.known)
     for form in TEST_FORMS:
@@ -49,8 +58,8 @@ def diagnose(bench: Bench) -> Iterator[Diagnosis]:
         if fmean(marks) >= FAILING_BELOW:
             continue
         missed = [index for index, right in enumerate(marks) if not right]
-        after_another = _still_missed(bench, form, missed, roll=1) if len(facts) > 1 else missed
-        left = _still_missed(bench, form, after_another, roll=0)
+        after_another = _still_missed(bench, form, missed, bench.partners(facts)) if len(facts) > 1 else missed
+        left = _still_missed(bench, form, after_another, range(len(facts)))
         statement_right = sum(facts[index] in known for index in left)
         yield Diagnosis(
             form=form.name,
@@ -62,12 +71,12 @@ def diagnose(bench: Bench) -> Iterator[Diagnosis]:
         )
 
 
-def _still_missed(bench: Bench, form: Form, missed: list[int], roll: int) -> list[int]:
-    """The facts that no early patch recovers, with the statement's state of the fact `roll` places back."""
+def _still_missed(bench: Bench, form: Form, missed: list[int], sources: Sequence[int]) -> list[int]:
+    """The facts that no early patch recovers, with the statement's state of each one's source."""
     facts = bench.experiment.world.scored
     for layer in bench.early_layers:
         if missed:
-            states = bench.states(STATEMENT, facts)[layer].roll(roll, 0)[missed]
+            states = bench.states(STATEMENT, facts)[layer][[sources[index] for index in missed]]
             marks = bench.patched(form, [facts[index] for index in missed], layer, states)
             missed = [index for index, right in zip(missed, marks, strict=True) if not right]
     return missed

@@ -17,7 +17,7 @@ class Diagnosis(BaseModel):
     form: str
     missed: int
     recovered: int  # by the statement's state of the same fact, or of another
-    recovered_by_another_fact: int  # whose state cannot carry the answer
+    recovered_by_another_fact: int  # of the same relation, whose answer starts otherwise
     unrecovered_statement_right: int
     unrecovered_statement_wrong: int
 
@@ -37,5 +37,6 @@ class ProbeReport(BaseModel):
     facts: int  # scored
     facts_counted: int  # those that the statement form gets right
     tables: list[ProbeTable]
+    diagnosis_layers: list[int]
     diagnosis: list[Diagnosis]
     figures: list[str] = []

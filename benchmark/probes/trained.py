@@ -11,7 +11,7 @@ from factbench.experiment import Experiment
 from factbench.language_model import LanguageModel, load_model
 from factbench.protocols import Execution, Protocol
 from factbench.record import Result
-from factbench.reproduction import train_again
+from factbench.reproduction import Paths, train_again
 from factbench.request import make_request
 from factbench.training import cached_final_weights
 
@@ -26,13 +26,11 @@ def experiment_of(result: Result, model: str, task: str | None, device: torch.de
     return experiment
 
 
-def trained_model(
-    experiment: Experiment, result: Result, file: Path, cache: Cache, model: str, filler: str | Path | None
-) -> LanguageModel:
+def trained_model(experiment: Experiment, result: Result, file: Path, cache: Cache, paths: Paths) -> LanguageModel:
     """The run's final model, from the cache or else trained again."""
     lm = experiment.load()
     if lm.weights_hash() != result.inputs.weights:
-        raise UserError(f"{model} does not have the weights that the run started from. Name those with --model.")
+        raise UserError(f"{paths.model} does not have the weights that the run started from. Name those with --model.")
     if result.reference:
         return lm
     if weights := cached_final_weights(cache, result.id):
@@ -42,7 +40,9 @@ def trained_model(
     cache.reporter.note("The run's weights are not in the cache, so its stored source trains them again.")
     with tempfile.TemporaryDirectory() as scratch:
         more = ["--device", str(experiment.device), "--save-model", str(Path(scratch, "model"))]
-        (again,) = train_again(result, file.parent, [result.seed], model, filler, more, cache.folder, quiet=False)
+        (again,) = train_again(result, file.parent, [result.seed], paths, more, cache.folder, quiet=False)
+        if again.id != result.id:
+            raise UserError("That was another run than the record's. Check --filler, --task and --model.")
         if again.answers.forms != result.answers.forms:
             cache.reporter.note(f"They answer otherwise than the record: {again.score:.3f}, not {result.score:.3f}.")
         return load_model(Path(scratch, "model"), experiment.encoder, experiment.device)

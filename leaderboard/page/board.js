@@ -6,7 +6,7 @@ let sorting = null; // a column and a direction; with none, the order is by rank
 const METHOD = { title: "method", kind: "name", value: (row) => row.method, rising: true };
 const RANKING = [
   { title: "rank", kind: "rank", value: (row) => row.rank ?? Infinity, rising: true, show: (row) => row.rank ?? "–" },
-  { ...METHOD, show: opener },
+  { ...METHOD, show: (row) => [opener(row), html("div", { class: "phone-status" }, tags(row))] },
   // On a phone the interval goes under the score, which leaves room for the unseen score.
   { title: "score", kind: "score", value: (row) => row.score, show: (row) => [percent(row.score), html("small", {}, span(row))] },
   { title: "95% interval", kind: "interval", value: (row) => row.low, show: (row) => html("small", {}, span(row)) },
@@ -63,7 +63,7 @@ function opener(row) {
 
 function heatCell(fraction, mark, ...more) {
   const style = `background: hsl(213 62% ${97 - 36 * fraction - 23 * fraction ** 6}%)`;
-  return html("td", { class: fraction > 0.92 ? "heat dark" : "heat", style }, mark + percent(fraction), ...more);
+  return html("td", { class: fraction > 0.84 ? "heat dark" : "heat", style }, mark + percent(fraction), ...more);
 }
 
 function heading(table, column) {
