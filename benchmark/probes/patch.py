@@ -48,7 +48,8 @@ def patch(bench: Bench, target: Form) -> ProbeTable:
 def _other_relation(bench: Bench, form: Form, stand_in: Form, layer: int) -> torch.Tensor:
     """For a fact of the form's own relation that prompt is its statement, so it gets the stand-in's state."""
     is_own = torch.tensor([fact.relation.name == form.name for fact in bench.known])
-    return torch.where(is_own[:, None], *(bench.states(each, bench.known)[layer] for each in (stand_in, form)))
+    states, stand_ins = (bench.states(each, bench.known)[layer] for each in (form, stand_in))
+    return torch.where(is_own[:, None], stand_ins, states)
 
 
 def diagnose(bench: Bench) -> Iterator[Diagnosis]:
