@@ -11,7 +11,7 @@ from factbench.tasks.facts import Fact
 from .encoding import Encoder, Tokens
 from .errors import UserError
 from .language_model import LanguageModel
-from .reader import Reader
+from .reader import greedy_replies
 from .record import ChatAnswers, as_marks
 from .tree import Row
 
@@ -53,13 +53,13 @@ class Chat:
         self, lm: LanguageModel, context: Callable[[Fact], str], advance: Callable[[int], None]
     ) -> dict[str, ChatAnswers]:
         longest = max(map(len, self._encoder.encode([fact.answer for fact in self._facts], continuing=True)))
-        answers = {}
+        answers, limit = {}, max(REPLY_TOKENS, 2 * longest)
         for done, form in enumerate(CHAT_FORMS, start=1):
             rows = [Row(self.tokens(context(fact) + form.prompt(fact))) for fact in self._facts]
             replies = [
-                reply
+                reply.strip()
                 for start in range(0, len(rows), _BATCH_SIZE)
-                for reply in self._replies(lm, rows[start : start + _BATCH_SIZE], max(REPLY_TOKENS, 2 * longest))
+                for reply in greedy_replies(lm, rows[start : start + _BATCH_SIZE], limit, self._stops)
             ]
             marks = (
                 is_in_reply(reply, fact.subject, fact.answers, self._rivals[fact.relation.name])
@@ -68,14 +68,3 @@ class Chat:
             answers[form.name] = ChatAnswers(replies=replies, exact=as_marks(marks))
             advance(done)
         return answers
-
-    def _replies(self, lm: LanguageModel, rows: list[Row], limit: int) -> list[str]:
-        reader, generated, live = Reader(lm), [list[int]() for _ in rows], list(range(len(rows)))
-        for _ in range(limit):
-            tokens = reader.next_logits([rows[at].extended(*generated[at]) for at in live]).argmax(-1).tolist()
-            going_on = [(at, token) for at, token in zip(live, tokens, strict=True) if token not in self._stops]
-            for at, token in going_on:
-                generated[at].append(token)
-            if not (live := [at for at, _ in going_on]):
-                break
-        return [self._encoder.decode(tokens).strip() for tokens in generated]

@@ -28,20 +28,13 @@ def generate_edited(
     model: Any, tokenizer: Any, prompts: Sequence[str], edits: Sequence[StateEdit | None], tokens: int = 6
 ) -> list[str]:
     """Greedy replies. Each prompt's edit stays at its last token throughout decoding."""
-    from .reader import Reader
+    from .reader import greedy_replies
 
     if len(edits) != len(prompts):
         raise UserError(f"There are {len(prompts)} prompts and {len(edits)} edits. Give one for each, or None.")
     lm, rows = _prepare(model, tokenizer, prompts)
-    replies = []
-    for prompt, edit in zip(rows, edits, strict=True):
-        reader, row = Reader(lm), prompt.edited(edit) if edit else prompt
-        for _ in range(tokens):
-            if (token := int(reader.next_logits([row]).argmax())) == lm.encoder.end:
-                break
-            row = row.extended(token)
-        replies.append(lm.encoder.decode(row.tokens[len(prompt.tokens) :]))
-    return replies
+    edited = (row.edited(edit) if edit else row for row, edit in zip(rows, edits, strict=True))
+    return [greedy_replies(lm, [row], tokens, {lm.encoder.end})[0] for row in edited]
 
 
 def _prepare(model: Any, tokenizer: Any, prompts: Sequence[str]) -> tuple[LanguageModel, list[Row]]:

@@ -18,7 +18,7 @@ from .hashing import digest
 from .language_model import LanguageModel, find_blocks, fixed_weights, load_encoder, load_model, load_skeleton
 from .models import configuration_hash
 from .protocols import BENCHMARK_VERSION, Execution, Protocol
-from .questions import Prompts, extra_prompts
+from .questions import Prompts, extra_prompts, form_prompts
 from .record import NOT_ASKED, Answers, FormAnswers, Inputs, as_marks, scored_facts, scored_facts_hash
 from .request import Request
 from .scoring import HELD_OUT_WINDOW, Outcome, Question, Scorer, held_out_loss
@@ -45,9 +45,8 @@ class Experiment:
         self.scorer = Scorer(self.encoder, self.world.candidates)
         self.scored_facts = scored_facts(self.world.scored)
         self.chat = Chat(self.encoder, self.world.scored) if request.chat else None
-        self._prompts: dict[str, Prompts] = {form.name: list(map(form.prompt, self.world.scored)) for form in FORMS}
         extra = extra_prompts(request.task, self.world, request.forms)
-        self._prompts |= extra
+        self._prompts = form_prompts(FORMS, self.world) | extra
         for prompts in (self._prompts if request.task.own else extra).values():
             self._questions(prompts, lambda fact: "")  # a user's text may not split at a token's edge
         self._extra_hash = digest([extra, self.chat and self.chat.sample]) if extra or self.chat else None

@@ -17,7 +17,7 @@ from .errors import UserError
 from .files import partial_name
 from .filler import TEXT
 from .models import DEFAULT_MODEL, find_model
-from .questions import Prompts, extra_prompts
+from .questions import Prompts, extra_prompts, form_prompts
 from .record import Result
 from .saving import RECORD_FILE
 from .store import Store, read_result
@@ -51,7 +51,7 @@ def export(
         task, protocol, settings = _asked_of(saved, task, facts, protocol, settings or {})
     chosen, form_file = find_task(task, facts), None if forms is None else read_forms(Path(forms))
     sized = protocol_for(chosen, protocol or "quick", settings or {})
-    Store(folder.resolve().parent).check_writable("another folder")
+    Store(folder.resolve().parent).check_writable(flag=None)
 
     from .language_model import load_encoder
     from .scoring import reply_tokens
@@ -61,8 +61,7 @@ def export(
     if saved and facts_hash(own_task, world) != saved.inputs.facts:
         raise UserError(f"These are other facts than {model} was taught. To export them, give its base as --model.")
     world = world if sized.stage_one_updates else replace(world, old=())
-    prompts: dict[str, Prompts] = {form.name: [form.prompt(fact) for fact in world.scored] for form in TEST_FORMS}
-    prompts |= extra_prompts(chosen, world, form_file)
+    prompts = form_prompts(TEST_FORMS, world) | extra_prompts(chosen, world, form_file)
     texts = [own_task.line(fact).text for fact in (*world.old, *world.scored, *world.unscored, *world.spare)]
     partial = partial_name(folder.resolve())
     try:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from factbench.tasks.errors import reading
 from factbench.tasks.facts import World
 
 from .errors import UserError
@@ -31,13 +32,8 @@ def load_filler(protocol: Protocol, file: Path | None) -> str:
 
 
 def read_filler(file: Path) -> str:
-    try:
-        with file.open(encoding="utf-8-sig") as stream:
-            text = stream.read(MAX_CHARACTERS)
-    except OSError as error:
-        raise UserError(f"Cannot read the filler {file}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise UserError(f"The filler {file} is not UTF-8 text. Save it as UTF-8.") from error
+    with reading(f"the filler {file}"), file.open(encoding="utf-8-sig") as stream:
+        text = stream.read(MAX_CHARACTERS)
     if len(text.split()) < MIN_WORDS:
         raise UserError(f"The filler {file} is too short: give at least {MIN_WORDS} words of plain text.")
     return text

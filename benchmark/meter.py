@@ -71,7 +71,7 @@ class Meter:
         if not batch.weights.any():
             raise RuleError("predict needs a batch in which at least one target has a weight.")
         self._spend(sum(batch.lengths))
-        for tokens in (batch.tokens, batch.targets):
+        for tokens in [batch.tokens] if torch.equal(batch.tokens, batch.targets) else [batch.tokens, batch.targets]:
             for row, length in zip(tokens.tolist(), batch.lengths, strict=True):
                 self._read(row[:length])
         if base:

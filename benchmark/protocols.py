@@ -1,6 +1,7 @@
 """The fixed side of an experiment. docs/protocols.md gives the reasons for each setting."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -61,8 +62,10 @@ class Protocol(BaseModel):
         sizes = {"scored_facts": facts, "spare_facts": spare, "new_facts": facts + spare, "stage_two_updates": updates}
         return self.model_copy(update=sizes)
 
-    def changes_from(self, standard: Self) -> dict[str, Any]:
-        return {name: value for name, value in self if value != getattr(standard, name)}
+    def changed_in(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of a run's settings that are not this protocol's."""
+        standard = self.model_dump()
+        return {name: value for name, value in settings.items() if standard.get(name) != value}
 
     @property
     def sizes(self) -> Sizes:

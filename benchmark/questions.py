@@ -1,11 +1,18 @@
-"""The prompts that a run asks beside the benchmark's own forms. No method sees them."""
+"""The prompts that a run asks. No method sees them."""
+
+from collections.abc import Iterable
 
 from factbench.tasks.facts import World
+from factbench.tasks.forms import Form
 from factbench.tasks.own.form_file import PARAPHRASE, FormFile
 
 from .task_registry import TaskSource
 
 Prompts = list[str | None]  # for each scored fact; None where it has no such wording
+
+
+def form_prompts(forms: Iterable[Form], world: World) -> dict[str, Prompts]:
+    return {form.name: [form.prompt(fact) for fact in world.scored] for form in forms}
 
 
 def extra_prompts(task: TaskSource, world: World, forms: FormFile | None) -> dict[str, Prompts]:
@@ -15,6 +22,4 @@ def extra_prompts(task: TaskSource, world: World, forms: FormFile | None) -> dic
         PARAPHRASE.format(index + 1): [own[index] if index < len(own) else None for own in paraphrases]
         for index in range(max(map(len, paraphrases), default=0))
     }
-    return prompts | {
-        form.name: [form.prompt(fact) for fact in world.scored] for form in (forms.forms if forms else ())
-    }
+    return prompts | form_prompts(forms.forms if forms else (), world)

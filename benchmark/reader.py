@@ -1,6 +1,6 @@
 """Next-token logits for sequences that grow, without computing a prefix twice."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import torch
 from transformers import DynamicCache
@@ -34,3 +34,16 @@ class Reader:
             self._tree, self._cache = Tree(), DynamicCache()
             return self.next_logits(rows)
         return tree_pass(self._lm, self._tree, [], start).logits(ends, self._cache)
+
+
+def greedy_replies(lm: LanguageModel, prompts: Sequence[Row], limit: int, stops: Container[int | None]) -> list[str]:
+    """Each ends before a token in `stops`, or after `limit` tokens."""
+    reader, generated, live = Reader(lm), [list[int]() for _ in prompts], list(range(len(prompts)))
+    for _ in range(limit):
+        tokens = reader.next_logits([prompts[at].extended(*generated[at]) for at in live]).argmax(-1).tolist()
+        going_on = [(at, token) for at, token in zip(live, tokens, strict=True) if token not in stops]
+        for at, token in going_on:
+            generated[at].append(token)
+        if not (live := [at for at, _ in going_on]):
+            break
+    return [lm.encoder.decode(tokens) for tokens in generated]

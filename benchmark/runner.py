@@ -171,7 +171,7 @@ class Runner:
             protocol=experiment.protocol.model_dump(),
             execution=experiment.execution.model_dump(),
             changed_method=plan.recipe.changed_fields(),
-            changed_protocol=experiment.protocol.changes_from(find_protocol(request.protocol)),
+            changed_protocol=find_protocol(request.protocol).changed_in(experiment.protocol.model_dump()),
             filler_file=request.filler.name if request.filler else None,
             facts_file=request.task.own.name if request.task.own else None,
             forms_file=request.forms.name if request.forms else None,

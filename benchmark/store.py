@@ -42,12 +42,13 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def check_writable(self, flag: str = "--out") -> None:
+    def check_writable(self, flag: str | None = "--out") -> None:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.folder).close()
         except OSError as error:
-            raise UserError(f"Cannot write to {self.folder}: {error.strerror}. Choose another with {flag}.") from error
+            how = f"with {flag}" if flag else "folder"
+            raise UserError(f"Cannot write to {self.folder}: {error.strerror}. Choose another {how}.") from error
 
     def get(self, run_id: str) -> Result | None:
         """The finished run, if a whole record of it is here."""

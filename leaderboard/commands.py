@@ -16,8 +16,7 @@ def protocol_changes(result: Result) -> dict[str, Any]:
     """What differs from the installed protocol of that name, which may be newer than the record."""
     if result.protocol not in PROTOCOLS:
         return result.settings.changed_protocol
-    standard = PROTOCOLS[result.protocol].model_dump()
-    return {key: value for key, value in result.settings.protocol.items() if standard.get(key) != value}
+    return PROTOCOLS[result.protocol].changed_in(result.settings.protocol)
 
 
 def eval_arguments(

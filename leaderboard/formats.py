@@ -15,12 +15,11 @@ from rich.cells import cell_len, chop_cells
 from factbench.errors import unknown
 from factbench.progress import printable
 
-from .reported import all_reported
+from .reported import CITATION, all_reported
 from .rows import Board, Row, Standings
 from .runs import FORM_NAMES
 
 EMPTY = "There are no results yet. `factbench eval` makes some."
-CITATION = "Jang, Kim and Lee (arXiv 2610.03251)"
 SEEN = "* the method trained on this form or computed with it"
 
 _PAGE = Path(__file__).with_name("page")

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from factbench.record import Result
 
+CITATION = "Jang, Kim and Lee (arXiv 2610.03251)"
+
 
 @dataclass(frozen=True)
 class Reported:

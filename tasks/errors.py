@@ -1,6 +1,7 @@
 """Mistakes that a user can mend."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -13,3 +14,13 @@ def unknown(kind: str, name: str, valid: Iterable[str], advice: str = "") -> Use
     nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.4)
     hint = f" Did you mean '{names[nearest[0]]}'?" if nearest else ""
     return UserError(f"Unknown {kind} {name!r}.{hint}\n{advice or 'Choose from: ' + ', '.join(names.values())}.")
+
+
+@contextmanager
+def reading(what: object, save_as: str = "UTF-8") -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot read {what}: {error.strerror or error}.") from error
+    except UnicodeError as error:
+        raise UserError(f"Cannot read {what}: it is not UTF-8 text. Save it as {save_as}.") from error

@@ -134,6 +134,8 @@ def test_aliases(cell):
         ("a.csv", "subject,relation,answer\nA,b,\x1b[32mc\n", "row 2: answer holds the code '\\x1b'"),
         ("a.csv", "subject,relation,answer\n", "has no facts"),
         ("a.csv", "", "has no facts"),
+        ("a.csv", "#\n#\n", "has no facts"),
+        ("a.csv", "#\n*\n", "has no facts"),
         (
             "a.jsonl",
             '{"subject": "A", "relation": "b", "answer": "c"}\n\n{"subject": "B"}',

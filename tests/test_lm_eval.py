@@ -97,3 +97,9 @@ def test_lm_eval_tasks_are_scored_before_and_after(run, cli, tiny, updates):
     assert run(settings=LEARNING, force=True).lm_eval == result.lm_eval
     _, out, _ = cli("eval", "--method", "untrained", "--model", tiny(), "--protocol", "smoke", "--lm-eval", "./mine")
     assert "towns" in out and "+0.0000" in out
+
+
+def test_a_folder_that_cannot_be_made_is_refused(tiny):
+    Path("file").write_text("")
+    with pytest.raises(UserError, match=r"Cannot write to .*file: .*\. Choose another folder\.$"):
+        factbench.export("file/exported", model=tiny())

@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from factbench.leaderboard.reported import reported_for
+from factbench.leaderboard.reported import CITATION, reported_for
 from factbench.record import LEARNED_THRESHOLD, Result, assignments
 from factbench.tasks.forms import STATEMENT, TEST_FORMS
 
@@ -38,7 +38,7 @@ def print_summary(results: list[Result]) -> None:
             columns[f"{label}\nreported"] = [*figures, "", "", ""]
             is_same = first.protocol == "paper" and not (first.settings.changed_protocol or first.settings.filler_file)
             where = "" if is_same else ", on another protocol (paper)"
-            notes.append(f"reported: by Jang, Kim and Lee (arXiv 2610.03251){where}; not run here.")
+            notes.append(f"reported: by {CITATION}{where}; not run here.")
             notes += [f"reported for {label}: {reported.caveat}."] if reported.caveat else []
     rules = [len(TEST_FORMS), len(first.forms)]
     print_table(list(columns), list(zip(*columns.values(), strict=True)), rules_before=rules)

@@ -8,7 +8,7 @@ from string import Formatter
 from typing import Any
 
 from ..chat import CHAT_FORMS
-from ..errors import UserError
+from ..errors import UserError, reading
 from ..forms import FIELDS, TEST_FORMS, Form
 from ..unseen import UNSEEN_FORMS
 from .cells import MAX_CHARACTERS, Cells, plain_spaces
@@ -37,14 +37,10 @@ class FormFile:
 
 
 def read_forms(file: Path) -> FormFile:
-    try:
+    with reading(file):
         if file.stat().st_size > MAX_BYTES:
             raise UserError(f"{file} is over {MAX_BYTES / 1e6:g} MB, the limit for a file of forms.")
         text = plain_spaces(file.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise UserError(f"Cannot read {file}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
     suffix = file.suffix.lower()
     notes: tuple[str, ...] = ()
     if suffix == ".jsonl":

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import UserError
+from ..errors import UserError, reading
 
 MAX_ROWS = 200_000
 MAX_MEGABYTES = 250
@@ -34,14 +34,10 @@ def read_rows(file: Path, is_header: IsHeader) -> list[Row]:
     suffix = file.suffix.lower()
     if suffix not in _READERS:
         raise UserError(f"Cannot tell the format of {file} from its name. Save it as one of {', '.join(_READERS)}.")
-    try:
+    with reading(file, save_as='UTF-8 (in Excel, "CSV UTF-8" or .xlsx)'):
         if file.stat().st_size > MAX_MEGABYTES * 1e6:
             raise UserError(f"{file} is over the limit of {MAX_MEGABYTES} MB. Split it, or drop unused columns.")
         rows = list(islice(_READERS[suffix](file, is_header), MAX_ROWS + 1))
-    except OSError as error:
-        raise UserError(f"Cannot read {file}: {error.strerror or error}.") from error
-    except UnicodeError as error:
-        raise UserError(f'{file} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8" or .xlsx).') from error
     check_size(file, len(rows))
     return rows
 
@@ -66,7 +62,7 @@ def below_header(file: Path, grid: Iterable[tuple[str, Sequence[Any]]], is_heade
         return
     names = [["" if is_blank(cell) else column_name(cell) for cell in cells] for _, cells in top]
     at = max(range(len(top)), key=lambda index: is_header(names[index]) * 10**9 or sum(map(bool, names[index])))
-    header, width = names[at], max(index for index, name in enumerate(names[at]) if name) + 1
+    header, width = names[at], max((index + 1 for index, name in enumerate(names[at]) if name), default=0)
     twice = {name: Unreadable("is one of two columns of that name. Keep one") for name in _repeated(header)}
     for place, cells in chain(top[at + 1 :], filled):
         if isinstance(cells[0], str) and column_name(cells[0]) == header[0] and list(map(column_name, cells)) == header:
