@@ -18,7 +18,7 @@ KEPT_TOKENS = 256  # of each of the teacher's distributions, so that all of them
 @dataclass(frozen=True)
 class PromptDistillation(Lora):
     rate_factor: float = 18.0
-    temperature: float = 2.0
+    temperature: float = 1.0
 
     def check(self, stage: Stage) -> None:
         super().check(stage)

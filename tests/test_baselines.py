@@ -92,7 +92,7 @@ def test_one_layer_trains_one_matrix(stage_two):
 
 
 def test_distillation_is_the_divergence_from_the_model_with_the_fact_in_context(stage_two, monkeypatch):
-    made, lm, two = stage_two("prompt_distillation", stage_one_updates=40, pieces=0, rank=4)
+    made, lm, two = stage_two("prompt_distillation", stage_one_updates=40, pieces=0, rank=4, temperature=2)
     monkeypatch.setitem(
         type(made.recipe.parts["prompt_distillation"]).loss.__globals__, "KEPT_TOKENS", lm.model.config.vocab_size
     )
