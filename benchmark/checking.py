@@ -29,13 +29,14 @@ def check(
     method: str | Path,
     *,
     model: str | Path = DEFAULT_MODEL,
-    task: str | None = None,
+    task: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str = "cpu",
     quiet: bool = False,
 ) -> Check:
     """Runs the method twice from nothing, and stores nothing. A broken rule raises `UserError`."""
     _, _, (recipe,) = make_request(method, model, task, "smoke", [0], settings, None).resolve()
+    task = task and str(task)
     shared = {"task": task, "protocol": "smoke", "settings": dict(settings or {}), "device": device, "quiet": True}
     with tempfile.TemporaryDirectory() as scratch:
         first, second = Path(scratch, "1"), Path(scratch, "2")

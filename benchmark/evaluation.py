@@ -24,7 +24,7 @@ def evaluate(
     method: MethodLike | Sequence[MethodLike],
     model: str | Path,
     *,
-    task: str | None = None,
+    task: str | Path | None = None,
     protocol: str = "quick",
     seeds: Sequence[int] = (0,),
     settings: Mapping[str, Any] | None = None,

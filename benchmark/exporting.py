@@ -33,7 +33,7 @@ def export(
     folder: str | Path,
     *,
     model: str | Path = DEFAULT_MODEL,
-    task: str | None = None,
+    task: str | Path | None = None,
     protocol: str | None = None,
     settings: Mapping[str, Any] | None = None,
     facts: str | Path | None = None,
@@ -78,8 +78,8 @@ def export(
 
 
 def _asked_of(
-    saved: Result, task: str | None, facts: str | Path | None, protocol: str | None, settings: Mapping[str, Any]
-) -> tuple[str | None, str, dict[str, Any]]:
+    saved: Result, task: str | Path | None, facts: str | Path | None, protocol: str | None, settings: Mapping[str, Any]
+) -> tuple[str | Path | None, str, dict[str, Any]]:
     """The saved run's task, protocol and settings, where the user gave none."""
     if saved.settings.facts_file and not facts:
         raise UserError(f"This model was taught {saved.settings.facts_file}. Say where that is with --facts.")

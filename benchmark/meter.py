@@ -23,6 +23,7 @@ class Meter:
         self._load_base = load_base
         self._base: LanguageModel | None = None
         self.tokens = 0
+        self.gradient_tokens = 0  # those of them that could train the weights
         self._is_paused = False
 
     @contextmanager
@@ -33,10 +34,12 @@ class Meter:
                 for row in torch.atleast_2d(arguments[0]).tolist():
                     self._read(row)
 
-        def count(module: object, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        def count(module: torch.nn.Module, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
             if not self._is_paused:
                 stream = arguments[0] if arguments else keywords["hidden_states"]
-                self._spend(stream.shape[:-1].numel())
+                # Of a copy of the model, only this block is at hand.
+                source = self.lm.model if module is self.lm.blocks[0] else module
+                self._spend(stream.shape[:-1].numel(), _could_train(source))
 
         with ExitStack() as hooks:
             hooks.enter_context(self.lm.model.get_input_embeddings().register_forward_pre_hook(read))
@@ -70,7 +73,7 @@ class Meter:
     def predict(self, batch: Batch, base: bool) -> Predictions:
         if not batch.weights.any():
             raise RuleError("predict needs a batch in which at least one target has a weight.")
-        self._spend(sum(batch.lengths))
+        self._spend(sum(batch.lengths), not base and _could_train(self.lm.model))
         for tokens in [batch.tokens] if torch.equal(batch.tokens, batch.targets) else [batch.tokens, batch.targets]:
             for row, length in zip(tokens.tolist(), batch.lengths, strict=True):
                 self._read(row[:length])
@@ -103,10 +106,15 @@ class Meter:
     def _read(self, tokens: list[int]) -> None:
         self.audit.read_pass(self.lm.encoder.tokenizer.decode(tokens, skip_special_tokens=True))
 
-    def _spend(self, tokens: int) -> None:
+    def _spend(self, tokens: int, has_gradient: bool = False) -> None:
         self.tokens += tokens
+        self.gradient_tokens += tokens * has_gradient
         if self.tokens > self.allowance:
             raise RuleError(
                 f"The method's extra passes took {self.tokens:,} tokens, over the allowance of {self.allowance:,}.\n"
                 "That is as many as both stages have: read fewer or shorter texts, or allow more updates."
             )
+
+
+def _could_train(module: torch.nn.Module) -> bool:
+    return torch.is_grad_enabled() and any(weight.requires_grad for weight in module.parameters())

@@ -23,7 +23,7 @@ def probe(
     form: str = "list",
     layers: Sequence[int] | None = None,
     model: str | Path | None = None,
-    task: str | None = None,
+    task: str | Path | None = None,
     facts: str | Path | None = None,
     filler: str | Path | None = None,
     device: str | None = None,

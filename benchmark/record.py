@@ -157,6 +157,7 @@ class Cost(_Part):
     tokens: dict[str, int]  # stage_one, stage_two, extra
     seconds: dict[str, float]  # stage_one, stage_two, scoring
     peak_memory_bytes: int
+    excess_training_tokens: int = 0  # by which extra passes with a gradient take stage two past its tokens
 
 
 class Environment(_Part):

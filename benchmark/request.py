@@ -1,8 +1,9 @@
 """What a user asked for, resolved as far as it can be without torch or a method's code."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,7 @@ class Request:
 def make_request(
     method: MethodLike | Sequence[MethodLike],
     model: str | Path,
-    task: str | None,
+    task: str | Path | None,
     protocol: str,
     seeds: Sequence[int],
     settings: Mapping[str, Any] | None,
@@ -101,15 +102,16 @@ def make_request(
     methods = [method] if isinstance(method, MethodLike) else list(dict.fromkeys(method))
     if not methods:
         raise UserError("Name at least one method.")
-    if not seeds or not all(isinstance(seed, int) and 0 <= seed <= MAX_SEED for seed in seeds):
-        raise UserError(f"Give one or more seeds, each a whole number from 0 to {MAX_SEED}.")
+    given = list(seeds) if isinstance(seeds, Iterable) else []
+    if not given or not all(isinstance(seed, Integral) and 0 <= seed <= MAX_SEED for seed in given):
+        raise UserError(f"Give a list of one or more seeds, each a whole number from 0 to {MAX_SEED}.")
     find_protocol(protocol)
     return Request(
         methods=tuple(tuple(find_parts(each)) for each in methods),
         model=find_model(str(model)),
         task=find_task(task, facts),
         protocol=protocol,
-        seeds=tuple(dict.fromkeys(seeds)),
+        seeds=tuple(dict.fromkeys(map(int, given))),
         settings=dict(settings or {}),
         filler=None if filler is None else Path(filler),
         forms=None if forms is None else read_forms(Path(forms)),

@@ -55,6 +55,9 @@ class Runner:
             f"{experiment.device}).\n{updates:,} updates and {questions:,} questions: about {duration(seconds)}, "
             "less for what is cached."
         )
+        if not protocol.stage_one_updates:
+            for name in dict.fromkeys(name for plan in plans for name in plan.recipe.claimants("stage_one_lines")):
+                self.reporter.note(f"With stage_one_updates=0, the stage one of {name} is never trained.")
         if not request.model.has_weights(experiment.folder):
             self.reporter.note(f"First it downloads {request.model.hub_id}.")
         if protocol.precision == "bf16" and experiment.device.type == "cpu":
@@ -151,6 +154,7 @@ class Runner:
                 tokens=tokens | {"extra": training.ledger.extra_tokens},
                 seconds={name: round(value, 1) for name, value in seconds.items()},
                 peak_memory_bytes=peak(),
+                excess_training_tokens=training.excess_tokens,
             ),
             environment=environment(experiment.device),
             facts=experiment.scored_facts,

@@ -57,7 +57,7 @@ class Stage:
 
     def memory(self, method: Method) -> dict[str, Any]:
         """A place for what one hook leaves for another. With only tensors and plain values, it is checkpointed."""
-        return self._memories[type(method).__qualname__]
+        return self._memories[f"{type(method).__module__}:{type(method).__qualname__}"]
 
     @property
     def blocks(self) -> torch.nn.ModuleList:

@@ -15,9 +15,9 @@ from .record import SCHEMA, MethodText, Result
 DEFAULT_FOLDER = Path("results")
 
 
-def read_result(file: Path) -> Result:
+def read_result(file: str | Path) -> Result:
     try:
-        data = file.read_bytes()
+        data = Path(file).read_bytes()
     except OSError as error:
         raise UserError(f"Cannot read {file}: {error.strerror}.") from error
     try:

@@ -1,6 +1,7 @@
 """`factbench.submit` and `factbench.verify`. Neither runs a method's code, unless `rerun` asks for it."""
 
 import tokenize
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -104,6 +105,8 @@ def submit(
     present = sum(file.stat().st_size for file in destination.rglob("*") if file.is_file())
     if to is None and present + sum(map(len, files.values())) > MAX_SHIPPED_BYTES:
         raise UserError(f"The shipped results would pass {MAX_SHIPPED_BYTES / 1e6:g} MB. Submit fewer runs.")
+    if to is None:
+        _refuse_drafts(results.values())
     Store(destination).check_writable("--to")
     # Sources first, so that an interruption leaves no record without its source.
     for file in sorted(files, key=lambda file: file.parent == destination):
@@ -162,8 +165,22 @@ def _checkout_results() -> Path:
 def _refuse_unfit(file: Path, result: Result, text: MethodText, is_shipped: bool) -> None:
     if is_shipped and result.protocol not in RANKED_SEEDS:
         raise UserError(f"{file} is a {result.protocol} run, which is never ranked. Leave it out, or try it with --to.")
+    if is_shipped and (name := result.settings.facts_file):
+        raise UserError(f"{file} holds the facts of {name}. Leave it out, or publish them with --to.")
     if any(text.parts[part].startswith("__main__:") for part in part_names(result)):
         raise UserError(f"The method of {file} is defined in a script, so nobody can rerun it. Use --method FILE.py.")
+
+
+def _refuse_drafts(results: Iterable[Result]) -> None:
+    """A pattern such as `my_method--*` also matches the runs of earlier versions, and a merged result stays."""
+    firsts: dict[str, Result] = {}
+    for result in results:
+        first = firsts.setdefault(result.method, result)
+        if first.inputs.method_source != result.inputs.method_source:
+            raise UserError(
+                f"The runs {first.id[:8]} and {result.id[:8]} are of different versions of {result.method}.\n"
+                "Name the runs of one version: the `eval` command, given again, prints their ids."
+            )
 
 
 def _advise(destination: Path, submitted: set[str], reporter: Reporter) -> None:

@@ -36,7 +36,7 @@ def sweep(
     methods: Sequence[str | Path],
     models: Sequence[str | Path],
     *,
-    task: str | None = None,
+    task: str | Path | None = None,
     protocol: str = "quick",
     seeds: Sequence[int] | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -57,8 +57,9 @@ def sweep(
     if not model_names:
         raise UserError("Name at least one model.")
     seeds = RANKED_SEEDS.get(protocol, (0,)) if seeds is None else seeds
-    files = {name: path and str(path) for name, path in {"facts": facts, "forms": forms, "filler": filler}.items()}
-    asked: dict[str, Any] = {"task": task, "protocol": protocol, "chat": chat, **files}
+    files = {"task": task, "facts": facts, "forms": forms, "filler": filler}
+    asked: dict[str, Any] = {name: path and str(path) for name, path in files.items()}
+    asked |= {"protocol": protocol, "chat": chat}
     requests = {name: make_request(method_names, name, seeds=seeds, settings=settings, **asked) for name in model_names}
     reporter, store = Reporter(quiet), Store(Path(out))
     cache = Cache(reporter)

@@ -63,12 +63,12 @@ class TaskSource:
         return kind()
 
 
-def find_task(text: str | None, facts: str | Path | None = None) -> TaskSource:
+def find_task(task: str | Path | None, facts: str | Path | None = None) -> TaskSource:
     if facts is not None:
-        if text is not None:
+        if task is not None:
             raise UserError("--task and --facts each say what is taught. Give one of them.")
         return TaskSource(OWN_FACTS, own=read_facts(Path(facts)))
-    text = DEFAULT_TASK if text is None else text
+    text = DEFAULT_TASK if task is None else str(task)
     if text in TASKS:
         return TaskSource(text)
     if text.lower().endswith(".py"):

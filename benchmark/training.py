@@ -42,6 +42,7 @@ class Ledger:
 
     seconds: dict[str, float] = field(default_factory=lambda: {"stage_one": 0.0, "stage_two": 0.0})
     extra_tokens: int = 0
+    gradient_tokens: int = 0
     seen: list[str] = field(default_factory=list)
     reworded: bool = False
     micro_batch: int | None = None  # as the trainer settled it
@@ -75,6 +76,12 @@ class Training:
     @property
     def curve(self) -> list[CurvePoint]:
         return [CurvePoint(**point) for point in self.ledger.curve]
+
+    @property
+    def excess_tokens(self) -> int:
+        """Extra passes that could train the weights may use only what the descent leaves of stage two's tokens."""
+        budget = self.protocol.update_tokens * self.protocol.stage_two_updates
+        return max(0, self.plan.stage_two.tokens + self.ledger.gradient_tokens - budget)
 
     def final_model(self, force: bool) -> LanguageModel:
         """A clean model of the base architecture that holds the trained tensors, and nothing else of the method."""
@@ -151,7 +158,7 @@ class Training:
             resume(saved, trainer.optimizer, stage._memories, trainer.lm.device)
             if two:
                 self._restore(saved["ledger"] | {"seconds": self.ledger.seconds})
-                two.meter.tokens = self.ledger.extra_tokens
+                two.meter.tokens, two.meter.gradient_tokens = self.ledger.extra_tokens, self.ledger.gradient_tokens
             del saved
             release_memory()
 
@@ -192,7 +199,7 @@ class Training:
         return time.monotonic() - started
 
     def _take_stock(self, two: StageTwo) -> None:
-        self.ledger.extra_tokens = two.meter.tokens
+        self.ledger.extra_tokens, self.ledger.gradient_tokens = two.meter.tokens, two.meter.gradient_tokens
         self.ledger.seen, self.ledger.reworded = sorted(two.audit.seen), two.audit.reworded
 
     def _restore(self, ledger: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from .task_registry import TaskSource, find_task
 
 
 def list_facts(
-    task: str | None = None,
+    task: str | Path | None = None,
     *,
     model: str | Path = DEFAULT_MODEL,
     protocol: str = "quick",

@@ -29,7 +29,7 @@ def standings(
     """
     from .ranking import make_boards
 
-    return Standings(boards=make_boards(_entries(folders, quiet, task=task, protocol=protocol, model=model)))
+    return Standings(boards=make_boards(_narrowed(_entries(folders, quiet), task=task, protocol=protocol, model=model)))
 
 
 def compare(
@@ -49,26 +49,37 @@ def compare(
     """
     from .comparison import compare_entries
 
-    entries = _entries(folders, quiet, task=task, protocol=protocol, model=model, method=method)
-    if not entries:
+    if not (entries := _entries(folders, quiet)):
         raise UserError("There are no results to compare. Run `factbench eval`, or name their folder with --out.")
-    return compare_entries(entries, a, b)
+    wanted = {"task": task, "protocol": protocol, "model": model, "method": method}
+    narrowed = _narrowed(entries, **wanted)
+    for name in {a, b} & _names(entries) - _names(narrowed):
+        asked = " and ".join(f"{kind} {value}" for kind, value in wanted.items() if value is not None)
+        raise UserError(f"{name} has no results with {asked}. `factbench leaderboard` shows those that it has.")
+    return compare_entries(narrowed, a, b)
 
 
-def _entries(folders: Places, quiet: bool, **wanted: str | None) -> "list[Entry]":
+def _names(entries: "list[Entry]") -> set[str]:
+    return {name for entry in entries for name in (entry.method, entry.model)}
+
+
+def _entries(folders: Places, quiet: bool) -> "list[Entry]":
     from .entries import gather
 
     def note(text: str) -> None:
         if not quiet:
             print(printable(text), file=sys.stderr)
 
+    return gather(read_runs(folders, note), note)
+
+
+def _narrowed(entries: "list[Entry]", **wanted: str | None) -> "list[Entry]":
     names: dict[str, Callable[[Entry], list[str]]] = {
         "task": lambda entry: [entry.record.task],
         "protocol": lambda entry: [entry.record.protocol],
         "model": lambda entry: [entry.model, entry.record.model],
         "method": lambda entry: [entry.method, entry.record.label],
     }
-    entries = gather(read_runs(folders, note), note)
     for kind, name in wanted.items():
         if name is not None and entries:
             known = sorted({each for entry in entries for each in names[kind](entry)})

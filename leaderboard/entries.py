@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 from typing import TypeVar
@@ -32,6 +32,7 @@ class Entry:
     experiment: str = ""  # the task, protocol, filler and version
     model: str = ""  # the weights, and the facts and forms that they were asked
     method: str = ""  # the label and the source
+    extends_shipped: bool = False
 
     @cached_property
     def first(self) -> Run:
@@ -82,14 +83,16 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 def gather(runs: Iterable[Run], note: Note) -> list[Entry]:
     """Of two runs with one id, the earlier counts."""
     found = grouped(runs, lambda run: (_experiment_key(run), _model_key(run), _method_key(run)))
-    entries = [Entry(_by_seed(members, note)) for members in found.values()]
-    for name, members in _named(entries, _describe_experiment, _experiment_key).items():
+    entries = [entry for members in found.values() for entry in _entries_of(members, note)]
+    for name, members in _named(entries, _describe_experiment, lambda each: _experiment_key(each.first)).items():
         for entry in members:
             entry.experiment = name
-        for model, same_model in _named(members, lambda record: record.model, _model_key).items():
+        for model, same_model in _named(
+            members, lambda record: record.model, lambda each: _model_key(each.first)
+        ).items():
             for entry in same_model:
                 entry.model = model
-        for method, same_method in _named(members, lambda record: record.label, _method_key).items():
+        for method, same_method in _named(members, lambda record: record.label, _version_key).items():
             for entry in same_method:
                 entry.method = method
     return entries
@@ -113,26 +116,35 @@ def _method_key(run: Run) -> str:
     return json.dumps([record.label, record.inputs.method_source, record.settings.method], sort_keys=True)
 
 
-def _by_seed(runs: list[Run], note: Note) -> dict[int, Run]:
+def _version_key(entry: Entry) -> str:
+    return _method_key(entry.first) + "extended" * entry.extends_shipped
+
+
+def _entries_of(runs: list[Run], note: Note) -> list[Entry]:
+    """A user's seeds never change a shipped entry. Those that it lacks make a second, local one."""
     kept: dict[int, Run] = {}
     for run in runs:
-        seed = run.record.seed
-        if seed in kept:
-            if (run.marks, run.record.retention) != (kept[seed].marks, kept[seed].record.retention):
-                note(f"Not counted: {run.file} is the same run as {kept[seed].file}, with other results.")
-        elif runs[0].shipped and not run.shipped:
+        first = kept.setdefault(run.record.seed, run)
+        if (run.marks, run.record.retention) != (first.marks, first.record.retention):
+            note(f"Not counted: {run.file} is the same run as {first.file}, with other results.")
+    kept = dict(sorted(kept.items()))
+    shipped = Entry({seed: run for seed, run in kept.items() if run.shipped})
+    if len(shipped.runs) in (0, len(kept)):
+        return [Entry(kept)]
+    if not shipped.is_complete:
+        return [shipped, Entry({seed: replace(run, shipped=False) for seed, run in kept.items()}, extends_shipped=True)]
+    for run in kept.values():
+        if not run.shipped:
             note(f"Not counted: {run.file} would change a shipped entry. Name its folder to see it alone.")
-        else:
-            kept[seed] = run
-    return dict(sorted(kept.items()))
+    return [shipped]
 
 
 def _named(
-    entries: list[Entry], describe: Callable[[Result], str], key: Callable[[Run], str]
+    entries: list[Entry], describe: Callable[[Result], str], key: Callable[[Entry], str]
 ) -> dict[str, list[Entry]]:
     """Groups by `key`. Groups that share a description get a tag, except the one that ships, if only one does."""
     named: dict[str, list[Entry]] = {}
-    groups = grouped(entries, lambda entry: key(entry.first))
+    groups = grouped(entries, key)
     for name, keys in grouped(groups, lambda each: describe(groups[each][0].record)).items():
         shipped = [each for each in keys if any(entry.first.shipped for entry in groups[each])]
         for each in keys:

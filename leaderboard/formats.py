@@ -60,7 +60,8 @@ def _terminal(standings: Standings) -> str:
     if not lines:
         return EMPTY
     say(f"Percent exact. Forms: {', '.join(FORM_NAMES)}; {SEEN}.")
-    say("loss: the change on held-out text, in nats. Entries that share a rank do not differ significantly.")
+    say("loss: the change on held-out text, in nats.")
+    say("Entries that share a rank do not differ significantly. Others may not either: see `factbench compare`.")
     return "\n".join(lines)
 
 

@@ -28,6 +28,7 @@ _UNRANKED = {
     "reference": "not a method, so never ranked",
     "provisional": "unranked until it has the protocol's seeds",
     "forgets": f"unranked: held-out loss is over {MAX_EXTRA_LOSS} nats above {BASELINE}'s",
+    "trains more": "unranked: its extra passes have a gradient, beyond the tokens of stage two",
     "no baseline": f"unranked until {BASELINE} has all its seeds on this model, to check forgetting",
 }
 LEGEND = _UNRANKED | {
@@ -93,6 +94,7 @@ def _flags(entry: Entry, baselines: list[Entry]) -> list[str]:
         "reference": not is_method,
         "provisional": is_rankable and not entry.is_complete,
         "forgets": is_rankable and limit is not None and round(_loss(entry) - limit, 9) > 0,
+        "trains more": is_rankable and any(run.record.cost.excess_training_tokens for run in entry.counted),
         "no baseline": is_rankable and entry.is_complete and limit is None,
         "not learned": is_method and entry.table([STATEMENT.name]).mean() < LEARNED_THRESHOLD,
         "one seed": is_method and len(entry.seeds) == 1,
@@ -105,9 +107,9 @@ def _flags(entry: Entry, baselines: list[Entry]) -> list[str]:
 
 def _loss_limit(entry: Entry, baselines: list[Entry]) -> float | None:
     """A user's baseline never judges a shipped entry. Of several versions, the strictest counts."""
-    shipped = [baseline for baseline in baselines if baseline.first.shipped]
-    usable = shipped if shipped or entry.first.shipped else baselines
-    usable = [baseline for baseline in usable if baseline.is_complete]  # or one seed could be picked to be lax
+    complete = [baseline for baseline in baselines if baseline.is_complete]  # or one seed could be picked to be lax
+    shipped = [baseline for baseline in complete if baseline.first.shipped]
+    usable = shipped if shipped or entry.first.shipped else complete
     return min(map(_loss, usable)) + MAX_EXTRA_LOSS if usable else None
 
 
@@ -134,7 +136,7 @@ def _row(entry: Entry, interval: Sequence[np.ndarray], flags: list[str], find_so
         forms=forms,
         seen_forms=sorted({form for each in records for form in each.seen_forms} - {STATEMENT.name}),
         worst_form=min(FORM_NAMES, key=forms.__getitem__),
-        loss=_loss(entry),
+        loss_after=_loss(entry),
         loss_change=entry.mean(lambda each: each.retention.after - each.retention.before),
         tokens=round(entry.mean(lambda each: sum(each.cost.tokens.values()))),
         seconds=entry.mean(lambda each: sum(spent for name, spent in each.cost.seconds.items() if name != "scoring")),
@@ -194,4 +196,7 @@ def _notes(sample: Entry, rows: list[Row]) -> Iterator[str]:
     if " #" in sample.experiment:
         yield "The board's #tag tells it from one of the same name with other settings, filler or version."
     if any(re.search(r" #\w+'*$", name) for row in rows for name in (row.method, row.model)):
-        yield "A #tag tells apart methods of one name with other source, or models with other weights, facts or forms."
+        yield (
+            "A #tag tells apart methods of one name with other source or with seeds of your own, "
+            "or models with other weights, facts or forms."
+        )

@@ -18,9 +18,9 @@ class Row(BaseModel):
     high: float
     unseen_score: float
     forms: dict[str, float]
-    seen_forms: list[str]
+    seen_forms: list[str]  # other than `statement`
     worst_form: str
-    loss: float  # on held-out text, after training
+    loss_after: float  # on held-out text
     loss_change: float
     tokens: int
     seconds: float  # of training

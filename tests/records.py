@@ -51,6 +51,8 @@ def make_record(
     filler=None,
     version=BENCHMARK_VERSION,
     loss=4.0,
+    excess=0,
+    facts_file=None,
     reference=False,
     track="statements",
     seen_forms=("statement",),
@@ -82,6 +84,7 @@ def make_record(
         changed_method=fields or {},
         changed_protocol=changed_protocol or {},
         filler_file=filler,
+        facts_file=facts_file,
     )
     inputs = Inputs(
         benchmark_version=version,
@@ -115,6 +118,7 @@ def make_record(
             "tokens": {"stage_one": 48_000 * spent, "stage_two": 19_200 * spent, "extra": 0},
             "seconds": {"stage_one": 100.0 * spent, "stage_two": 40.0 * spent, "scoring": 5.0},
             "peak_memory_bytes": 1,
+            "excess_training_tokens": excess,
         },
         environment={"libraries": {}, "device": "cpu", "hardware": "synthetic", "threads": 1},
         facts=facts,

@@ -54,6 +54,7 @@ def test_ranks_are_shared_where_a_difference_is_not_significant():
         ({"seeds": (0, 1, 7)}, {"provisional"}, None),
         ({"loss": 4.81}, {"forgets"}, None),
         ({"loss": 4.8}, set(), 1),
+        ({"excess": 1}, {"trains more"}, None),
         ({"rates": {"statement": 0.7}}, {"not learned"}, 1),
     ],
 )
@@ -164,6 +165,28 @@ def test_own_results_do_not_change_shipped_ones(shipped, capsys):
     notes = capsys.readouterr().err
     assert str(twin) in notes and str(extra) in notes
     assert not any(row.shipped for row in rows(OWN).values())
+
+
+def test_own_seeds_complete_a_provisional_baseline_for_own_entries_only(shipped, capsys):
+    store_entry(shipped, seeds=(0,), rate=0.2)
+    store_entry(shipped, "idea", rate=0.5)
+    before = rows()
+    store_entry(OWN, seeds=(1, 2), rate=0.2)
+    store_entry(OWN, "mine", rate=0.9)
+    after = rows()
+    assert {name: after.pop(name) for name in before} == before and before["idea"].rank is None
+    assert after.pop("mine").rank == 1
+    ((name, baseline),) = after.items()
+    assert (baseline.seeds, baseline.rank, baseline.flags) == ([0, 1, 2], 2, ["local"])
+    assert compare("mine", name)[0].seeds == [0, 1, 2]
+    assert capsys.readouterr().err == ""
+
+
+def test_compare_says_when_narrowing_leaves_a_side_out():
+    store_entry(OWN, "mine")
+    store_entry(OWN, model="other")
+    with pytest.raises(UserError, match="other has no results with method mine"):
+        compare("pythia-70m", "other", method="mine")
 
 
 def test_bad_files_are_named_and_skipped(cli):

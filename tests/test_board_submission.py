@@ -10,6 +10,7 @@ from factbench import UserError, read_result
 from factbench.leaderboard.api import standings
 from factbench.leaderboard.reruns import Figures, disagreements
 from factbench.leaderboard.runs import SHIPPED
+from factbench.protocols import Protocol
 from factbench.submission import MAX_SHIPPED_BYTES, submit, verify
 
 OWN, BOARD = Path("results"), Path("board")
@@ -49,6 +50,12 @@ def only_row(folder):
 def test_the_shipped_results_verify_and_stay_small():
     assert [problem for verdict in verify() for problem in verdict.problems] == []
     assert sum(file.stat().st_size for file in SHIPPED.rglob("*")) < MAX_SHIPPED_BYTES
+
+
+def test_a_new_run_joins_the_shipped_boards():
+    """Every setting is in a run's id and its board's key, so a new one must be left out of records at its default."""
+    for result in map(read_result, map(str, SHIPPED.glob("*.json"))):
+        assert result.settings.protocol.keys() == Protocol.model_fields.keys()
 
 
 @pytest.mark.parametrize(
@@ -127,12 +134,17 @@ def test_submit_replaces_nothing():
     assert only_row(BOARD) == before
 
 
-def test_a_checkout_takes_no_smoke_run_and_no_excess(monkeypatch):
+def test_a_checkout_takes_no_smoke_run_draft_own_facts_or_excess(monkeypatch):
     checkout = Path("leaderboard/results")
     checkout.mkdir(parents=True)
     Path("pyproject.toml").touch()
     with pytest.raises(UserError, match="never ranked"):
         submit(store_entry(OWN, protocol="smoke"))
+    with pytest.raises(UserError, match="different versions of mine"):
+        submit(store_entry(OWN, "mine") + store_entry(OWN, "mine", code="edited = 1\n"))
+    with pytest.raises(UserError, match=r"holds the facts of staff\.csv"):
+        submit(store_entry(OWN, "private", facts_file="staff.csv"))
+    assert not any(checkout.iterdir())
     assert all(file.is_relative_to(checkout) and file.is_file() for file in submit(store_entry(OWN)))
     monkeypatch.setattr("factbench.submission.MAX_SHIPPED_BYTES", 100_000)
     with pytest.raises(UserError, match="Submit fewer"):

@@ -3,12 +3,14 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 from tiny import LEARNING
 
 from factbench.cli.summary import print_summary
 from factbench.models import find_model
+from factbench.protocols import BENCHMARK_VERSION
 
 
 @pytest.fixture
@@ -152,3 +154,13 @@ def test_show_puts_misses_first_and_keeps_replies_as_text(cli, run, tmp_path):
     assert marks == sorted(marks) and set(marks) == {"miss", "ok"} and len(marks) == 32
     assert "[red]\\x1b[2J" in out
     assert cli("show", "ffff")[0] == 2
+
+
+def test_the_version_is_printed(cli):
+    assert cli("--version")[:2] == (0, f"factbench {version('factbench')}, benchmark version {BENCHMARK_VERSION}\n")
+
+
+def test_a_stage_one_that_is_switched_off_is_pointed_out(cli, tiny):
+    asked = ["--model", tiny(), "--protocol", "smoke", "--set", "stage_one_updates=0"]
+    notes = cli("eval", "--method", "five_form,statement_only", *asked)[2]
+    assert "stage one of five_form is never trained" in notes and "stage one of statement_only" not in notes

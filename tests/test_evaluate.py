@@ -6,6 +6,7 @@ import shutil
 import socket
 from statistics import fmean
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -191,3 +192,9 @@ def test_saving_never_overwrites_other_files(run, tmp_path):
     assert run(save_model=tmp_path / "saved") == run(save_model=tmp_path / "saved")
     with pytest.raises(UserError, match="another run"):
         run("five_form", save_model=tmp_path / "saved")
+
+
+def test_seeds_may_be_any_sequence_of_whole_numbers(run):
+    assert run(seeds=np.array([1])).seed == 1
+    with pytest.raises(UserError, match="Give a list"):
+        run(seeds=1)

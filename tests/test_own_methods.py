@@ -79,6 +79,11 @@ def test_new_refuses_a_name_that_is_taken_or_unusable(cli, name):
         ("import factbench\n1 / 0", r"own.py:2: 1 / 0\nZeroDivisionError"),
         ("import factbench\nclass :", r"own.py:2: class :\nSyntaxError"),
         ("x = 1", "one subclass"),
+        (
+            "import factbench, dataclasses\n@dataclasses.dataclass(frozen=True)\n"
+            "class A(factbench.Method):\n    loss: str = ''",
+            "field called loss",
+        ),
         ("from factbench.methods.lora import Lora\nclass A(Lora):\n    rank = 8", "without a type"),
         (SET_ORDER.replace("stage_two_lines", "compute_loss"), "Unknown hook 'compute_loss'"),
         ("import factbench\nclass A(factbench.Method):\n    size: int = 1", "@dataclass"),
@@ -121,6 +126,15 @@ def test_joined_methods_may_not_have_helpers_of_one_name(run):
         run("a/a.py+b/b.py")
 
 
+def test_joined_classes_of_one_name_have_their_own_memories(run):
+    for name in ("one", "two"):
+        Path(f"{name}.py").write_text(
+            "import factbench\nclass Mine(factbench.Method):\n    def edit_batch(self, batch, stage):\n"
+            "        assert stage.memory(self).setdefault('owner', __file__) == __file__"
+        )
+    assert run("one.py+two.py").method == "one+two"
+
+
 def test_a_real_package_adds_methods_and_its_broken_ones_harm_nothing(cli, run, tmp_path, monkeypatch):
     for name, text in PLUGIN.items():
         (tmp_path / "package" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -151,5 +165,5 @@ def test_the_examples_in_the_manual_run(run):
 def test_the_public_api_only_grows():
     released = """Batch Fact Form Line Method Predictions Reference Relation Result Stage UserError catalog check
     compare evaluate list_facts new_method read_result standings submit sweep verify
-    StateEdit Task World context_states generate_edited probe split_world""".split()
+    StateEdit Task World context_states generate_edited probe split_world export""".split()
     assert set(released) <= set(factbench.__all__) <= set(dir(factbench))

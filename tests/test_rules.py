@@ -10,6 +10,7 @@ from tiny import LEARNING, save_tiny_model
 
 from factbench import Form, Line, Method, UserError
 from factbench.errors import RuleError
+from factbench.protocols import PROTOCOLS
 from factbench.tasks.forms import TEST_FORMS
 from factbench.tasks.unseen import UNSEEN_FORMS
 
@@ -114,6 +115,32 @@ def test_a_teachers_passes_are_metered_and_read(run, text, track):
 
     result = run(around(ask_teacher))
     assert result.track == track and 0 < result.cost.tokens["extra"] < len(text) + 20
+
+
+def test_training_in_extra_passes_counts_against_stage_two(run):
+    def train(stage, tokens):
+        start = stage.allowance
+        while start - stage.allowance <= tokens:
+            stage.predict(stage.make_batch(stage.lines(stage.new))).mean_loss().backward()
+
+    def raw_pass(stage):
+        stage.model(torch.ones(8, 32, dtype=torch.long))
+
+    def excess(trial):
+        return run(trial, force=True).cost.excess_training_tokens
+
+    budget = PROTOCOLS["smoke"].update_tokens * PROTOCOLS["smoke"].stage_two_updates
+    assert excess(method(replace_stage_two=lambda self, stage: train(stage, 0))) == 0
+    over = run(method(replace_stage_two=lambda self, stage: train(stage, budget)), force=True).cost
+    assert over.excess_training_tokens == over.tokens["extra"] - budget > 0
+    assert excess(around(raw_pass)) > 0
+    assert excess(around(torch.no_grad()(raw_pass))) == 0
+
+
+@pytest.mark.parametrize("name", ["residual_shift", "subject_anchor", "memit", "prompt_distillation"])
+def test_shipped_methods_train_on_no_more_than_stage_two(run, name):
+    cost = run(name).cost
+    assert cost.tokens["extra"] > 0 == cost.excess_training_tokens
 
 
 def test_a_pass_inside_the_loss_is_metered_and_is_not_shifted(run):

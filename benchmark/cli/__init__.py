@@ -5,11 +5,14 @@ import io
 import os
 import pkgutil
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
 from factbench.errors import UserError
 from factbench.progress import Reporter
+from factbench.protocols import BENCHMARK_VERSION
 
 app = typer.Typer(
     help="Teach a model facts in one form, and ask for them in eight.",
@@ -21,6 +24,19 @@ app = typer.Typer(
 for module in pkgutil.iter_modules(__path__):
     if command := getattr(importlib.import_module(f"{__name__}.{module.name}"), "command", None):
         app.command(module.name)(command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"factbench {version('factbench')}, benchmark version {BENCHMARK_VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _shared_options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -9,6 +9,8 @@ from factbench.settings import parse_assignments
 from . import options
 from .terminal import print_table
 
+_TRAINS_MORE = "YES, so it is not ranked: make extra passes under torch.no_grad()"
+
 
 def command(
     method: Annotated[str, typer.Argument(help="A name, a .py file, or parts joined by +.")],
@@ -26,6 +28,7 @@ def command(
         ["test forms seen", ", ".join(result.seen_forms) or "none"],
         ["training budget", f"{tokens['stage_one']:,} tokens in stage one, {tokens['stage_two']:,} in stage two"],
         ["extra passes", f"{tokens['extra']:,} of {checked.allowance:,} tokens allowed"],
+        ["trains more", _TRAINS_MORE if result.cost.excess_training_tokens else "no"],
         ["repeatable", "yes" if checked.repeatable else "NO: draw from stage.rng, and do not loop over a set"],
     ]
     print_table(["smoke", result.label], rows, text_columns=2)

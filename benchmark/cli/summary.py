@@ -72,4 +72,6 @@ def _notes(label: str, runs: list[Result]) -> list[str]:
         status = "track " + ("open" if any(run.track == "open" for run in runs) else "statements")
         if fmean(run.forms[STATEMENT.name].exact for run in runs) < LEARNED_THRESHOLD:
             status += f", not learned (statement is under {LEARNED_THRESHOLD:.0%})"
+        if any(run.cost.excess_training_tokens for run in runs):
+            status += ", not ranked (its extra passes have a gradient, beyond the tokens of stage two)"
     return [f"{label}: {status}. " + "; ".join(f"factbench show {run.id[:8]}" for run in runs)]
