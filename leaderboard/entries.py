@@ -87,9 +87,8 @@ def gather(runs: Iterable[Run], note: Note) -> list[Entry]:
     for name, members in _named(entries, _describe_experiment, lambda each: _experiment_key(each.first)).items():
         for entry in members:
             entry.experiment = name
-        for model, same_model in _named(
-            members, lambda record: record.model, lambda each: _model_key(each.first)
-        ).items():
+        models = _named(members, lambda record: record.model, lambda each: _model_key(each.first))
+        for model, same_model in models.items():
             for entry in same_model:
                 entry.model = model
         for method, same_method in _named(members, lambda record: record.label, _version_key).items():
