@@ -60,8 +60,8 @@ def field_names(method: type[Method]) -> list[str]:
 
 def build_method(method: type[Method], values: Mapping[str, Any]) -> Method:
     name = method.__name__
-    for field in filter(vars(Method).__contains__, field_names(method)):
-        raise UserError(f"{name} has a field called {field}, a name that Method itself uses. Rename the field.")
+    if taken := [field for field in field_names(method) if field in vars(Method)]:
+        raise UserError(f"{name} has a field called {taken[0]}, a name that Method itself uses. Rename the field.")
     for each in method.__mro__[:-1]:
         annotated = inspect.get_annotations(each)
         if "__dataclass_fields__" not in vars(each) and any("ClassVar" not in str(kind) for kind in annotated.values()):

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from factbench.tasks.errors import reading
+
 from .errors import UserError
 from .files import write_file
 from .record import SCHEMA, MethodText, Result
@@ -16,10 +18,8 @@ DEFAULT_FOLDER = Path("results")
 
 
 def read_result(file: str | Path) -> Result:
-    try:
+    with reading(file):
         data = Path(file).read_bytes()
-    except OSError as error:
-        raise UserError(f"Cannot read {file}: {error.strerror}.") from error
     try:
         return Result.model_validate_json(data)
     except ValidationError as error:

@@ -102,10 +102,10 @@ def submit(
         texts[key] = MethodText(parts=stored.parts | text.parts, modules=stored.modules)
         files |= {folder / name: data for name, data in method_files.readable_files(texts[key])}
     files = {file: data for file, data in files.items() if not (file.is_file() and file.read_bytes() == data)}
-    present = sum(file.stat().st_size for file in destination.rglob("*") if file.is_file())
-    if to is None and present + sum(map(len, files.values())) > MAX_SHIPPED_BYTES:
-        raise UserError(f"The shipped results would pass {MAX_SHIPPED_BYTES / 1e6:g} MB. Submit fewer runs.")
     if to is None:
+        present = sum(file.stat().st_size for file in destination.rglob("*") if file.is_file())
+        if present + sum(map(len, files.values())) > MAX_SHIPPED_BYTES:
+            raise UserError(f"The shipped results would pass {MAX_SHIPPED_BYTES / 1e6:g} MB. Submit fewer runs.")
         _refuse_drafts(results.values())
     Store(destination).check_writable("--to")
     # Sources first, so that an interruption leaves no record without its source.
