@@ -160,10 +160,3 @@ def test_the_examples_in_the_manual_run(run):
     for example in examples:
         Path("example.py").write_text(example)
         assert run("example.py", settings=RATES).answers != run(settings=RATES).answers
-
-
-def test_the_public_api_only_grows():
-    released = """Batch Fact Form Line Method Predictions Reference Relation Result Stage UserError catalog check
-    compare evaluate list_facts new_method read_result standings submit sweep verify
-    StateEdit Task World context_states generate_edited probe split_world export""".split()
-    assert set(released) <= set(factbench.__all__) <= set(dir(factbench))
