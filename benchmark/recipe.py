@@ -110,6 +110,8 @@ class Recipe:
             if len(names := self.claimants(hook)) > 1:
                 raise UserError(f"Cannot join {' and '.join(names)}: each sets {hook}. Keep one.")
         for replacer in self.claimants("replace_stage_two"):
+            if adapters and adapters != [replacer]:
+                raise UserError(f"{replacer} replaces stage two, so nothing would train {adapters[0]}. Keep one.")
             for hook in _DESCENT_HOOKS:
                 for name in self.claimants(hook):
                     raise UserError(f"{replacer} replaces stage two, so {hook} of {name} would never run. Keep one.")

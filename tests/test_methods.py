@@ -100,6 +100,7 @@ def test_joined_parts_each_take_effect(run):
     [
         ("lora+dora", "each is an adapter"),
         ("form_mixing+paraphrase_mixing", "each sets stage_two_lines"),
+        ("memit+lora", "nothing would train lora"),
         ("untrained+lora", "reference"),
         ("five_form+five_form", "twice"),
     ],
