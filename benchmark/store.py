@@ -69,6 +69,11 @@ class Store:
     def source_file(self, result: Result) -> Path:
         return self.folder / "sources" / f"{result.inputs.method_source}.source"
 
+    def matching(self, start: str) -> list[Path]:
+        return [
+            file for file in self.folder.glob("*.json") if start and file.stem.rpartition("--")[2].startswith(start)
+        ]
+
     def find(self, run: str) -> Result:
         return read_result(self.locate(run))
 
@@ -76,8 +81,7 @@ class Store:
         """The record that `run` names: a file, or the start of an id."""
         if Path(run).is_file():
             return Path(run)
-        files = [file for file in self.folder.glob("*.json") if run and file.stem.rpartition("--")[2].startswith(run)]
-        if not files:
+        if not (files := self.matching(run)):
             raise UserError(f"No run {run!r} is in {self.folder}. Give a result file, or an id and its folder (--out).")
         if len(files) > 1:
             raise UserError(f"{len(files)} runs have an id that starts with {run!r}. Give more of it.")

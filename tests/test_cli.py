@@ -8,7 +8,9 @@ from importlib.metadata import version
 import pytest
 from tiny import LEARNING
 
+from factbench import read_result
 from factbench.cli.summary import print_summary
+from factbench.leaderboard.runs import SHIPPED
 from factbench.models import find_model
 from factbench.protocols import BENCHMARK_VERSION
 
@@ -154,6 +156,11 @@ def test_show_puts_misses_first_and_keeps_replies_as_text(cli, run, tmp_path):
     assert marks == sorted(marks) and set(marks) == {"miss", "ok"} and len(marks) == 32
     assert "[red]\\x1b[2J" in out
     assert cli("show", "ffff")[0] == 2
+
+
+def test_show_finds_a_shipped_run_by_its_id(cli):
+    shipped = read_result(min(SHIPPED.glob("*.json")))
+    assert json.loads(cli("show", shipped.id[:8], "--json")[1]) == shipped.replies()
 
 
 def test_the_version_is_printed(cli):

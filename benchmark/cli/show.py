@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from factbench.errors import unknown
+from factbench.leaderboard.runs import SHIPPED
 from factbench.store import DEFAULT_FOLDER, Store
 
 from . import options
@@ -17,7 +18,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Print a run's answer for each fact and form, misses first."""
-    result = Store(out).find(run)
+    store = next((each for each in map(Store, (out, SHIPPED)) if each.matching(run)), Store(out))
+    result = store.find(run)
     replies = result.replies()
     if not (rows := [row for row in replies if form in (None, row["form"])]):
         raise unknown("form", str(form), [row["form"] for row in replies])
