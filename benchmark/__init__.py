@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from factbench.tasks.facts import Fact, Relation, World, split_world
+from factbench.tasks.facts import Fact, Relation, Sizes, World, split_world
 from factbench.tasks.forms import Form, Line
 from factbench.tasks.task import Task
 
@@ -35,6 +35,7 @@ __all__ = [
     "Reference",
     "Relation",
     "Result",
+    "Sizes",
     "Stage",
     "StateEdit",
     "Task",

@@ -10,7 +10,9 @@ from factbench import UserError, read_result
 from factbench.leaderboard.api import standings
 from factbench.leaderboard.reruns import Figures, disagreements
 from factbench.leaderboard.runs import SHIPPED
-from factbench.protocols import Protocol
+from factbench.protocols import PROTOCOLS
+from factbench.recipe import Recipe
+from factbench.registry import find_parts, shipped_methods
 from factbench.submission import MAX_SHIPPED_BYTES, submit, verify
 
 OWN, BOARD = Path("results"), Path("board")
@@ -55,7 +57,14 @@ def test_the_shipped_results_verify_and_stay_small():
 def test_a_new_run_joins_the_shipped_boards():
     """Every setting is in a run's id and its board's key, so a new one must be left out of records at its default."""
     for result in map(read_result, map(str, SHIPPED.glob("*.json"))):
-        assert result.settings.protocol.keys() == Protocol.model_fields.keys()
+        again = PROTOCOLS[result.protocol].model_copy(update=result.settings.changed_protocol)
+        assert result.settings.protocol == again.model_dump()
+
+
+def test_a_shipped_entry_of_a_built_in_method_is_of_its_present_code():
+    ran = {(result.method, result.inputs.method_source) for result in map(read_result, SHIPPED.glob("*.json"))}
+    built_in = {(name, source) for name, source in ran if set(name.split("+")) <= shipped_methods().keys()}
+    assert built_in and built_in == {(name, Recipe(find_parts(name), {}).source_hash) for name, _ in built_in}
 
 
 @pytest.mark.parametrize(
