@@ -9,6 +9,7 @@ from tiny import RATES
 
 from factbench.corpus import make_batch
 from factbench.methods._wordings import WORDINGS
+from factbench.methods.subject_anchor import SubjectAnchor
 from factbench.passes import predict
 from factbench.stage_two import StageTwo
 from factbench.tasks.forms import TEST_FORMS
@@ -70,7 +71,7 @@ def test_noise_spares_the_words_that_tell_a_subjects_facts_apart(plan):
 
 
 def test_the_filler_is_held_to_the_base_model_and_the_rate_cools(plan):
-    made = plan("subject_anchor", retention=2, cooldown=0.5, stage_two_rate=0.01)
+    made = plan("subject_anchor", kl_weight=2, cooldown=0.5, stage_two_rate=0.01)
     lm, base, batch = made.experiment.load(), made.experiment.load(), make_batch(made.stage_two.updates[0], 0)
     lm.blocks[0].mlp.dense_4h_to_h.weight.data.mul_(0.5)
     two, rates = StageTwo(made, lm), []
@@ -90,6 +91,14 @@ def test_the_filler_is_held_to_the_base_model_and_the_rate_cools(plan):
 
     two.run(descend)
     assert rates == pytest.approx([0.03, 0.015])
+
+
+@pytest.mark.parametrize(("width", "factor"), [(256, 3), (512, 3), (768, 2), (1024, 1.5), (4096, 1)])
+def test_a_wider_model_gets_a_lower_rate_down_to_the_protocols(plan, family, width, factor):
+    made = plan("subject_anchor", family, stage_two_rate=0.01)
+    StageTwo(made, made.experiment.load())
+    made.stage.model.config.hidden_size = width
+    assert SubjectAnchor().optimizer(made.stage).param_groups[0]["lr"] == pytest.approx(0.01 * factor)
 
 
 @pytest.mark.parametrize("method", ["subject_anchor", "prompt_distillation", "memit"])
