@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from torch.optim import Optimizer
 
 FACTS_FOR_A_DIRECTION = 4
+FULL_RATE_WIDTH, LOWEST_RATE_WIDTH = 512, 1536
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,15 @@ class SubjectAnchor(ResidualShift):
     noise: float = 0.5  # the chance that a prompt's token is a random word, but for the subject's and the last
     respell: float = 0.5  # the chance that the subject has the tokens that it would have at the start of a text
     shift: float = 0.75  # the chance that the context state is moved towards another wording's
-    retention: float = 3.0  # the weight of the base model's predictions on the filler; with 0, its plain loss
-    rate_factor: float = 3.0  # times the protocol's learning rate
+    kl_weight: float = 3.0  # the weight of the base model's predictions on the filler; with 0, its plain loss
+    rate_factor: float = 3.0  # times the protocol's learning rate; a wide model gets less, down to a third of this
     cooldown: float = 0.4  # the last share of the updates, over which the rate falls to 0
 
     def check(self, stage: Stage) -> None:
         super().check(stage)
         chances = (self.noise, self.respell, self.shift, self.cooldown)
-        if min(*chances, self.retention) < 0 or max(chances) > 1 or self.rate_factor <= 0:
-            raise UserError("retention must be from 0, rate_factor above 0, and the other chances and shares 0 to 1.")
+        if min(*chances, self.kl_weight) < 0 or max(chances) > 1 or self.rate_factor <= 0:
+            raise UserError("kl_weight must be from 0, rate_factor above 0, and the other chances and shares 0 to 1.")
 
     def directions(self, stage: Stage) -> "list[Tensor]":
         facts, floor = stage.old[:FACTS_FOR_A_DIRECTION], stage.allowance * 3 // 4
@@ -53,7 +54,9 @@ class SubjectAnchor(ResidualShift):
             for group in optimizer.param_groups:
                 group["lr"] *= left / max(left, self.cooldown)  # the harness puts the rate back after each step
 
-        stage.learning_rate *= self.rate_factor
+        # One Adam step moves a wider layer's output further, and so costs more of what the model knew.
+        width = min(max(stage.model.config.hidden_size, FULL_RATE_WIDTH), LOWEST_RATE_WIDTH)
+        stage.learning_rate *= self.rate_factor * (FULL_RATE_WIDTH / width)
         optimizer = stage.adamw()
         optimizer.register_step_pre_hook(cool)
         return optimizer
@@ -81,13 +84,13 @@ class SubjectAnchor(ResidualShift):
         batch, weights = predictions.batch, predictions.batch.weights.clone()
         for line in batch.lines:
             weights[line.row, line.positions.start : line.positions.stop] = 0
-        if not self.retention or not weights.any():
+        if not self.kl_weight or not weights.any():
             return predictions.mean_loss()
         filler = replace(batch, tokens=batch.targets, weights=weights, edits=[])
         with torch.no_grad():
             base = stage.predict(filler.rows(int(weights.nonzero()[0, 0]), len(weights)), base=True).log_probs()
         losses, is_filler = predictions.losses.clone(), weights[predictions.rows, predictions.positions] > 0
-        losses[is_filler] = self.retention * (base.exp() * (base - predictions.log_probs()[is_filler])).sum(-1)
+        losses[is_filler] = self.kl_weight * (base.exp() * (base - predictions.log_probs()[is_filler])).sum(-1)
         return replace(predictions, losses=losses).mean_loss()
 
 
