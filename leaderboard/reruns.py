@@ -1,6 +1,7 @@
 """What `verify --rerun` leaves beside a record, and when a second run counts as agreeing with the first."""
 
 from collections.abc import Sequence
+from math import sqrt
 from pathlib import Path
 from statistics import fmean
 from typing import Self
@@ -13,10 +14,10 @@ from factbench.record import Environment, Result
 
 SUFFIX = ".rerun"
 
-# The most that a mean over an entry's seeds may move.
-SCORE_TOLERANCE = 0.03
-FORM_TOLERANCE = 0.10
-LOSS_TOLERANCE = 0.10
+# The most that one run may move. Training magnifies rounding, so honest reruns come near these (docs/board.md).
+SCORE_TOLERANCE = 0.16
+FORM_TOLERANCE = 0.50
+LOSS_TOLERANCE = 0.15
 
 
 class Figures(BaseModel):
@@ -74,9 +75,10 @@ def disagreements(first: Sequence[Figures], second: Sequence[Figures]) -> list[s
         for name in ("track", "reference", "seen_forms")
         if getattr(one, name) != getattr(other, name)
     ]
-    for (name, tolerance, before), (_, _, after) in zip(_means(first), _means(second), strict=True):
+    for (name, one_run, before), (_, _, after) in zip(_means(first), _means(second), strict=True):
+        tolerance = one_run / sqrt(len(first))  # rounding averages out over seeds, and a wrong figure does not
         if round(abs(after - before), 9) > tolerance:
-            found.append(f"{name} was {before:.3f}, now {after:.3f} (tolerance {tolerance:g})")
+            found.append(f"{name} was {before:.3f}, now {after:.3f} (tolerance {tolerance:.3f})")
     return list(dict.fromkeys(found))
 
 

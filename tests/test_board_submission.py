@@ -161,22 +161,28 @@ def test_a_checkout_takes_no_smoke_run_draft_own_facts_or_excess(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("change", "agrees"),
+    ("seeds", "change", "agrees"),
     [
-        ({"score": 0.53}, True),
-        ({"score": 0.54}, False),
-        ({"unseen_score": 0.46}, False),
-        ({"forms": {"list": 0.59}}, True),
-        ({"forms": {"list": 0.61}}, False),
-        ({"loss": 4.2}, False),
-        ({"track": "open"}, False),
+        (1, {"score": 0.66}, True),
+        (1, {"score": 0.67}, False),
+        (1, {"unseen_score": 0.33}, False),
+        (1, {"forms": {"list": 0.7}}, True),
+        (1, {"forms": {"list": 0.71}}, False),
+        (1, {"loss": 4.1}, True),
+        (1, {"loss": 4.2}, False),
+        (1, {"track": "open"}, False),
+        (3, {"score": 0.59}, True),
+        (3, {"score": 0.60}, False),
+        (3, {"forms": {"list": 0.5}}, False),
+        (3, {"loss": 4.1}, False),
+        (8, {"score": 0.56}, False),
     ],
 )
-def test_the_tolerance(change, agrees):
+def test_the_tolerance_narrows_with_more_seeds(seeds, change, agrees):
     first = Figures(
-        track="statements", reference=False, seen_forms=[], score=0.5, unseen_score=0.5, loss=4, forms={"list": 0.5}
+        track="statements", reference=False, seen_forms=[], score=0.5, unseen_score=0.5, loss=4, forms={"list": 0.2}
     )
-    assert (disagreements([first], [first.model_copy(update=change)]) == []) == agrees
+    assert (disagreements([first] * seeds, [first.model_copy(update=change)] * seeds) == []) == agrees
 
 
 def test_from_a_file_to_reproduced(run, tiny, cli):
