@@ -200,7 +200,7 @@ def test_back_reload_and_a_link_restore_the_view(visit):
     menu, usual = page.get_by_label("Task and protocol").first, methods(page)
     menu.select_option(OLD)
     page.get_by_label("Find methods").first.fill("_1, _2")
-    link = page.url
+    link = page.evaluate("location.href")  # page.url can lag behind the history
 
     def is_restored():
         return (menu.input_value(), sorted(methods(page))) == (OLD, CROWD[1:3])
