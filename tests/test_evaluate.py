@@ -174,6 +174,14 @@ def test_saving_says_when_the_answers_differ_from_the_record(run, tmp_path, caps
     assert "answer otherwise" in capsys.readouterr().err
 
 
+def test_a_record_that_the_cache_does_not_know_is_said_to_answer(run, tmp_path, monkeypatch, capsys):
+    first = run()
+    monkeypatch.setenv("FACTBENCH_CACHE", str(tmp_path / "another"))
+    assert run(quiet=False) == first
+    notes = capsys.readouterr().err
+    assert "seed 0: answered from its record" in notes and "Wrote" not in notes
+
+
 def test_saving_never_overwrites_other_files(run, tmp_path):
     (tmp_path / "thesis").mkdir()
     (tmp_path / "thesis/draft.txt").write_text("mine")

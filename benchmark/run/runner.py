@@ -60,10 +60,11 @@ class Runner:
         read = exam.tokens_to_read(questions + exam.count(BASE), len(plans))
         seconds = estimate_seconds(base.skeleton, protocol, base.device, updates, read)
         methods = ", ".join(dict.fromkeys(plan.recipe.name for plan in plans))
+        # A run's id needs the weights, which are not read before the memory check, so records are found only later.
         note(
             f"{len(plans)} to run: {methods} on {request.model.name} ({request.task.name}, {request.protocol}, "
             f"{base.device}).\n{updates:,} updates and {questions:,} questions: about {duration(seconds)}, "
-            f"less for what is cached, in about {memory / 1e9:.1f} GB of memory."
+            f"less for what is cached or recorded, in about {memory / 1e9:.1f} GB of memory."
         )
         if self.team.size > 1:
             note(f"It trains on {self.team.size} processes. That memory is for each, and that time for one device.")
@@ -97,6 +98,7 @@ class Runner:
             earlier = self.store.get(this_run)
             finished = None if force or not earlier or self._lacks_something(earlier) else earlier
             if finished and not save_to:
+                note(f"{plan.recipe.name}, seed {plan.seed}: answered from its record; --force runs it again.")
                 return finished
             note(f"{plan.recipe.name}, seed {plan.seed}")
             training = self.training(plan, force)
