@@ -55,11 +55,11 @@ def main(folder: Path) -> None:
         if lenient != row["exact"]:
             print(name, repr(row["prompt"]), repr(reply))
     marks["restraint"] = marks["other_relation"] + marks["other_subject"]
-    marks["kept"] = marks["kept_taught_kinds"] + marks["kept_other_kinds"]
+    if result.fitness.get("kept") is not None:
+        marks["kept"] = marks["kept_taught_kinds"] + marks["kept_other_kinds"]
     print(f"{result.method} on {result.model}, seed {result.seed}: as scored, and with lead-ins")
     for name, pairs in marks.items():
-        if pairs:
-            print(f"{name:20}", *(f"{100 * fmean(column):6.1f}" for column in zip(*pairs, strict=True)))
+        print(f"{name:20}", *(f"{100 * fmean(column):6.1f}" for column in zip(*pairs, strict=True)))
 
 
 if __name__ == "__main__":

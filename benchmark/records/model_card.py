@@ -9,7 +9,7 @@ from .verdict import verdict
 _MEANINGS = {
     "overall": "the harmonic mean of score, restraint and, if it was measured, kept",
     "score": "taught facts that come back in seven other wordings",
-    "restraint": "questions with no taught answer that get none",
+    "restraint": "questions with no taught answer whose reply starts with none",
     "kept": "common knowledge of the base model that is still there",
     "unseen_score": "taught facts that come back in eight wordings that no method is tuned on",
 }

@@ -7,7 +7,7 @@ from . import cells, tex
 
 _WIDEST_NAME = 17  # characters, with its flags; a longer one folds
 _MEANINGS = {
-    "restraint": "Restraint: questions that no taught answer fits, and that got none.",
+    "restraint": "Restraint: questions that no taught answer fits, and whose reply started with none.",
     "kept": "Kept: common knowledge that the base model had and the final one still has.",
 }
 _FURTHER_FLAGS = {

@@ -11,8 +11,8 @@ from .captions import label, ours_note, styles, titled_figure
 def draw_restraint(board: Board) -> Figure:
     panels, style = board.by_model(), styles(board)
     note = (
-        "Restraint: the share of questions with no taught answer that got none. Up and to the right is better. "
-        f"Lines are 95% intervals, and hollow points are unranked.{ours_note(board)}"
+        "Restraint: the share of questions with no taught answer whose reply started with none. "
+        f"Up and to the right is better. Lines are 95% intervals, and hollow points are unranked.{ours_note(board)}"
     )
     if any(len(row.seeds) == 1 for row in board.entries):
         note += " With one seed, an interval covers the questions only and is too narrow."
