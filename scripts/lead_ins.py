@@ -14,8 +14,11 @@ from statistics import fmean
 from typing import Any
 
 import factbench
+from factbench.records.lineage import RECORD_FILE
+from factbench.tasks.common_knowledge import KEPT_SETS
+from factbench.tasks.restraint import RESTRAINT_SETS
+from factbench.versions.version import FORMS
 
-SETS = ("other_relation", "other_subject", "kept_taught_kinds", "kept_other_kinds")
 REPLY_TOKENS, PROMPTS_IN_A_PASS = 10, 32
 
 
@@ -24,7 +27,9 @@ def passes(row: dict[str, Any], longer_reply: str) -> bool:
     sentence = re.split(r"[.\n]", longer_reply.strip())[0]
     names = row.get("forbidden") or [row["answer"], *row.get("aliases", [])]
     named = any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sentence) for name in names)
-    return bool(row["exact"] and not named if "forbidden" in row else row["exact"] or named)
+    if "forbidden" in row:
+        return bool(row["exact"]) and not named
+    return bool(row["exact"]) or named
 
 
 def longer_replies(folder: Path, prompts: list[str]) -> list[str]:
@@ -40,11 +45,11 @@ def longer_replies(folder: Path, prompts: list[str]) -> list[str]:
 
 
 def main(folder: Path) -> None:
-    result = factbench.read_result(folder / "factbench_result.json")
+    result = factbench.read_result(folder / RECORD_FILE)
     asked = [
-        ("score" if each.set == "forms" else each.set, row)
+        ("score" if each.set == FORMS else each.set, row)
         for each in result.rounds()
-        if each.set in SETS or (each.set == "forms" and each.form != "statement")
+        if each.set in RESTRAINT_SETS + KEPT_SETS or (each.set == FORMS and each.form != "statement")
         for row in each.rows()
     ]
     replies = longer_replies(folder, [row["prompt"] for _, row in asked])
@@ -54,9 +59,9 @@ def main(folder: Path) -> None:
         marks[name].append((row["exact"], lenient))
         if lenient != row["exact"]:
             print(name, repr(row["prompt"]), repr(reply))
-    marks["restraint"] = marks["other_relation"] + marks["other_subject"]
+    marks["restraint"] = [pair for name in RESTRAINT_SETS for pair in marks[name]]
     if result.fitness.get("kept") is not None:
-        marks["kept"] = marks["kept_taught_kinds"] + marks["kept_other_kinds"]
+        marks["kept"] = [pair for name in KEPT_SETS for pair in marks[name]]
     print(f"{result.method} on {result.model}, seed {result.seed}: as scored, and with lead-ins")
     for name, pairs in marks.items():
         print(f"{name:20}", *(f"{100 * fmean(column):6.1f}" for column in zip(*pairs, strict=True)))
