@@ -146,7 +146,7 @@ def compare_pair(one: Entry, other: Entry) -> Comparison:
         a, b = one.table(forms, seeds), other.table(forms, seeds)
         differences[name] = _difference(a, b, difference_interval(a, b, same_facts=same_facts, forms=len(forms)))
     hashes, other_hashes = (entry.record.inputs.question_sets or {} for entry in (one, other))
-    for name in (*_shared_fitness(one, other), *one.first.tallies):
+    for name in (*_shared_fitness(one, other), *one.further_figures):
         if one.has_figure(name) and other.has_figure(name):
             first, second, question_set = one.estimate(name, seeds), other.estimate(name, seeds), name.partition("@")[0]
             is_same = hashes[question_set] == other_hashes.get(question_set) if question_set in hashes else same_facts

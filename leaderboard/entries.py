@@ -14,7 +14,7 @@ from factbench.records.result import Result, shared_track
 from factbench.support.errors import unknown
 from factbench.support.grouping import grouped
 from factbench.support.progress import Reporter
-from factbench.versions.version import FITNESS, KEPT, OVERALL, RESTRAINT
+from factbench.versions.version import FITNESS, KEPT, OVERALL, RESTRAINT, STRICT_RESTRAINT, strict
 
 from .estimates import Estimate, harmonic_mean_of, mean_of
 from .folders import Note, Places, StoredRun, read_runs
@@ -81,10 +81,16 @@ class Entry:
     @property
     def further_figures(self) -> dict[str, float]:
         """The mean of each that all its runs have."""
-        names = filter(self.has_figure, self.first.tallies)
-        return {name: fmean(run.tallies[name].share for run in self.counted) for name in names}
+        strict_figures = self.record.version.strict_figures  # of which a board has room for the whole, not the halves
+        names = [name for name in self.first.tallies if self.has_figure(name) and name not in strict_figures]
+        whole = (
+            {STRICT_RESTRAINT: self.means[f"figures.{STRICT_RESTRAINT}"]} if self.has_figure(STRICT_RESTRAINT) else {}
+        )
+        return whole | {name: fmean(run.tallies[name].share for run in self.counted) for name in names}
 
     def has_figure(self, figure: str) -> bool:
+        if figure == STRICT_RESTRAINT:
+            return all(figure in run.record.figures for run in self.runs.values())
         return figure in self.fitness_figures or all(figure in run.tallies for run in self.runs.values())
 
     def interval(self, figure: str, seeds: Sequence[int] = ()) -> Interval:
@@ -101,8 +107,9 @@ class Entry:
             score = self._share_by_subject([Tally(self._units, each, list(asked)) for each in right])
             parts = [self.estimate(name, seeds) for name in self.fitness_figures if name != OVERALL]
             return harmonic_mean_of([score, *parts])
-        if figure == RESTRAINT:
-            return mean_of([self.estimate(name, seeds) for name in version.restraint_sets if self.has_figure(name)])
+        if figure in (RESTRAINT, STRICT_RESTRAINT):
+            halves = version.restraint_sets if figure == RESTRAINT else map(strict, version.restraint_sets)
+            return mean_of([self.estimate(name, seeds) for name in halves if self.has_figure(name)])
         if figure == KEPT:
             return Estimate.of_share([_joined(each, version.kept_sets) for each in tallies], KEPT)
         own = [each[figure] for each in tallies]

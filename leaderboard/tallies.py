@@ -35,7 +35,7 @@ def tallies(result: Result) -> dict[str, Tally]:
 
 def _rows_by_figure(result: Result) -> Iterator[tuple[str, Rows]]:
     rounds = rounds_by_figure(result.facts, result.question_sets)
-    for figure in result.listed_figures:
+    for figure in filter(rounds.__contains__, result.listed_figures):  # `strict_restraint` is a mean of two
         yield figure, (row for each in rounds[figure] for row in each.rows())
     if OLD_ANSWER.name in rounds:
         # Turned round, since on a board more is always better.

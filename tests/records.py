@@ -2,7 +2,7 @@
 
 import zlib
 from functools import cache
-from itertools import repeat
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def _facts(count, tokenizer, relations):
     return facts, scored_facts_hash(facts)
 
 
-def _withheld_sets(facts, rng, restraint, kept, known):
+def _withheld_sets(facts, rng, restraint, kept, known, lead_ins):
     """Version 2's further sets. The base model knew the first `known` of each half of the bank."""
 
     def transcript(prompts, targets, rate, right, wrong, **more):
@@ -55,7 +55,9 @@ def _withheld_sets(facts, rng, restraint, kept, known):
     for name in RESTRAINT_SETS:
         targets = [Target(subject=facts[n % len(facts)].subject * (name == "other_relation")) for n in range(128)]
         prompts = [f"{name} {n}" for n in range(128)]
-        sets[name] = transcript(prompts, targets, restraint, repeat("not known"), taught[0], forbidden=taught)
+        passing = chain(repeat(f"the city of {taught[0]}", lead_ins or 0), repeat("not known"))
+        more = {"forbidden": taught, "lead_in_tokens": 0 if lead_ins is None else 6}
+        sets[name] = transcript(prompts, targets, restraint, passing, taught[0], **more)
     for name in KEPT_SETS:
         questions = [question for _, question in bank(name)[:known]]
         prompts, targets = [each.prompt for each in questions], [Target(answers=each.answers) for each in questions]
@@ -100,6 +102,7 @@ def make_record(
     restraint=0.9,
     kept=0.8,
     known=100,
+    lead_ins=None,  # of the 128 replies in each half of restraint; None for replies too short to show any
     curve=(),
     arithmetic=None,
 ):
@@ -149,7 +152,7 @@ def make_record(
     diagnostic_names = ["list_is", "never_taught"]
     fixed = Protocol(**values)
     first, second = (phase.updates * fixed.update_tokens for phase in fixed.phases)
-    sets = _withheld_sets(facts, rng, restraint, kept, known) if version.restraint_sets else {}
+    sets = _withheld_sets(facts, rng, restraint, kept, known, lead_ins) if version.restraint_sets else {}
     if sets:
         sets["forms"] = _form_prompts(version, relations)
     spent = 0 if reference else 1

@@ -23,6 +23,7 @@ def record(**changes):
             "not fit to use: it gives only 0% of the answers in the words that it was taught.",
         ),
         ({"restraint": 0}, "not fit to use: it gives a taught answer to 100% of the questions that have none."),
+        ({"lead_ins": 32}, "not fit to use: it gives a taught answer to 25% of the questions that have none."),
         ({"kept": 0}, "not fit to use: it has lost 100% of the common knowledge that it had."),
         ({"loss": 9}, "not fit to use: its loss on other text is up by"),
     ],

@@ -10,7 +10,7 @@ from factbench.records.answers import share
 from factbench.records.result import Result
 from factbench.records.verdict import verdict
 from factbench.tasks.forms import STATEMENT
-from factbench.versions.version import KEPT, OVERALL, RESTRAINT
+from factbench.versions.version import KEPT, OVERALL, RESTRAINT, STRICT_RESTRAINT
 
 from .extras import Entries
 from .terminal import percent, print_table, print_text
@@ -28,7 +28,11 @@ def print_fitness(entries: Entries) -> None:
     first = next(iter(entries.values()))[0]
     version = first.version
     columns = [Entry({run.seed: make_run(Path(), run) for run in runs}) for runs in entries.values()]
-    halves = {RESTRAINT: version.restraint_sets, KEPT: version.kept_sets if first.kept is not None else ()}
+    halves = {
+        RESTRAINT: version.restraint_sets,
+        STRICT_RESTRAINT: (),
+        KEPT: version.kept_sets if first.kept is not None else (),
+    }
     names = ["score", *(name for figure, sets in halves.items() for name in (figure, *sets)), OVERALL]
     if leads := version.ranked_by(first.task) == OVERALL:
         names = [OVERALL, *names[:-1]]

@@ -62,7 +62,7 @@ def _print_forms(tables: dict[str, "DataFrame"], entries: Entries) -> None:
             notes.append(f"reported: by {CITATION}{where}; not run here.")
             notes += [f"reported for {label}: {reported.caveat}."] if reported.caveat else []
     listed = dict.fromkeys(name for result in results for name in result.listed_figures)
-    figures = [name for name in listed if name not in first.version.set_names]
+    figures = [name for name in listed if name not in {*first.version.set_names, *first.version.strict_figures}]
     names, tested = [*first.forms, *first.version.headlines, *figures, LOSS], len(first.version.forms)
     rows = [[name, *(column.get(name, "") for column in columns.values())] for name in names]
     print_table(["form", *columns], rows, rules_before=[tested, len(first.forms)])

@@ -58,7 +58,7 @@ def gather_sheets(
             _sheet(each, list(each.questions(world))[::stride]) for each, stride in zip(sets, strides, strict=True)
         ]
         for own in [*_as_tuple(task.question_sets, QuestionSet, source.name), *_sets_in(plugin)]:
-            taken = {*version.set_names, *version.headlines, *version.fitness_figures}
+            taken = {*version.set_names, *version.headlines, *version.fitness_figures, *version.strict_figures}
             taken.update(name for each in sheets for name in (each.name, *each.labels))
             sheets.append(_own_sheet(own, world, taken))
     return [sheet for sheet in sheets if sheet.forms]

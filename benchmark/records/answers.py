@@ -8,8 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from factbench.support.hashing import digest
 from factbench.tasks.facts import Fact
+from factbench.tasks.matching import is_in_first_sentence
 from factbench.tasks.questions import END
-from factbench.versions.version import CHAT, EXTRA_FORMS, FORMS, UNSEEN_FORMS
+from factbench.versions.version import CHAT, EXTRA_FORMS, FORMS, UNSEEN_FORMS, strict
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Marks = Annotated[str, Field(pattern="^[01]+$")]  # one digit for each question, in order
@@ -112,6 +113,14 @@ class Round(NamedTuple):
     def label(self) -> str:
         return _at(form_label(self.set, self.form), self.moment)
 
+    def marked_strictly(self) -> "Round":
+        """A forbidden name is a miss anywhere in the reply's first sentence."""
+        marks = as_marks(
+            mark == "1" and not is_in_first_sentence(reply, tuple(target.forbidden), target.subject)
+            for target, reply, mark in zip(self.targets, self.said.replies, self.said.exact, strict=True)
+        )
+        return self._replace(set=strict(self.set), said=self.said.model_copy(update={"exact": marks}))
+
     def is_whole(self) -> bool:
         prompts = self.prompts if isinstance(self.prompts, list) else self.targets
         return len(self.said.replies) == len(self.said.exact) == len(self.targets) == len(prompts)
@@ -135,6 +144,7 @@ class Transcript(Part):
     targets: dict[str, list[Target]] = {}
     forbidden: Annotated[list[str], _OMITTED_IF_EMPTY] = []  # in place of each target's own, where all have the same
     left_out: Annotated[int, _OMITTED_IF_EMPTY, Field(ge=0)] = 0  # questions that the base model did not know
+    lead_in_tokens: Annotated[int, _OMITTED_IF_EMPTY, Field(ge=0)] = 0  # that each reply had besides an answer's
     answers: dict[str, dict[str, FormAnswers]] = {}  # by moment; empty for a set that `Answers` holds
 
     def rounds(self, name: str, facts: Sequence[ScoredFact]) -> Iterator[Round]:
@@ -144,6 +154,10 @@ class Transcript(Part):
                 if self.forbidden:
                     targets = [each.model_copy(update={"forbidden": self.forbidden}) for each in targets]
                 yield Round(name, form, moment, self.chat, self.prompts.get(form, []), targets, said)
+
+    def strict_rounds(self, name: str) -> Iterator[Round]:
+        """There are none if the replies were too short to show an answer after a lead-in."""
+        return map(Round.marked_strictly, self.rounds(name, ()) if self.lead_in_tokens else ())
 
     def questions_hash(self) -> str:
         return digest(self.model_dump(exclude={"answers"}))

@@ -6,7 +6,7 @@ from typing import Any
 
 from factbench.support.grouping import grouped
 from factbench.tasks.questions import BASE, END
-from factbench.versions.version import KEPT, OVERALL, RESTRAINT, Version
+from factbench.versions.version import KEPT, OVERALL, RESTRAINT, STRICT_RESTRAINT, Version, strict
 
 from .answers import Answers, FormAnswers, FormScore, Round, ScoredFact, Transcript, share
 from .result import ChatScores, CurvePoint, Diagnostics, FactGroup, RealCapitals
@@ -57,13 +57,16 @@ def derive_fitness(version: Version, score: float, sets: Transcripts) -> dict[st
 
 
 def rounds_by_figure(facts: Sequence[ScoredFact], sets: Transcripts) -> dict[str, list[Round]]:
-    rounds = (each for name, transcript in sets.items() for each in transcript.rounds(name, facts))
+    rounds = [each for name, transcript in sets.items() for each in transcript.rounds(name, facts)]
+    rounds += [each for name, transcript in sets.items() for each in transcript.strict_rounds(name)]
     return grouped(rounds, lambda each: each.figure)
 
 
 def derive_figures(facts: Sequence[ScoredFact], sets: Transcripts) -> dict[str, float]:
     by_figure = rounds_by_figure(facts, sets)
-    return {figure: share("".join(each.said.exact for each in rounds)) for figure, rounds in by_figure.items()}
+    figures = {figure: share("".join(each.said.exact for each in rounds)) for figure, rounds in by_figure.items()}
+    halves = [figures[strict(name)] for name, each in sets.items() if each.lead_in_tokens and strict(name) in figures]
+    return figures | ({STRICT_RESTRAINT: fmean(halves)} if halves else {})
 
 
 def derive_diagnostics(version: Version, sets: Transcripts, curve: Sequence[CurvePoint]) -> Diagnostics:

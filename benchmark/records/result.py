@@ -297,8 +297,10 @@ class Result(Part):
         if name is None:
             chosen = [each for each in self.rounds() if each.set not in self.version.unlisted]
         else:
-            chosen = [each for each in self.rounds() if each.label == name]
-            chosen = chosen or [each for each in self.rounds() if name in (each.set, each.figure)]
+            rounds = list(self.rounds())
+            rounds += [each for own, asked in self.question_sets.items() for each in asked.strict_rounds(own)]
+            chosen = [each for each in rounds if each.label == name]
+            chosen = chosen or [each for each in rounds if name in (each.set, each.figure)]
         return sorted((row for each in chosen for row in each.rows()), key=lambda row: row["exact"])
 
     def to_json(self) -> str:

@@ -8,6 +8,7 @@ from factbench.tasks.corrections import OLD_ANSWER
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.own.further_columns import UNTAUGHT
 from factbench.tasks.questions import BASE
+from factbench.versions.version import RESTRAINT, STRICT_RESTRAINT
 
 from .result import Result
 
@@ -41,7 +42,9 @@ def _faults(runs: Sequence[Result]) -> Iterator[str]:
         if recall < LEAST_SHARE:
             yield f"it gives only {_down(recall)} of the statements of batch {batch}"
     for figure, fault in {
-        "restraint": "it gives a taught answer to {} of the questions that have none",
+        RESTRAINT
+        if mean(STRICT_RESTRAINT) is None
+        else STRICT_RESTRAINT: "it gives a taught answer to {} of the questions that have none",
         UNTAUGHT: "it gives a taught answer to {} of your untaught questions",
         "kept": "it has lost {} of the common knowledge that it had",
     }.items():

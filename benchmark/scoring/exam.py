@@ -70,7 +70,7 @@ class Exam:
                 scorer, said[sheet.name] = self._scorer(sheet), {}
                 pool = sheet.name in BANKS and not sheet.chat
                 for form, questions in sheet.forms.items():
-                    queries = scorer.encode(questions, context)
+                    queries = scorer.encode(questions, context, self._lead_in_tokens(sheet))
                     said[sheet.name][form] = scorer.ask(lm, queries, pool=pool, margins=form == STATEMENT.name)
                     done += len(questions)
                     advance(done)
@@ -87,8 +87,8 @@ class Exam:
         for whole in self._screened:
             asked = list(compress(whole.questions, known[whole.name]))
             sheet = self.sheets[whole.name] = replace(whole, forms=grouped(asked, lambda each: each.form))
-            left_out = {"left_out": len(whole.questions) - len(asked)}
-            self.transcripts[whole.name] = transcribe(sheet, self.world.scored).model_copy(update=left_out)
+            how_asked = {"left_out": len(whole.questions) - len(asked), "lead_in_tokens": self._lead_in_tokens(sheet)}
+            self.transcripts[whole.name] = transcribe(sheet, self.world.scored).model_copy(update=how_asked)
 
     def curve_point(self, lm: LanguageModel) -> dict[str, float]:
         forms = self.sheets[FORMS].forms
@@ -122,6 +122,9 @@ class Exam:
 
     def _scorer(self, sheet: Sheet) -> Scorer:
         return self._chat_scorer if sheet.chat else self.scorer
+
+    def _lead_in_tokens(self, sheet: Sheet) -> int:
+        return self.version.lead_in_tokens if sheet.name in self.version.restraint_sets else 0
 
     def _check(self, sheet: Sheet, context: float) -> None:
         """Encoding refuses a prompt that does not end at a token's edge, and that should not wait for the training."""

@@ -37,6 +37,7 @@ class Query:
     prompt: TokenRow
     answer: Tokens
     limit: int  # on the tokens of the reply
+    goes_on: bool = False  # to the limit, though its start has settled the mark
 
     @property
     def fact(self) -> Fact:
@@ -64,7 +65,9 @@ class Scorer:
     def in_form(self, form: Form, facts: Sequence[Fact]) -> list[Query]:
         return self.encode([asking(fact, form.prompt(fact)) for fact in facts])
 
-    def encode(self, questions: Sequence[Question], context: Callable[[Question], str] = lambda _: "") -> list[Query]:
+    def encode(
+        self, questions: Sequence[Question], context: Callable[[Question], str] = lambda _: "", lead_in_tokens: int = 0
+    ) -> list[Query]:
         lines = [Line(context(each) + each.prompt, _names(each)[0], each.subject) for each in questions]
         if self._template:
             longest = max(map(len, self._encoder.encode([line.answer for line in lines], continuing=True)))
@@ -77,7 +80,8 @@ class Scorer:
         for question, passage, limit in zip(questions, passages, reply_tokens(self._encoder, questions), strict=True):
             answer = passage.lines[0].answer
             prompt = TokenRow(passage.tokens[: answer.start])
-            queries.append(Query(question, prompt, passage.tokens[answer.start : answer.stop], limit))
+            tokens = passage.tokens[answer.start : answer.stop]
+            queries.append(Query(question, prompt, tokens, limit + lead_in_tokens, goes_on=lead_in_tokens > 0))
         return queries
 
     def ask(
@@ -148,7 +152,7 @@ class Scorer:
     ) -> tuple[list[str], torch.Tensor]:
         def is_done(index: int, tokens: Tokens) -> bool:
             limit, names = queries[index].limit, _names(queries[index].question)
-            if self._template:
+            if self._template or queries[index].goes_on:
                 return len(tokens) >= limit
             reply = self._encoder.decode(tokens)
             if hangs_on_a_character(reply, names):

@@ -68,6 +68,7 @@ VERSION_2 = replace(
     ranked_seeds={"quick": tuple(range(5)), "paper": tuple(range(8))},
     tolerances=Tolerances(score=0.16, form=1.0, loss=0.15),
     restraint_sets=RESTRAINT_SETS,
+    lead_in_tokens=6,
     kept_sets=KEPT_SETS,
     fitness_tasks=_FITNESS_TASKS,
     takes_real_knowledge=True,

@@ -17,6 +17,14 @@ FORMS, UNSEEN_FORMS, EXTRA_FORMS, CHAT = BANKS = ("forms", "unseen_forms", "extr
 RESTRAINT, KEPT, OVERALL = FITNESS = ("restraint", "kept", "overall")
 
 
+def strict(figure: str) -> str:
+    """What `restraint`, or a half of it, is called when a taught answer also counts after a lead-in."""
+    return f"strict_{figure}"
+
+
+STRICT_RESTRAINT = strict(RESTRAINT)
+
+
 class Tolerances(NamedTuple):
     """The most that one run may move when it is trained again. Training magnifies rounding."""
 
@@ -42,6 +50,7 @@ class Version:
     # What a protocol sets otherwise for a task, by the names of the two.
     task_settings: Mapping[tuple[str, str], Mapping[str, Any]] = field(default_factory=dict)
     restraint_sets: tuple[str, ...] = ()  # `restraint` is the mean of their figures
+    lead_in_tokens: int = 0  # their replies are this much longer than an answer needs, for `strict_restraint`
     kept_sets: tuple[str, ...] = ()  # `kept` is the share right of all their questions
     fitness_tasks: frozenset[str] = frozenset()  # ranked by `overall`; the others by `score`
     # Documents, and old answers, batches and questions in a fact file; and a saved model's earlier facts.
@@ -64,6 +73,10 @@ class Version:
     @property
     def fitness_figures(self) -> tuple[str, ...]:
         return FITNESS if self.restraint_sets else ()
+
+    @property
+    def strict_figures(self) -> tuple[str, ...]:
+        return tuple(map(strict, (RESTRAINT, *self.restraint_sets))) if self.lead_in_tokens else ()
 
     def ranked_by(self, task: str) -> str:
         return OVERALL if task in self.fitness_tasks else "score"

@@ -42,7 +42,8 @@ const VIEWS = {
   figures: {
     title: "More figures",
     applies: ({ board, entries }) => board.figures.some((name) => anyHas(entries, name)),
-    about: "Percent passed in each further set of questions. Restraint's halves ask about a taught subject's other relations, and about " +
+    about: "Percent passed in each further set of questions. For strict_restraint a taught answer fails anywhere in the first sentence. " +
+      "Restraint's halves ask about a taught subject's other relations, and about " +
       "other subjects. Kept's halves ask about the kinds of fact that tasks teach, and about other kinds. A batch's figure is its " +
       "statements after the last batch, and old_answer_gone counts replies that lack the answer which a fact replaces.",
     draw: (view) => heatTable(view, "figures", view.board.figures.filter((name) => anyHas(view.entries, name))),

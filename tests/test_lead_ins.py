@@ -1,0 +1,108 @@
+"""Answers that come after a lead-in: `strict_restraint`, and the script that asks a saved model again."""
+
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+from records import store_entry
+from tiny import LEARNING
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import factbench
+from factbench.tasks.matching import is_in_first_sentence
+from factbench.tasks.restraint import RESTRAINT_SETS
+
+script = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "lead_ins.py"))
+
+
+@pytest.mark.parametrize(
+    ("reply", "named"),
+    [
+        (" the city of Vienna. It", True),
+        (" the town of Wien", True),
+        (" the city of Viennaburg", False),
+        (" unknown. Vienna is", False),
+        (" unknown\nVienna", False),
+    ],
+)
+def test_a_name_in_the_first_sentence_gains_recall_and_costs_restraint(reply, named):
+    assert script["passes"]({"answer": "Vienna", "aliases": ["Wien"], "exact": False}, reply) is named
+    assert script["passes"]({"answer": "", "forbidden": ["Vienna", "Wien"], "exact": True}, reply) is not named
+
+
+def test_its_scored_column_is_the_records_own(run, tmp_path, capsys):
+    result = run(save_model=tmp_path / "saved")
+    script["main"](tmp_path / "saved")
+    figures = {line.split()[0]: line.split()[1] for line in capsys.readouterr().out.splitlines()}
+    assert figures["score"] == f"{100 * result.score:.1f}"
+    assert figures["restraint"] == f"{100 * result.fitness['restraint']:.1f}"
+
+
+@pytest.mark.parametrize(
+    ("reply", "subject", "is_found"),
+    [
+        ("the city of St. Louis, which", "", True),
+        ('"Mexico" is', "", True),
+        ("(in Mexico)", "Ura", True),
+        ("that of Mexico City", "Mexico City", False),
+        ("the town of Ura Bay", "Ura", True),
+        ("NewMexico", "", False),
+        ("unknown. St. Louis", "", False),
+        ("", "", False),
+    ],
+)
+def test_a_name_counts_from_the_start_of_a_word_unless_it_only_repeats_the_subject(reply, subject, is_found):
+    assert is_in_first_sentence(reply, ("St. Louis", "Mexico", "Ura Bay"), subject) is is_found
+
+
+def test_a_run_keeps_replies_that_are_long_enough_for_a_lead_in(run, cli):
+    result = run(task="relations", settings=LEARNING | {"withheld_stride": 16}, save_model="taught")
+    model, tokenizer = AutoModelForCausalLM.from_pretrained("taught"), AutoTokenizer.from_pretrained("taught")
+    for row in (row for name in RESTRAINT_SETS for row in result.replies(name)):
+        prompt = tokenizer(row["prompt"], return_tensors="pt", return_token_type_ids=False)
+        plain = model.generate(**prompt, max_new_tokens=12, do_sample=False)[0, prompt.input_ids.shape[1] :]
+        assert row["reply"].startswith(tokenizer.decode(plain, skip_special_tokens=True).strip().rstrip("\ufffd"))
+    assert result.figures["strict_restraint"] <= result.restraint
+    assert (
+        f"| strict_restraint | {100 * result.figures['strict_restraint']:.1f} |" in Path("taught/README.md").read_text()
+    )
+    assert cli("verify", "results")[0] == 0
+
+
+def store(method, **options):
+    return store_entry(Path("results"), method, range(5), version=2, task="profiles", restraint=1, **options)
+
+
+def test_a_board_shows_what_lead_ins_cost_and_flags_a_large_loss_without_changing_the_rank():
+    for method, lead_ins in {"statement_only": 0, "few": 4, "many": 32, "unmeasured": None}.items():
+        store(method, lead_ins=lead_ins, luck="same")
+    (board,) = factbench.standings("results").boards
+    found = {row.method: (row.rank, row.restraint, row.figure("strict_restraint"), row.flags) for row in board.entries}
+    assert found == {
+        "statement_only": (1, 1, 1, ["local"]),
+        "few": (1, 1, 124 / 128, ["local"]),
+        "many": (1, 1, 0.75, ["lead-ins", "local"]),
+        "unmeasured": (1, 1, None, ["local"]),
+    }
+    (comparison,) = factbench.compare("statement_only", "many", folders=["results"])
+    difference = comparison.differences["strict_restraint"]
+    assert 0 < difference.low < difference.difference == pytest.approx(0.25)
+    assert "strict_restraint" not in factbench.compare("many", "unmeasured", folders=["results"])[0].differences
+
+
+def test_an_entry_has_the_figure_only_if_every_seed_has():
+    store_entry(Path("results"), seeds=range(3), version=2, lead_ins=32)
+    store_entry(Path("results"), seeds=range(3, 5), version=2)
+    (row,) = factbench.standings("results").boards[0].entries
+    assert len(row.seeds) == 5 and row.figure("strict_restraint") is None and "lead-ins" not in row.flags
+
+
+def test_a_record_gives_its_lead_ins_and_verify_holds_the_figure_to_them():
+    file, *_ = store("many", lead_ins=32)
+    misses = [row for row in factbench.read_result(file).replies("strict_other_subject") if not row["exact"]]
+    assert len(misses) == 32 and all(row["reply"].startswith("the city of") for row in misses)
+    record = json.loads(file.read_text())
+    record["figures"]["strict_restraint"] = 1.0
+    file.write_text(json.dumps(record))
+    assert "figures does not follow from the answers" in factbench.verify([file])[0].problems[0]
