@@ -106,3 +106,12 @@ def test_a_record_gives_its_lead_ins_and_verify_holds_the_figure_to_them():
     record["figures"]["strict_restraint"] = 1.0
     file.write_text(json.dumps(record))
     assert "figures does not follow from the answers" in factbench.verify([file])[0].problems[0]
+
+
+def test_the_further_figures_fit_a_narrow_terminal(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    store("many", lead_ins=32)
+    standings = factbench.standings("results")
+    text = standings.render("table")
+    headers = " ".join(line for line in text.splitlines() if line.startswith("method")).split()
+    assert max(map(len, text.splitlines())) <= 80 and set(standings.boards[0].figures) <= set(headers)

@@ -55,8 +55,8 @@ def forms(row: BoardRow, digits: int) -> list[str]:
     return [starred(share, name in row.seen_forms, digits) for name, share in row.forms.items()]
 
 
-def figures(row: BoardRow, board: Board) -> list[str]:
-    return [f"{100 * row.figures[name]:.1f}" if name in row.figures else "" for name in board.figures]
+def figures(row: BoardRow, names: list[str]) -> list[str]:
+    return [f"{100 * row.figures[name]:.1f}" if name in row.figures else "" for name in names]
 
 
 def costs(row: BoardRow) -> list[str]:

@@ -30,7 +30,7 @@ def as_markdown(boards: list[Board]) -> str:
                     cells.rank(row),
                     escaped(row.method),
                     *cells.headline_first(board, cells.scores(row), cells.fitness(row, board)),
-                    *cells.figures(row, board),
+                    *cells.figures(row, board.figures),
                     *map(escaped, cells.forms(row, 1)),
                     row.worst_form,
                     *cells.costs(row),

@@ -42,9 +42,9 @@ def as_terminal(boards: list[Board]) -> str:
             header = ["method", *(name[:5] for name in board.forms), "worst"]
             body = [[row.method, *cells.forms(row, 0), row.worst_form[:5]] for row in rows]
             lines += [*_columns(header, body, 0, width), ""]
-            if board.figures:
-                body = [[row.method, *cells.figures(row, board)] for row in rows]
-                lines += [*_columns(["method", *board.figures], body, 0, width), ""]
+            for names in _side_by_side(board.figures, width - _NARROWEST_NAME):
+                body = [[row.method, *cells.figures(row, names)] for row in rows]
+                lines += [*_columns(["method", *names], body, 0, width), ""]
             for status in dict.fromkeys(status for row in rows for status in cells.statuses(row)):
                 holders = [row.method for row in rows if status in cells.statuses(row)]
                 meaning = f" ({board.legend[status]})" if status in board.legend else ""
@@ -61,6 +61,11 @@ def as_terminal(boards: list[Board]) -> str:
     say("loss: the change on held-out text, in nats. trials: of tuning, as stated by whoever submitted it.")
     say("Entries that share a rank do not differ significantly. Others may not either: see `factbench compare`.")
     return "\n".join(lines)
+
+
+def _side_by_side(titles: list[str], width: int) -> list[list[str]]:
+    """The titles, which hold no spaces, in groups that fit."""
+    return [line.split() for line in textwrap.wrap(_GAP.join(titles), width - len(_GAP), break_long_words=False)]
 
 
 def _columns(header: list[str], rows: list[list[str]], name_at: int, width: int) -> Iterator[str]:
