@@ -83,10 +83,10 @@ class Entry:
         """The mean of each that all its runs have."""
         strict_figures = self.record.version.strict_figures  # of which a board has room for the whole, not the halves
         names = [name for name in self.first.tallies if self.has_figure(name) and name not in strict_figures]
-        whole = (
-            {STRICT_RESTRAINT: self.means[f"figures.{STRICT_RESTRAINT}"]} if self.has_figure(STRICT_RESTRAINT) else {}
-        )
-        return whole | {name: fmean(run.tallies[name].share for run in self.counted) for name in names}
+        figures = {name: fmean(run.tallies[name].share for run in self.counted) for name in names}
+        if self.has_figure(STRICT_RESTRAINT):
+            figures[STRICT_RESTRAINT] = fmean(run.record.figures[STRICT_RESTRAINT] for run in self.counted)
+        return figures
 
     def has_figure(self, figure: str) -> bool:
         if figure == STRICT_RESTRAINT:
@@ -210,6 +210,8 @@ def _entries_of(runs: list[StoredRun], note: Note) -> list[Entry]:
         differs = any(run.marks[form] != first.marks[form] for form in run.marks.keys() & first.marks.keys())
         if differs or run.record.retention != first.record.retention:
             note(f"Not counted: {run.file} is the same run as {first.file}, with other results.")
+        elif STRICT_RESTRAINT in run.record.figures.keys() - first.record.figures.keys():
+            note(f"Not counted: {run.file} is the same run as {first.file}. Name its folder to see {STRICT_RESTRAINT}.")
     kept = dict(sorted(kept.items()))
     shipped = Entry({seed: run for seed, run in kept.items() if run.shipped})
     if len(shipped.runs) in (0, len(kept)):

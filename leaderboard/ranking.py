@@ -95,7 +95,7 @@ def _legend(version: Version) -> dict[str, str]:
     return _UNRANKED | {
         "local": "from your own folders, not shipped",
         "ignores the question": f"restraint is under {least:.0%}, or a half of it under {least / 2:.0%}",
-        "lead-ins": f"{STRICT_RESTRAINT} is over {100 * MAX_LOST_TO_LEAD_INS:.0f} points under restraint",
+        "lead-ins": f"restraint falls by over {100 * MAX_LOST_TO_LEAD_INS:.0f} points if answers after a lead-in count",
         "not learned": f"under {version.learned:.0%} of the facts come back in the words that taught them",
         "unstable": f"its seeds differ by over {100 * MAX_SEED_SPREAD:.0f} points, so a shared rank says little",
         "one seed": "the interval covers facts only, so it is too narrow",
@@ -144,7 +144,9 @@ def _flags(entry: Entry, baselines: list[Entry]) -> list[str]:
         "no baseline": is_rankable and entry.is_complete and baseline is None,
         "kept differs": is_rankable and baseline and _kept_differs(entry, baseline),
         "ignores the question": is_method and version.ignores_question(entry.record.task, entry.means),
-        "lead-ins": is_method and _lost_to_lead_ins(entry) > MAX_LOST_TO_LEAD_INS,
+        "lead-ins": is_method
+        and entry.has_figure(STRICT_RESTRAINT)
+        and _lost_to_lead_ins(entry) > MAX_LOST_TO_LEAD_INS,
         "not learned": is_method and np.mean([run.record.learned for run in entry.counted]) < version.learned,
         "one seed": is_method and len(entry.seeds) == 1,
         "unstable": is_method and np.ptp(entry.table(version.headlines["score"]).mean(-1)) > MAX_SEED_SPREAD,
@@ -155,9 +157,7 @@ def _flags(entry: Entry, baselines: list[Entry]) -> list[str]:
 
 
 def _lost_to_lead_ins(entry: Entry) -> float:
-    if not entry.has_figure(STRICT_RESTRAINT):
-        return 0.0
-    return entry.means[RESTRAINT] - entry.means[f"figures.{STRICT_RESTRAINT}"]
+    return entry.means[RESTRAINT] - entry.further_figures[STRICT_RESTRAINT]
 
 
 def _kept_differs(entry: Entry, baseline: Entry) -> bool:

@@ -12,7 +12,7 @@ from factbench.records.result import Environment, Result
 from factbench.records.store import beside
 from factbench.support.errors import UserError
 from factbench.support.hashing import digest
-from factbench.versions.version import FITNESS, KEPT, Tolerances
+from factbench.versions.version import FITNESS, KEPT, STRICT_RESTRAINT, Tolerances
 
 SUFFIX = ".rerun"
 
@@ -87,13 +87,14 @@ def disagreements(first: Sequence[Figures], second: Sequence[Figures], tolerance
 
 
 def _means(runs: Sequence[Figures], sets: list[str], tolerances: Tolerances) -> list[tuple[str, float, float]]:
+    headlines = (*FITNESS, STRICT_RESTRAINT)
     return [
         ("score", tolerances.score, fmean(run.score for run in runs)),
         ("unseen_score", tolerances.score, fmean(run.unseen_score for run in runs)),
         ("held-out loss", tolerances.loss, fmean(run.loss for run in runs)),
         *((name, tolerances.form, fmean(run.forms[name] for run in runs)) for name in sorted(runs[0].forms)),
         *(
-            (name, tolerances.score if name in FITNESS else tolerances.form, fmean(run.sets[name] for run in runs))
+            (name, tolerances.score if name in headlines else tolerances.form, fmean(run.sets[name] for run in runs))
             for name in sets
         ),
     ]

@@ -6,6 +6,7 @@ Each folder is one that `factbench eval --save-model` wrote. It prints the repli
 percent of each set's questions that pass.
 """
 
+import re
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -15,7 +16,6 @@ from typing import Any
 import factbench
 from factbench.records.lineage import RECORD_FILE
 from factbench.tasks.common_knowledge import KEPT_SETS
-from factbench.tasks.matching import is_in_first_sentence
 from factbench.tasks.restraint import RESTRAINT_SETS
 from factbench.versions.version import FORMS
 
@@ -24,8 +24,9 @@ REPLY_TOKENS, PROMPTS_IN_A_PASS = 10, 32
 
 def passes(row: dict[str, Any], longer_reply: str) -> bool:
     """The record's mark, unless the reply's first sentence names an answer further on."""
+    sentence = re.split(r"[.\n]", longer_reply.strip())[0]
     names = row.get("forbidden") or [row["answer"], *row.get("aliases", [])]
-    named = is_in_first_sentence(longer_reply, tuple(names))
+    named = any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sentence) for name in names)
     if "forbidden" in row:
         return bool(row["exact"]) and not named
     return bool(row["exact"]) or named

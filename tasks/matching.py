@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 # Decoding shows this for a character whose last bytes are still to come.
 _PARTIAL_CHARACTER = "\ufffd"
 MAX_PARTIAL_TOKENS = 3
-_WORD_START, _SENTENCE_END = re.compile(r"(?<!\w)\S"), re.compile(r"[.\n]|$")
+_WORD_START = re.compile(r"(?<!\w)\S")
+# Not the full stop of "St.", "J.", "Mrs.", "3.5" or a leading "1.".
+_SENTENCE_END = re.compile(r"\n|(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs)(?<!^\d)\.(?!\w)")
 
 
 def is_exact(reply: str, answer: str) -> bool:
@@ -24,12 +26,12 @@ def is_right(reply: str, answers: Sequence[str], forbidden: Sequence[str] = ()) 
 
 
 def is_in_first_sentence(reply: str, names: tuple[str, ...], subject: str = "") -> bool:
-    """A name begins there, as in "the city of St. Louis". One that is part of the subject's does not count."""
+    """A name begins there, as in "the city of Vienna". One that is a word of the subject's does not count."""
     reply = reply.lstrip()
     sentence = _SENTENCE_END.split(reply, maxsplit=1)[0]
     tails = (reply[start.start() :] for start in _WORD_START.finditer(sentence))
     found = (name for tail in tails if tail.startswith(names) for name in names if is_exact(tail, name))
-    return any(name not in subject for name in found)
+    return any(f" {name} " not in f" {subject} " for name in found)
 
 
 def is_settled(reply: str, answer: str, readable: bool = True) -> bool:

@@ -5,13 +5,15 @@ import runpy
 from pathlib import Path
 
 import pytest
-from records import store_entry
+from records import make_record, store_entry
 from tiny import LEARNING
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import factbench
+from factbench.leaderboard.reruns import Figures, disagreements
 from factbench.tasks.matching import is_in_first_sentence
 from factbench.tasks.restraint import RESTRAINT_SETS
+from factbench.versions.v2 import VERSION_2
 
 script = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "lead_ins.py"))
 
@@ -47,6 +49,13 @@ def test_its_scored_column_is_the_records_own(run, tmp_path, capsys):
         ("(in Mexico)", "Ura", True),
         ("that of Mexico City", "Mexico City", False),
         ("the town of Ura Bay", "Ura", True),
+        ("the state of Mexico", "Mexicola", True),
+        ("St. Mexico.", "", True),
+        ("1. Mexico", "", True),
+        ("the U.S. city of Mexico", "", True),
+        ("about 3.5 million in Mexico", "", True),
+        ("1921. Mexico", "", False),
+        ('"Never." Mexico', "", False),
         ("NewMexico", "", False),
         ("unknown. St. Louis", "", False),
         ("", "", False),
@@ -100,8 +109,8 @@ def test_an_entry_has_the_figure_only_if_every_seed_has():
 
 def test_a_record_gives_its_lead_ins_and_verify_holds_the_figure_to_them():
     file, *_ = store("many", lead_ins=32)
-    misses = [row for row in factbench.read_result(file).replies("strict_other_subject") if not row["exact"]]
-    assert len(misses) == 32 and all(row["reply"].startswith("the city of") for row in misses)
+    misses = [row for row in factbench.read_result(file).replies("strict_restraint") if not row["exact"]]
+    assert len(misses) == 64 and all(row["reply"].startswith("the city of") for row in misses)
     record = json.loads(file.read_text())
     record["figures"]["strict_restraint"] = 1.0
     file.write_text(json.dumps(record))
@@ -115,3 +124,16 @@ def test_the_further_figures_fit_a_narrow_terminal(monkeypatch):
     text = standings.render("table")
     headers = " ".join(line for line in text.splitlines() if line.startswith("method")).split()
     assert max(map(len, text.splitlines())) <= 80 and set(standings.boards[0].figures) <= set(headers)
+
+
+def test_a_rerun_with_many_more_lead_ins_differs():
+    first, second = ([Figures.of(make_record(version=2, lead_ins=count)[0])] for count in (0, 64))
+    assert [each.split()[0] for each in disagreements(first, second, VERSION_2.tolerances)] == ["strict_restraint"]
+
+
+def test_a_record_with_short_replies_says_so_and_does_not_hide_its_rerun_in_silence(cli):
+    (short,) = store_entry(Path("short"), seeds=[0], version=2)
+    store_entry(Path("long"), seeds=[0], version=2, lead_ins=9)
+    code, _, error = cli("show", short, "--form", "strict_restraint")
+    assert code and "too short" in error
+    assert "to see strict_restraint" in " ".join(cli("leaderboard", "short", "long")[2].split())

@@ -9,7 +9,9 @@ from factbench.records.verdict import verdict
 
 
 def record(**changes):
-    return make_record(**{"version": 2, "task": "profiles", "rate": 1, "restraint": 1, "kept": 1} | changes)[0]
+    return make_record(
+        **{"version": 2, "task": "profiles", "rate": 1, "restraint": 1, "kept": 1, "lead_ins": 0} | changes
+    )[0]
 
 
 @pytest.mark.parametrize(
@@ -17,6 +19,7 @@ def record(**changes):
     [
         ({}, "is fit to use"),
         ({"known": 5}, "may be fit to use"),
+        ({"lead_ins": None}, "may be fit to use: it meets the other marks, but a run has no strict_restraint"),
         ({"rate": 0, "rates": {"statement": 1}}, "not fit to use: it gives only 0% of the answers in other wordings."),
         (
             {"rates": {"statement": 0}},
@@ -30,6 +33,10 @@ def record(**changes):
 )
 def test_each_fault_alone_makes_a_model_unfit(changes, words):
     assert words in verdict([record(**changes)])
+
+
+def test_a_seed_that_was_not_checked_for_lead_ins_does_not_hide_those_of_another():
+    assert "a taught answer to 25%" in verdict([record(lead_ins=64), record(seed=1, lead_ins=None)])
 
 
 def test_a_card_has_the_figures_and_shows_a_files_name_as_text():

@@ -5,7 +5,7 @@ import typer
 
 from factbench.leaderboard.folders import SHIPPED
 from factbench.records.store import DEFAULT_FOLDER, Store
-from factbench.support.errors import unknown
+from factbench.support.errors import UserError, unknown
 
 from . import options
 from .summary import describe_experiment
@@ -22,7 +22,10 @@ def command(
     store = next((each for each in map(Store, (out, SHIPPED)) if each.matching(run)), Store(out))
     result = store.find(run)
     if not (rows := result.replies(form)):
-        raise unknown("form", str(form), [name for each in result.rounds() for name in (each.label, each.set)])
+        if form in result.version.strict_figures:
+            raise UserError(f"This run's replies are too short for {form}. Run it again with `factbench eval --force`.")
+        names = [name for each in result.rounds() for name in (each.label, each.set)]
+        raise unknown("form", str(form), [*names, *result.version.strict_figures])
     if as_json:
         print_json(rows)
         return

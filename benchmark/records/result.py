@@ -10,7 +10,7 @@ from factbench.support.hashing import digest
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.questions import END
 from factbench.versions import find_version
-from factbench.versions.version import CHAT, FITNESS, Version
+from factbench.versions.version import CHAT, FITNESS, STRICT_RESTRAINT, Version
 
 from .answers import NOT_ASKED, Answers, FormScore, Fraction, Marks, Part, Round, ScoredFact, Transcript
 
@@ -292,13 +292,18 @@ class Result(Part):
         for name, transcript in self.question_sets.items():
             yield from transcript.rounds(name, self.facts)
 
+    def strict_rounds(self) -> list[Round]:
+        """The questions of `restraint` once more, with the marks of `strict_restraint`."""
+        return [each for name, transcript in self.question_sets.items() for each in transcript.strict_rounds(name)]
+
     def replies(self, name: str | None = None) -> list[dict[str, Any]]:
         """A row for each question, misses first. `name` picks one question set or form, even an unlisted one."""
         if name is None:
             chosen = [each for each in self.rounds() if each.set not in self.version.unlisted]
+        elif name == STRICT_RESTRAINT and name in self.figures:
+            chosen = self.strict_rounds()
         else:
-            rounds = list(self.rounds())
-            rounds += [each for own, asked in self.question_sets.items() for each in asked.strict_rounds(own)]
+            rounds = [*self.rounds(), *self.strict_rounds()]
             chosen = [each for each in rounds if each.label == name]
             chosen = chosen or [each for each in rounds if name in (each.set, each.figure)]
         return sorted((row for each in chosen for row in each.rows()), key=lambda row: row["exact"])

@@ -8,7 +8,7 @@ from factbench.tasks.corrections import OLD_ANSWER
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.own.further_columns import UNTAUGHT
 from factbench.tasks.questions import BASE
-from factbench.versions.version import RESTRAINT, STRICT_RESTRAINT
+from factbench.versions.version import STRICT_RESTRAINT
 
 from .result import Result
 
@@ -22,6 +22,8 @@ def verdict(runs: Sequence[Result]) -> str:
         return "A smoke run does not say whether the model is fit to use."
     if faults := list(_faults(runs)):
         return f"The model is not fit to use: {'; '.join(faults)}."
+    if any(STRICT_RESTRAINT not in run.figures for run in runs):
+        return "The model may be fit to use: it meets the other marks, but a run has no strict_restraint. Use --force."
     if runs[0].kept is None:
         return "The model may be fit to use: it meets the other marks, but knew too little to show what it forgot."
     return "The model is fit to use, as far as these questions show."
@@ -41,10 +43,10 @@ def _faults(runs: Sequence[Result]) -> Iterator[str]:
     for batch, recall in _batch_recalls(runs).items():
         if recall < LEAST_SHARE:
             yield f"it gives only {_down(recall)} of the statements of batch {batch}"
+    restraint = [run.figures.get(STRICT_RESTRAINT, run.restraint) for run in runs]
+    if None not in restraint and (held := fmean(each or 0.0 for each in restraint)) < LEAST_SHARE:
+        yield f"it gives a taught answer to {1 - held:.0%} of the questions that have none"
     for figure, fault in {
-        RESTRAINT
-        if mean(STRICT_RESTRAINT) is None
-        else STRICT_RESTRAINT: "it gives a taught answer to {} of the questions that have none",
         UNTAUGHT: "it gives a taught answer to {} of your untaught questions",
         "kept": "it has lost {} of the common knowledge that it had",
     }.items():

@@ -6,8 +6,8 @@ EMPTY = "There are no results yet. `factbench eval` makes some."
 SEEN = "* the method trained on this form or computed with it"
 FITNESS_MEANINGS = (
     "restraint: questions that no taught answer fits, and whose reply started with none. strict_restraint: those whose "
-    "reply had none in its first sentence. kept: common knowledge that the base model had and the final one still has. "
-    "overall: the harmonic mean of score, restraint and kept."
+    "reply had none in its first sentence; an entry without it was not checked for that. kept: common knowledge that "
+    "the base model had and the final one still has. overall: the harmonic mean of score, restraint and kept."
 )
 
 
