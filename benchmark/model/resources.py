@@ -25,8 +25,13 @@ _SHARE_IN_BF16 = 0.9  # of the mixed path's operations
 
 
 def release_memory() -> None:
-    """Hands back what a stage has freed. glibc keeps it, and cannot reuse blocks aligned for huge pages."""
+    """Hands back what a stage has freed."""
     gc.collect()  # hooks and adapters tie a model into cycles
+    trim_heap()
+
+
+def trim_heap() -> None:
+    """glibc keeps what is freed, and cannot reuse blocks aligned for huge pages."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

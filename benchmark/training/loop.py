@@ -15,6 +15,7 @@ from factbench.model.batch import Batch, Predictions
 from factbench.model.language_model import LanguageModel
 from factbench.model.optimizer import clipped_step
 from factbench.model.passes import predict
+from factbench.model.resources import trim_heap
 from factbench.model.structure import has_dropout
 from factbench.support.errors import UserError, is_out_of_memory
 from factbench.versions.protocol import Execution, Protocol
@@ -23,6 +24,7 @@ from .team import ALONE, Team
 
 # Looking at a loss waits for an accelerator, so there it is done only this often.
 _ACCELERATOR_CHECK_INTERVAL = 25
+_TRIM_INTERVAL = 4  # passes of many shapes leave holes in the heap, which add up over a stage
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Trainer:
                 self.update(make_batch(stream.updates[index], self.lm.encoder.padding), index)
                 if (index + 1) % interval == 0:
                     self.check_finite()
+                if self.lm.device.type == "cpu" and (index + 1) % _TRIM_INTERVAL == 0:
+                    trim_heap()
                 yield index + 1
             self.check_finite()
 
