@@ -34,7 +34,7 @@ def folder(tmp_path_factory):
     store(seeds=[0], model="bigger", tokenizer="b", known=10)
     store("rewrite", [0], track="open")
     store(task="profiles", luck="same")
-    store("twin", task="profiles", luck="same", rate=0.502)
+    store("twin", task="profiles", luck="same", rate=0.502, lead_ins=32)
     store(seeds=[0], task="profiles", model="bigger", known=10)
     for place, name in enumerate(CROWD):  # the first two coincide, and all cost the same
         store_entry(folder, name, [0], rate=0.3 + max(place, 1) / 100, luck="same")
@@ -128,6 +128,8 @@ def test_it_explains_its_methods_its_terms_and_its_leads(visit, folder):
         sentence = f"{100 * lead.difference:.1f} points over {b} {word} (95% interval {100 * lead.low:.1f} to "
         assert sentence in page.inner_text(f"{section} .verdict")
     assert "But it ignores the question" in page.inner_text("#recall .verdict")
+    strict = factbench.to_frame(folder)["figures.strict_restraint"].mean()
+    assert f" to {100 * strict:.1f}" in page.inner_text("#fitness .verdict").partition("after a lead-in")[2]
     assert all(term in page.inner_text("#terms") for term in ("quick", "track", "self-reported", "loss change"))
     links = set(page.eval_on_selector_all("a", "links => links.map((link) => link.getAttribute('href'))"))
     assert {"https://arxiv.org/abs/2610.03251", "#submit", f"{REPOSITORY}/blob/HEAD/CONTRIBUTING.md"} <= links
