@@ -14,6 +14,7 @@ from factbench import UserError
 from factbench.tasks.matching import is_right
 from factbench.versions.v1 import VERSION_1
 
+STRICT_FIGURES = ["strict_other_relation", "strict_other_subject", "strict_restraint"]
 DOCS = Path(__file__).parents[1] / "docs"
 REVERSE = DOCS / "example" / "reverse.py"
 _, REVERSE_TEXT, TASK_TEXT = re.findall(r"```python\n(.*?)```", (DOCS / "extending.md").read_text(), re.S)
@@ -63,7 +64,7 @@ def test_a_set_changes_nothing_else_and_is_asked_at_each_moment(run, updates):
     updates.clear()
     result = run(settings=LEARNING, questions=write(MIXED))
     assert not updates and result.id != plain.id and (result.answers, result.score) == (plain.answers, plain.score)
-    assert result.listed_figures[2:] == ["mixed@base", "mixed@stage_one", "mixed@stage_two", "mixed"]
+    assert result.listed_figures[2:] == ["mixed@base", "mixed@stage_one", "mixed@stage_two", "mixed", *STRICT_FIGURES]
 
     def right(name):
         return sum(row["exact"] for row in result.replies(name))
@@ -114,7 +115,7 @@ def test_other_questions_under_one_name_are_not_averaged(run):
 
 def test_a_task_file_brings_its_own_sets(run):
     result = run(task=write(TASK_TEXT, "careful.py"))
-    assert result.listed_figures[2:] == ["not_the_capital@base", "not_the_capital"]
+    assert result.listed_figures[2:] == ["not_the_capital@base", "not_the_capital", *STRICT_FIGURES]
     assert result.answers == run().answers and factbench.verify("results")[0].problems == ()
 
 
