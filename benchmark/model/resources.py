@@ -32,8 +32,14 @@ def release_memory() -> None:
 
 def trim_heap() -> None:
     """glibc keeps what is freed, and cannot reuse blocks aligned for huge pages."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    if glibc := _glibc():
+        glibc.malloc_trim(0)
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    """Without glibc, `libc_ver` searches the interpreter's file."""
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def synchronize(device: torch.device) -> None:

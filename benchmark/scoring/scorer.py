@@ -37,7 +37,7 @@ class Query:
     prompt: TokenRow
     answer: Tokens
     limit: int  # on the tokens of the reply
-    goes_on: bool = False  # to the limit, though its start has settled the mark
+    goes_on: bool = False  # to the limit, since more than its start is read
 
     @property
     def fact(self) -> Fact:
@@ -75,7 +75,9 @@ class Scorer:
                 [TokenRow(self._template.tokens(line.prompt)) for line in lines],
                 max(chat.REPLY_TOKENS, 2 * longest),
             )
-            return [Query(each, prompt, (), limit) for each, prompt in zip(questions, prompts, strict=True)]
+            return [
+                Query(each, prompt, (), limit, goes_on=True) for each, prompt in zip(questions, prompts, strict=True)
+            ]
         passages, queries = self._encoder.encode_lines(lines), []
         for question, passage, limit in zip(questions, passages, reply_tokens(self._encoder, questions), strict=True):
             answer = passage.lines[0].answer
@@ -151,10 +153,10 @@ class Scorer:
         self, lm: LanguageModel, reader: Reader, queries: Sequence[Query], readable: bool
     ) -> tuple[list[str], torch.Tensor]:
         def is_done(index: int, tokens: Tokens) -> bool:
-            limit, names = queries[index].limit, _names(queries[index].question)
-            if self._template or queries[index].goes_on:
+            limit = queries[index].limit
+            if queries[index].goes_on:
                 return len(tokens) >= limit
-            reply = self._encoder.decode(tokens)
+            reply, names = self._encoder.decode(tokens), _names(queries[index].question)
             if hangs_on_a_character(reply, names):
                 limit += MAX_PARTIAL_TOKENS
             return len(tokens) >= limit or all(is_settled(reply, name, readable) for name in names)
