@@ -5,7 +5,9 @@ import typer
 
 from factbench.leaderboard.folders import SHIPPED
 from factbench.records.store import DEFAULT_FOLDER, Store
+from factbench.records.verdict import verdict
 from factbench.support.errors import UserError, unknown
+from factbench.versions.version import OVERALL
 
 from . import options
 from .summary import describe_experiment
@@ -31,6 +33,8 @@ def command(
         return
     print_text(f"{result.label} on {describe_experiment(result)}, seed {result.seed}")
     print_text(f"{sum(not row['exact'] for row in rows)} misses in {len(rows)} questions")
+    if result.version.ranked_by(result.task) == OVERALL:
+        print_text(verdict([result]))
     if result.used_autocast:
         print_text("Release 0.1.0 trained this run in plain bf16, with wrong gradients on Pythia. Run it again.")
     print()

@@ -23,7 +23,10 @@ def verdict(runs: Sequence[Result]) -> str:
     if faults := list(_faults(runs)):
         return f"The model is not fit to use: {'; '.join(faults)}."
     if any(STRICT_RESTRAINT not in run.figures for run in runs):
-        return "The model may be fit to use: it meets the other marks, but a run has no strict_restraint. Use --force."
+        return (
+            "The model may be fit to use: it meets the other marks, but a run has no strict_restraint. "
+            "`factbench eval --force` measures it."
+        )
     if runs[0].kept is None:
         return "The model may be fit to use: it meets the other marks, but knew too little to show what it forgot."
     return "The model is fit to use, as far as these questions show."
