@@ -25,7 +25,7 @@ class BoardRow(BaseModel):
     restraint: float | None = None  # these three from version 2 on
     kept: float | None = None
     overall: float | None = None
-    intervals: dict[str, tuple[float, float]] = {}  # of those three; `low` and `high` are those of `score`
+    intervals: dict[str, tuple[float, float]] = {}  # of those and `strict_restraint`; `low` and `high` are `score`'s
     forms: dict[str, float]
     figures: dict[str, float]  # of further question sets
     seen_forms: list[str]  # other than `statement`

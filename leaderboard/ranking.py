@@ -186,7 +186,8 @@ def _row(entry: Entry, flags: list[str], find_source: FindSource) -> BoardRow:
     means = entry.means
     forms = {name: means[f"forms.{name}"] for name in record.version.form_names}
     score, low, high = map(float, entry.interval("score"))
-    fitness = {name: tuple(map(float, entry.interval(name))) for name in entry.fitness_figures}
+    with_interval = filter(entry.has_figure, (*entry.fitness_figures, STRICT_RESTRAINT))
+    estimates = {name: tuple(map(float, entry.interval(name))) for name in with_interval}
     parts, descriptions, folder = find_source(entry.first.file.parent, record.inputs.method_source)
     return BoardRow(
         model=entry.model,
@@ -196,8 +197,8 @@ def _row(entry: Entry, flags: list[str], find_source: FindSource) -> BoardRow:
         low=low,
         high=high,
         unseen_score=means["unseen_score"],
-        **{name: mean for name, (mean, _, _) in fitness.items()},
-        intervals={name: (low, high) for name, (_, low, high) in fitness.items()},
+        **{name: estimates[name][0] for name in entry.fitness_figures},
+        intervals={name: (low, high) for name, (_, low, high) in estimates.items()},
         forms=forms,
         figures=entry.further_figures,
         seen_forms=sorted({form for each in records for form in each.seen_forms} - {STATEMENT.name}),

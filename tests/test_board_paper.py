@@ -23,7 +23,7 @@ def folder(tmp_path_factory):
         curve = [(10, {"statement": 0.1 * seed, "list": 0}), (20, {"statement": 1, "list": 0.5})]
         store_entry(folder, seeds=[seed], version=2, rate=0.2, curve=curve)
     store_entry(folder, "shift", range(5), version=2, rate=0.8, restraint=0.3, seen_forms=["statement", "list"])
-    store_entry(folder, ODD, [0], version=2, curve=curve)
+    store_entry(folder, ODD, [0], version=2, curve=curve, lead_ins=4)
     store_entry(folder, seeds=[0], version=2, model=ODD, known=10)
     store_entry(folder, seeds=[0], task="natural")
     return folder

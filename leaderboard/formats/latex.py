@@ -2,6 +2,8 @@
 
 from string import ascii_lowercase
 
+from factbench.versions.version import STRICT_RESTRAINT
+
 from ..boards import Board, BoardRow
 from . import cells, tex
 
@@ -38,7 +40,7 @@ def _ranking(board: Board, model: str) -> str:
     notes = [
         "Score: exact answers in the forms other than the statement. Unseen: the same in a second bank of wordings.",
         *(_MEANINGS[name] for name in board.fitness if name != "overall"),
-        *([_overall_meaning(board)] if board.fitness else []),
+        *([_overall_meaning(board), _strict_note(board)] if board.fitness else []),
         r"$\Delta$loss: the change on held-out text, in nats.",
         "Entries that share a rank do not differ significantly, and others need not.",
         *flag_notes,
@@ -81,6 +83,16 @@ def _overall_meaning(board: Board) -> str:
     if "kept" in board.fitness:
         return "Overall: the harmonic mean of score, restraint and kept."
     return "Overall: the harmonic mean of score and restraint; this model knew too little to measure what it kept."
+
+
+def _strict_note(board: Board) -> str:
+    """One more column would not fit an article's page."""
+    checked = [row for row in board.entries if STRICT_RESTRAINT in row.figures]
+    if not checked:
+        return "No entry was checked for taught answers later in a reply."
+    figures = ", ".join(f"{tex.code(row.method)} {_with_interval(row, STRICT_RESTRAINT)}" for row in checked)
+    rest = "" if len(checked) == len(board.entries) else " The others were not checked for that."
+    return f"If a taught answer fails anywhere in the first sentence, restraint is: {figures}.{rest}"
 
 
 def _setting(board: Board, model: str) -> str:
