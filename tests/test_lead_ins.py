@@ -102,13 +102,13 @@ def test_a_board_shows_what_lead_ins_cost_and_flags_a_large_loss_without_changin
 
 def test_the_figure_has_an_interval_and_a_table_for_a_paper_gives_it():
     store("unmeasured")
-    assert "No entry was checked" in factbench.standings("results").render("latex")
+    assert "No entry has a strict restraint" in factbench.standings("results").render("latex")
     store("many", lead_ins=32)
     standings = factbench.standings("results")
     rows = standings.to_frame().set_index("method")
     low, high = rows.loc["many", ["strict_restraint_low", "strict_restraint_high"]]
     assert 0.5 < low < 0.75 < high < 1 and rows["strict_restraint_low"].isna()["unmeasured"]
-    expected = rf"is: \texttt{{many}} $75.0_{{\,{100 * low:.1f}}}^{{\,{100 * high:.1f}}}$. The others were not checked"
+    expected = rf": \texttt{{many}} $75.0_{{\,{100 * low:.1f}}}^{{\,{100 * high:.1f}}}$. The others were not checked"
     assert expected in standings.render("latex")
 
 
@@ -132,6 +132,8 @@ def test_a_record_gives_its_lead_ins_and_verify_holds_the_figure_to_them():
 def test_show_gives_the_verdict_that_lead_ins_decide(cli):
     file, *_ = store("many", lead_ins=32)
     assert "a taught answer to 25% of the questions that have none" in " ".join(cli("show", file)[1].split())
+    assert "--form strict_restraint" in cli("show", file)[1]
+    assert "fit to use" not in cli("show", file, "--form", "list")[1]
 
 
 def test_the_further_figures_fit_a_narrow_terminal(monkeypatch):

@@ -36,7 +36,7 @@ def test_each_fault_alone_makes_a_model_unfit(changes, words):
 
 
 def test_a_seed_that_was_not_checked_for_lead_ins_does_not_hide_those_of_another():
-    assert "a taught answer to 25%" in verdict([record(lead_ins=64), record(seed=1, lead_ins=None)])
+    assert "a taught answer to at least 25%" in verdict([record(lead_ins=64), record(seed=1, lead_ins=None)])
 
 
 def test_a_card_has_the_figures_and_shows_a_files_name_as_text():

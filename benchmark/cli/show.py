@@ -7,7 +7,7 @@ from factbench.leaderboard.folders import SHIPPED
 from factbench.records.store import DEFAULT_FOLDER, Store
 from factbench.records.verdict import verdict
 from factbench.support.errors import UserError, unknown
-from factbench.versions.version import OVERALL
+from factbench.versions.version import OVERALL, STRICT_RESTRAINT
 
 from . import options
 from .summary import describe_experiment
@@ -33,8 +33,10 @@ def command(
         return
     print_text(f"{result.label} on {describe_experiment(result)}, seed {result.seed}")
     print_text(f"{sum(not row['exact'] for row in rows)} misses in {len(rows)} questions")
-    if result.version.ranked_by(result.task) == OVERALL:
+    if form is None and result.version.ranked_by(result.task) == OVERALL:
         print_text(verdict([result]))
+        if STRICT_RESTRAINT in result.figures:
+            print_text(f"--form {STRICT_RESTRAINT} also marks answers after a lead-in, as that verdict does.")
     if result.used_autocast:
         print_text("Release 0.1.0 trained this run in plain bf16, with wrong gradients on Pythia. Run it again.")
     print()

@@ -25,7 +25,7 @@ def verdict(runs: Sequence[Result]) -> str:
     if any(STRICT_RESTRAINT not in run.figures for run in runs):
         return (
             "The model may be fit to use: it meets the other marks, but a run has no strict_restraint. "
-            "`factbench eval --force` measures it."
+            "`factbench eval --force` trains it again and measures that."
         )
     if runs[0].kept is None:
         return "The model may be fit to use: it meets the other marks, but knew too little to show what it forgot."
@@ -48,7 +48,8 @@ def _faults(runs: Sequence[Result]) -> Iterator[str]:
             yield f"it gives only {_down(recall)} of the statements of batch {batch}"
     restraint = [run.figures.get(STRICT_RESTRAINT, run.restraint) for run in runs]
     if None not in restraint and (held := fmean(each or 0.0 for each in restraint)) < LEAST_SHARE:
-        yield f"it gives a taught answer to {1 - held:.0%} of the questions that have none"
+        bound = "" if all(STRICT_RESTRAINT in run.figures for run in runs) else "at least "
+        yield f"it gives a taught answer to {bound}{1 - held:.0%} of the questions that have none"
     for figure, fault in {
         UNTAUGHT: "it gives a taught answer to {} of your untaught questions",
         "kept": "it has lost {} of the common knowledge that it had",

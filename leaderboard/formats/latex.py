@@ -89,10 +89,11 @@ def _strict_note(board: Board) -> str:
     """One more column would not fit an article's page."""
     checked = [row for row in board.entries if STRICT_RESTRAINT in row.figures]
     if not checked:
-        return "No entry was checked for taught answers later in a reply."
+        return "No entry has a strict restraint, which also counts a taught answer later in a reply."
     figures = ", ".join(f"{tex.code(row.method)} {_with_interval(row, STRICT_RESTRAINT)}" for row in checked)
     rest = "" if len(checked) == len(board.entries) else " The others were not checked for that."
-    return f"If a taught answer fails anywhere in the first sentence, restraint is: {figures}.{rest}"
+    meaning = "Strict restraint also counts a taught answer later in the first sentence, and has no part in the rank"
+    return f"{meaning}: {figures}.{rest}"
 
 
 def _setting(board: Board, model: str) -> str:
