@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from factbench.support.errors import UserError, unknown
 from factbench.versions import LATEST
-from factbench.versions.version import FITNESS, STRICT_RESTRAINT
+from factbench.versions.version import FITNESS, FITNESS_WITH_STRICT
 
 from .boards import Board, BoardRow
 from .comparison import Comparison, Difference, compare_entries
@@ -52,7 +52,7 @@ class ResultsMark(Mark):
     columns: Names
     track: Names = []
     top: int | None = None
-    intervals: Names = ["score", *FITNESS, STRICT_RESTRAINT]
+    intervals: Names = ["score", *FITNESS_WITH_STRICT]
 
 
 class DifferencesMark(Mark):

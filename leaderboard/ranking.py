@@ -14,7 +14,7 @@ from factbench.support.grouping import grouped
 from factbench.tasks import DEFAULT_TASK
 from factbench.tasks.forms import STATEMENT
 from factbench.versions import LATEST
-from factbench.versions.version import KEPT, OVERALL, RESTRAINT, STRICT_RESTRAINT, Version
+from factbench.versions.version import FITNESS_WITH_STRICT, KEPT, OVERALL, RESTRAINT, STRICT_RESTRAINT, Version
 
 from .baseline import BASELINE, MAX_EXTRA_LOSS, forgets
 from .boards import Board, BoardRow, Evidence
@@ -110,7 +110,7 @@ def _rank(rivals: list[Entry], baselines: list[Entry], find_source: FindSource) 
     order = sorted(range(len(rows)), key=lambda at: (-round(figures[at] or 0, 12), rows[at].method))
     ranked = [at for at in order if rivals[at].is_complete and _UNRANKED.keys().isdisjoint(rows[at].flags)]
     if ranked := [at for at in ranked if figures[at] is not None]:
-        rank_by = _ranks_by_overall if version.ranked_by(task) == OVERALL else _ranks_by_score
+        rank_by = _ranks_by_overall if version.ranks_by_overall(task) else _ranks_by_score
         for at, rank in zip(ranked, rank_by([rivals[at] for at in ranked]), strict=True):
             rows[at].rank = rank
     return sorted((rows[at] for at in order), key=lambda row: (row.rank is None, row.reference))
@@ -162,7 +162,7 @@ def _lost_to_lead_ins(entry: Entry) -> float:
 
 def _kept_differs(entry: Entry, baseline: Entry) -> bool:
     """A model that knows just enough of the bank on one machine may know too little on another."""
-    is_by_overall = entry.record.version.ranked_by(entry.record.task) == OVERALL
+    is_by_overall = entry.record.version.ranks_by_overall(entry.record.task)
     return is_by_overall and (KEPT in entry.fitness_figures) != (KEPT in baseline.fitness_figures)
 
 
@@ -186,7 +186,7 @@ def _row(entry: Entry, flags: list[str], find_source: FindSource) -> BoardRow:
     means = entry.means
     forms = {name: means[f"forms.{name}"] for name in record.version.form_names}
     score, low, high = map(float, entry.interval("score"))
-    with_interval = filter(entry.has_figure, (*entry.fitness_figures, STRICT_RESTRAINT))
+    with_interval = filter(entry.has_figure, FITNESS_WITH_STRICT)
     estimates = {name: tuple(map(float, entry.interval(name))) for name in with_interval}
     parts, descriptions, folder = find_source(entry.first.file.parent, record.inputs.method_source)
     return BoardRow(
@@ -262,7 +262,7 @@ def _notes(sample: Entry, rows: list[BoardRow]) -> Iterator[str]:
         yield f"A ranked entry has seeds {seeds[0]} to {seeds[-1]}."
     else:
         yield f"Results of the {sample.record.protocol} protocol are never ranked."
-    if sample.record.version.ranked_by(sample.record.task) == OVERALL:
+    if sample.record.version.ranks_by_overall(sample.record.task):
         yield "Ranks are by overall, the harmonic mean of score, restraint and kept."
     if lacking := dict.fromkeys(row.model for row in rows if row.overall is not None and row.kept is None):
         yield f"{', '.join(lacking)} knew too little of the bank for kept, so overall is of score and restraint."

@@ -12,7 +12,7 @@ from factbench.records.result import Environment, Result
 from factbench.records.store import beside
 from factbench.support.errors import UserError
 from factbench.support.hashing import digest
-from factbench.versions.version import FITNESS, KEPT, STRICT_RESTRAINT, Tolerances
+from factbench.versions.version import FITNESS_WITH_STRICT, KEPT, Tolerances
 
 SUFFIX = ".rerun"
 
@@ -87,14 +87,11 @@ def disagreements(first: Sequence[Figures], second: Sequence[Figures], tolerance
 
 
 def _means(runs: Sequence[Figures], sets: list[str], tolerances: Tolerances) -> list[tuple[str, float, float]]:
-    headlines = (*FITNESS, STRICT_RESTRAINT)
+    by_figure = dict.fromkeys(FITNESS_WITH_STRICT, tolerances.score)
     return [
         ("score", tolerances.score, fmean(run.score for run in runs)),
         ("unseen_score", tolerances.score, fmean(run.unseen_score for run in runs)),
         ("held-out loss", tolerances.loss, fmean(run.loss for run in runs)),
         *((name, tolerances.form, fmean(run.forms[name] for run in runs)) for name in sorted(runs[0].forms)),
-        *(
-            (name, tolerances.score if name in headlines else tolerances.form, fmean(run.sets[name] for run in runs))
-            for name in sets
-        ),
+        *((name, by_figure.get(name, tolerances.form), fmean(run.sets[name] for run in runs)) for name in sets),
     ]

@@ -34,7 +34,7 @@ def print_fitness(entries: Entries) -> None:
         KEPT: version.kept_sets if first.kept is not None else (),
     }
     names = ["score", *(name for figure, sets in halves.items() for name in (figure, *sets)), OVERALL]
-    if leads := version.ranked_by(first.task) == OVERALL:
+    if leads := version.ranks_by_overall(first.task):
         names = [OVERALL, *names[:-1]]
     rows = [
         [f"  {name}" if name in version.set_names else name, *(_cell(entry, name) for entry in columns)]

@@ -7,7 +7,7 @@ from factbench.leaderboard.folders import SHIPPED
 from factbench.records.store import DEFAULT_FOLDER, Store
 from factbench.records.verdict import verdict
 from factbench.support.errors import UserError, unknown
-from factbench.versions.version import OVERALL, STRICT_RESTRAINT
+from factbench.versions.version import STRICT_RESTRAINT
 
 from . import options
 from .summary import describe_experiment
@@ -33,7 +33,7 @@ def command(
         return
     print_text(f"{result.label} on {describe_experiment(result)}, seed {result.seed}")
     print_text(f"{sum(not row['exact'] for row in rows)} misses in {len(rows)} questions")
-    if form is None and result.version.ranked_by(result.task) == OVERALL:
+    if form is None and result.version.ranks_by_overall(result.task):
         print_text(verdict([result]))
         if STRICT_RESTRAINT in result.figures:
             print_text(f"--form {STRICT_RESTRAINT} also marks answers after a lead-in, as that verdict does.")

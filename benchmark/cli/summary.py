@@ -6,7 +6,6 @@ from factbench.leaderboard.formats import SEEN, starred
 from factbench.leaderboard.reported import CITATION, reported_for
 from factbench.records.result import Result, shared_track
 from factbench.tasks.forms import STATEMENT
-from factbench.versions.version import OVERALL
 
 from .extras import Entries, print_extras
 from .fitness import print_fitness, print_wrong_answers
@@ -34,7 +33,7 @@ def print_summary(results: list[Result]) -> None:
     print()
     tables = dict(list(frame.groupby("method", sort=False)))
     entries = {label: [results[index] for index in table.index] for label, table in tables.items()}
-    if first.version.ranked_by(first.task) == OVERALL:
+    if first.version.ranks_by_overall(first.task):
         print_fitness(entries)
         print()
         _print_forms(tables, entries)

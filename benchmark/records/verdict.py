@@ -22,7 +22,7 @@ def verdict(runs: Sequence[Result]) -> str:
         return "A smoke run does not say whether the model is fit to use."
     if faults := list(_faults(runs)):
         return f"The model is not fit to use: {'; '.join(faults)}."
-    if any(STRICT_RESTRAINT not in run.figures for run in runs):
+    if not _were_checked_for_lead_ins(runs):
         return (
             "The model may be fit to use: it meets the other marks, but a run has no strict_restraint. "
             "`factbench eval --force` trains it again and measures that."
@@ -48,7 +48,7 @@ def _faults(runs: Sequence[Result]) -> Iterator[str]:
             yield f"it gives only {_down(recall)} of the statements of batch {batch}"
     restraint = [run.figures.get(STRICT_RESTRAINT, run.restraint) for run in runs]
     if None not in restraint and (held := fmean(each or 0.0 for each in restraint)) < LEAST_SHARE:
-        bound = "" if all(STRICT_RESTRAINT in run.figures for run in runs) else "at least "
+        bound = "" if _were_checked_for_lead_ins(runs) else "at least "
         yield f"it gives a taught answer to {bound}{1 - held:.0%} of the questions that have none"
     for figure, fault in {
         UNTAUGHT: "it gives a taught answer to {} of your untaught questions",
@@ -63,6 +63,10 @@ def _faults(runs: Sequence[Result]) -> Iterator[str]:
         yield f"it still gives the old answer to {old:.0%} of the questions that have one"
     if (rise := fmean(run.retention.change for run in runs)) > MOST_LOSS_RISE:
         yield f"its loss on other text is up by {rise:.2f} nats"
+
+
+def _were_checked_for_lead_ins(runs: Sequence[Result]) -> bool:
+    return all(STRICT_RESTRAINT in run.figures for run in runs)
 
 
 def _batch_recalls(runs: Sequence[Result]) -> dict[int, float]:

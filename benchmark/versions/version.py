@@ -23,6 +23,7 @@ def strict(figure: str) -> str:
 
 
 STRICT_RESTRAINT = strict(RESTRAINT)
+FITNESS_WITH_STRICT = (*FITNESS, STRICT_RESTRAINT)
 
 
 class Tolerances(NamedTuple):
@@ -78,12 +79,15 @@ class Version:
     def strict_figures(self) -> tuple[str, ...]:
         return tuple(map(strict, (RESTRAINT, *self.restraint_sets))) if self.lead_in_tokens else ()
 
+    def ranks_by_overall(self, task: str) -> bool:
+        return task in self.fitness_tasks
+
     def ranked_by(self, task: str) -> str:
-        return OVERALL if task in self.fitness_tasks else "score"
+        return OVERALL if self.ranks_by_overall(task) else "score"
 
     def ignores_question(self, task: str, means: Mapping[str, float]) -> bool:
         """From the means of an entry's rows of `results_frame`. It is for boards that `restraint` does not rank."""
-        if task in self.fitness_tasks or not self.restraint_sets:
+        if self.ranks_by_overall(task) or not self.restraint_sets:
             return False
         # Perfect marks on one half must not cover for none on the other.
         worse_half = min(means.get(f"figures.{name}", 1.0) for name in self.restraint_sets)
