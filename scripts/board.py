@@ -41,19 +41,22 @@ EARLIER_TRIALS = {"pair_anchor": 13, "subject_anchor": 17, "subject_only": 17}
 EARLIER_TRIALS |= {"kl_replay": 5, "crisp_edit": 5, "alpha_edit": 5}
 EARLIER_TRIALS |= dict.fromkeys(["lora", "rslora", "dora", "pissa", "lora_plus", "corrupted_inputs"], 3)
 # Further rows of a method, named after a colon, with their settings and trials.
-VARIANTS = {"pair_anchor:noiseless": ({"noise": 0}, EARLIER_TRIALS["pair_anchor"] + 8)}  # scripts/ablations.py's
+VARIANTS = {
+    "pair_anchor:noiseless": ({"noise": 0}, 21),  # with the eight of scripts/ablations.py
+    "pair_anchor:gentle": ({"noise": 0, "rate_factor": 0.5}, 23),  # and with two on Pythia-410m
+}
 
 BEST_RIVAL = "kl_replay"
 LEADING = f"statement_only pair_anchor {BEST_RIVAL}"
 ENTRIES = [
     ("pythia-70m", "profiles", f"{LEADING} subject_only subject_anchor crisp_edit alpha_edit"),
-    ("pythia-70m", "profiles", " ".join([*VARIANTS, *RATES_TO_TRY])),
+    ("pythia-70m", "profiles", " ".join(["pair_anchor:noiseless", *RATES_TO_TRY])),
     ("pythia-70m", "capitals", "statement_only five_form residual_shift pair_anchor subject_only subject_anchor"),
     ("pythia-70m", "capitals", "random_shift form_mixing paraphrase_mixing lora corrupted_inputs kl_replay"),
     ("pythia-70m", "capitals", "pair_anchor:noiseless rslora dora pissa lora_plus crisp_edit alpha_edit"),
     ("pythia-410m", "capitals", "statement_only five_form residual_shift pair_anchor"),
     ("smollm2-135m", "profiles", f"{LEADING} five_form+rate residual_shift+rate subject_anchor"),
-    ("pythia-410m", "profiles", LEADING),
+    ("pythia-410m", "profiles", f"{LEADING} pair_anchor:gentle"),
     ("pythia-70m", "documents", f"{LEADING} residual_shift+rate"),
     ("pythia-70m", "batches", f"{LEADING} replay pair_anchor+replay {BEST_RIVAL}+replay"),
     ("smollm2-135m", "corrections", LEADING),
