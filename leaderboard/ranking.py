@@ -264,6 +264,12 @@ def _notes(sample: Entry, rows: list[BoardRow]) -> Iterator[str]:
         yield f"Results of the {sample.record.protocol} protocol are never ranked."
     if sample.record.version.ranks_by_overall(sample.record.task):
         yield "Ranks are by overall, the harmonic mean of score, restraint and kept."
+        yield "Even the first may not leave a model fit to use: `factbench show RUN` says."
+    if ours := dict.fromkeys(row.method.split()[0] for row in rows if row.ours):
+        yield (
+            f"Those who keep the benchmark designed {', '.join(ours)}, and tuned their own methods more than "
+            "the rivals: see docs/disclosures.md."
+        )
     if lacking := dict.fromkeys(row.model for row in rows if row.overall is not None and row.kept is None):
         yield f"{', '.join(lacking)} knew too little of the bank for kept, so overall is of score and restraint."
     for same_weights in grouped(rows, lambda row: row.weights).values():

@@ -195,3 +195,12 @@ def test_a_model_without_kept_has_no_column_for_it(format):
     headers = [line for line in lines if "method" in line and "restraint" in line]
     assert sorted("kept" in line for line in headers) == [False, True]
     assert sum("kept_other_kinds" in line for line in lines) == 1
+
+
+@pytest.mark.parametrize("format", ["table", "markdown"])
+@pytest.mark.parametrize(("module", "is_ours"), [("factbench.methods.pair_anchor", True), ("pair_anchor", False)])
+def test_a_printed_board_names_our_methods_and_promises_no_fitness(format, module, is_ours):
+    store("pair_anchor", seeds=[0], task="profiles", module=module, fields={"noise": 0})
+    text = " ".join(factbench.standings(OWN).render(format).split())
+    assert ("keep the benchmark designed pair_anchor, and tuned" in text) == is_ours
+    assert "may not leave a model fit to use" in text
