@@ -40,10 +40,11 @@ CHOSEN = {"kl_replay": {"rate_factor": 2}, "kl_replay+replay": {"rate_factor": 2
 EARLIER_TRIALS = {"pair_anchor": 13, "subject_anchor": 17, "subject_only": 17}
 EARLIER_TRIALS |= {"kl_replay": 5, "crisp_edit": 5, "alpha_edit": 5}
 EARLIER_TRIALS |= dict.fromkeys(["lora", "rslora", "dora", "pissa", "lora_plus", "corrupted_inputs"], 3)
+ABLATED_TRIALS = EARLIER_TRIALS["pair_anchor"] + 8  # with those of scripts/ablations.py
 # Further rows of a method, named after a colon, with their settings and trials.
 VARIANTS = {
-    "pair_anchor:noiseless": ({"noise": 0}, 21),  # with the eight of scripts/ablations.py
-    "pair_anchor:gentle": ({"noise": 0, "rate_factor": 0.5}, 23),  # and with two on Pythia-410m
+    "pair_anchor:noiseless": ({"noise": 0}, ABLATED_TRIALS),
+    "pair_anchor:gentle": ({"noise": 0, "rate_factor": 0.5}, ABLATED_TRIALS + 2),  # two more on Pythia-410m
 }
 
 BEST_RIVAL = "kl_replay"

@@ -42,6 +42,8 @@ def test_each_entry_is_a_valid_request_that_is_tuned_for_profiles_alone_and_subm
     assert asked["pythia-70m", "profiles", "lora"] == {"rate_factor": 1}
     changed = [method for (_, task, method), settings in asked.items() if task == "capitals" and settings]
     assert changed == ["pair_anchor noise=0"] and ("pythia-70m capitals pair_anchor noise=0", 21) in submitted
+    assert asked["pythia-70m", "capitals", "pair_anchor noise=0"] == {"noise": 0}
+    assert ("pythia-410m profiles pair_anchor noise=0", 23) in submitted
     assert asked["pythia-410m", "profiles", "pair_anchor noise=0"] == {"noise": 0, "rate_factor": 0.5}
     assert len(submitted) == len(asked) and ("pythia-70m profiles lora", 8) in submitted
 
