@@ -17,25 +17,27 @@ from .api.list_facts import list_facts
 from .api.new_method import new_method
 from .api.plot import plot
 from .api.probe import probe
+from .api.rescore import rescore
 from .api.standings import standings
 from .api.submit import submit
 from .api.sweep import sweep
 from .api.to_frame import to_frame
 from .api.tune import tune
 from .api.verify import verify
-from .model.batch import Batch, PlacedLine, Predictions, StateEdit
-from .model.context_state import context_states, generate_edited
-from .plugins.method import Method, Reference
+from .forward.context_state import context_states, generate_edited
+from .plugins.method import MemoryNeeds, Method, Reference
 from .plugins.stage import Stage
 from .records.result import Result
 from .records.store import read_result
 from .support.errors import UserError
+from .tokens.batch import Batch, PlacedLine, Predictions, StateEdit
 
 __all__ = [
     "Batch",
     "Fact",
     "Form",
     "Line",
+    "MemoryNeeds",
     "Method",
     "PlacedLine",
     "Predictions",
@@ -62,6 +64,7 @@ __all__ = [
     "plot",
     "probe",
     "read_result",
+    "rescore",
     "split_world",
     "standings",
     "submit",

@@ -5,9 +5,11 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
+from factbench.spec.figures import FITNESS
+from factbench.spec.version import VERSION
 from factbench.support.grouping import grouped
-from factbench.versions import LATEST
-from factbench.versions.version import FITNESS
+
+PUBLISHED_VERSION = 2  # of the shipped results
 
 Evidence = Literal["self-reported", "reproduced", "rerun differs"]
 
@@ -22,7 +24,7 @@ class BoardRow(BaseModel):
     low: float
     high: float
     unseen_score: float
-    restraint: float | None = None  # these three from version 2 on
+    restraint: float | None = None
     kept: float | None = None
     overall: float | None = None
     intervals: dict[str, tuple[float, float]] = {}  # of those and `strict_restraint`; `low` and `high` are `score`'s
@@ -81,14 +83,22 @@ class Board(BaseModel):
 
     @property
     def is_superseded(self) -> bool:
-        return self.benchmark < LATEST
+        return self.benchmark < PUBLISHED_VERSION
+
+    @property
+    def caption(self) -> str:
+        """The title, for a table or a figure that is read away from its board and so must name the version."""
+        version = (
+            f", benchmark version {VERSION}" if self.benchmark == VERSION else " (superseded)" * self.is_superseded
+        )
+        return f"{self.experiment}{version}, track {self.track}"
 
     def key(self, row: BoardRow) -> tuple[str, str, str]:
         """The three names that tell an entry from every other."""
         return self.experiment, row.model, row.method
 
     def only(self, is_wanted: Callable[[BoardRow], bool]) -> Self:
-        """With fewer entries, whose ranks stay as they are."""
+        """A copy with fewer entries, whose ranks stay as they are."""
         rows = list(filter(is_wanted, self.entries))
         legend = {flag: meaning for flag, meaning in self.legend.items() if any(flag in row.flags for row in rows)}
         return self.model_copy(update={"entries": rows, "legend": legend})

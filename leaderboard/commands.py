@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from factbench.records.result import Result, assignments
+from factbench.spec.protocol import Execution
 from factbench.tasks import ENTRY_POINT_GROUP, TASKS
-from factbench.versions.protocol import Execution
 
 from .method_files import is_file_part
 

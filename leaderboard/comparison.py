@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from factbench.records.result import shared_track
+from factbench.spec.figures import KEPT, OVERALL
 from factbench.support.errors import UserError, unknown
 from factbench.support.grouping import grouped
-from factbench.versions.version import KEPT, OVERALL
 
 from .entries import Entry
 from .formats import SEEN, starred, tex
@@ -29,7 +29,7 @@ class Difference(BaseModel):
 
 
 class LossDifference(BaseModel):
-    """Of the change in held-out loss, in nats. Its interval is over seeds, so one seed gives none."""
+    """`a` minus `b` in the change of held-out loss. Its interval is over seeds, so one seed gives none."""
 
     a: float
     b: float
@@ -66,7 +66,7 @@ class Comparison(BaseModel):
         return [f"{SEEN}."] * bool(self.a.seen_forms or self.b.seen_forms) + self.notes
 
     def rows(self) -> list[list[str]]:
-        """As text: the name, A, B, their difference, its interval, and which is significantly better."""
+        """Each row as text: the name, A, B, their difference, its interval, and which is significantly better."""
         rows = [
             [
                 name,
@@ -111,14 +111,14 @@ def compare_entries(entries: Sequence[Entry], a: str, b: str) -> list[Comparison
         for pair in product(*([entry for entry in group if getattr(entry, varied) == name] for name in (a, b)))
     ]
     if not pairs:
-        raise UserError(f"{a} and {b} have no task, protocol and {fixed} in common. Run both on the same.")
+        raise UserError(f"{a} and {b} have no version, task, protocol and {fixed} in common. Run both on the same.")
     if not (paired := [(one, other) for one, other in pairs if one.runs.keys() & other.runs.keys()]):
         raise UserError(f"{a} and {b} have no seed in common. Run both with the same --seeds.")
     return [compare_pair(one, other) for one, other in paired]
 
 
 def _board_name(given: str, names: set[str]) -> str:
-    """A setting may be written in any order and spelling: `energy=0` is `energy=0.0`."""
+    """Finds a name on the board, with its settings in any order and spelling: `energy=0` is `energy=0.0`."""
     if alike := [given] if given in names else [name for name in sorted(names) if _meaning(name) == _meaning(given)]:
         return alike[0]
     if tagged := sorted(each for each in names if each.startswith(f"{given} #")):
@@ -141,8 +141,8 @@ def _meaning(name: str) -> dict[str, object]:
 def compare_pair(one: Entry, other: Entry) -> Comparison:
     seeds = sorted(one.runs.keys() & other.runs.keys())
     same_facts = one.record.inputs.scored_facts == other.record.inputs.scored_facts
-    version, differences = one.record.version, {}
-    for name, forms in ({name: (name,) for name in version.form_names} | dict(version.headlines)).items():
+    definition, differences = one.record.definition, {}
+    for name, forms in ({name: (name,) for name in definition.forms} | definition.headlines).items():
         a, b = one.table(forms, seeds), other.table(forms, seeds)
         differences[name] = _difference(a, b, difference_interval(a, b, same_facts=same_facts, forms=len(forms)))
     hashes, other_hashes = (entry.record.inputs.question_sets or {} for entry in (one, other))
@@ -164,7 +164,7 @@ def compare_pair(one: Entry, other: Entry) -> Comparison:
 
 
 def _shared_fitness(one: Entry, other: Entry) -> list[str]:
-    """An `overall` with `kept` in it is not comparable with one without."""
+    """The figures of fitness to compare. An `overall` with `kept` in it does not compare with one without."""
     return [name for name in one.fitness_figures if name != OVERALL or one.fitness_figures == other.fitness_figures]
 
 
@@ -184,7 +184,7 @@ def _loss_difference(one: Entry, other: Entry, seeds: list[int]) -> LossDifferen
 
 def _side(entry: Entry, seeds: list[int]) -> Side:
     records = [entry.runs[seed].record for seed in seeds]
-    scored = entry.record.version.headlines["score"]
+    scored = entry.record.definition.headlines["score"]
     return Side(
         method=entry.method,
         model=entry.model,
@@ -220,7 +220,7 @@ def _notes(one: Entry, other: Entry, seeds: list[int], same_facts: bool) -> Iter
         a, b = (" and ".join(sorted(map(str, each))) for each in arithmetic)
         yield f"A was trained in {a}, and B in {b}, so some of a difference may come from that."
     for entry in (one, other):
-        if entry.record.used_autocast:
-            yield f"Release 0.1.0 trained {entry.method} in plain bf16, with wrong gradients on Pythia."
+        if entry.record.caveat:
+            yield f"{entry.method}: {entry.record.caveat}"
     if not one.ranked_seeds:
         yield f"{one.record.protocol} only proves that the code runs; its scores mean nothing."

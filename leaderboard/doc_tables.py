@@ -1,4 +1,4 @@
-"""Writes the manual's tables of results from the shipped records. CONTRIBUTING.md describes the marks."""
+"""Writes the manual's tables of results from the shipped records. CONTRIBUTING.md describes their directives."""
 
 import re
 import shlex
@@ -9,11 +9,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from factbench.spec.figures import FITNESS, FITNESS_WITH_STRICT
 from factbench.support.errors import UserError, unknown
-from factbench.versions import LATEST
-from factbench.versions.version import FITNESS, FITNESS_WITH_STRICT
 
-from .boards import Board, BoardRow
+from .boards import PUBLISHED_VERSION, Board, BoardRow
 from .comparison import Comparison, Difference, compare_entries
 from .entries import Entry, read_entries
 from .folders import SHIPPED, Places
@@ -23,7 +22,7 @@ from .page.example import example
 from .ranking import make_boards
 
 _BLOCK = re.compile(
-    r"^(?P<mark><!-- (?P<kind>results|differences|replies):(?P<options>[^>]*)-->\n)"
+    r"^(?P<directive><!-- (?P<kind>results|differences|replies):(?P<options>[^>]*)-->\n)"
     r"(?:\|.*\n|\n)*(?P<end><!-- end -->)?",
     re.MULTILINE,
 )
@@ -32,12 +31,12 @@ _HEADLINES = ("score", "unseen_score", *FITNESS)
 Names = Annotated[list[str], BeforeValidator(lambda text: text.split(",") if text else [])]
 
 
-class Mark(BaseModel):
+class Directive(BaseModel):
     """What the comment above a table asks for. An empty list of names stands for all."""
 
     model_config = ConfigDict(extra="forbid")
 
-    benchmark: int = LATEST
+    benchmark: int = PUBLISHED_VERSION
     protocol: str = "quick"
     task: Names = []
     model: Names = []
@@ -48,14 +47,14 @@ class Mark(BaseModel):
         return is_chosen and board.standard and _is_among(board.task, self.task)
 
 
-class ResultsMark(Mark):
+class ResultsDirective(Directive):
     columns: Names
     track: Names = []
     top: int | None = None
     intervals: Names = ["score", *FITNESS_WITH_STRICT]
 
 
-class DifferencesMark(Mark):
+class DifferencesDirective(Directive):
     columns: Names
     of: str
 
@@ -68,7 +67,9 @@ class Tables:
     def renewed(self, page: str) -> str:
         """The page's text, with each marked table as the records give it."""
         if len(_BLOCK.findall(page)) < page.count("\n<!-- end -->"):
-            raise UserError("An <!-- end --> has no mark above its table. A mark is results, differences or replies.")
+            raise UserError(
+                "An <!-- end --> has no directive above its table, which is results, differences or replies."
+            )
         return _BLOCK.sub(self._block, page)
 
     def _block(self, found: re.Match[str]) -> str:
@@ -77,44 +78,44 @@ class Tables:
                 raise UserError("Its table must be followed by <!-- end -->.")
             options = dict(word.partition("=")[::2] for word in shlex.split(found["options"]))
             if found["kind"] == "results":
-                rows = list(self._results(ResultsMark.model_validate(options)))
+                rows = list(self._results(ResultsDirective.model_validate(options)))
             elif found["kind"] == "replies":
-                rows = list(self._replies(Mark.model_validate(options)))
+                rows = list(self._replies(Directive.model_validate(options)))
             else:
-                rows = list(self._differences(DifferencesMark.model_validate(options)))
+                rows = list(self._differences(DifferencesDirective.model_validate(options)))
             if not rows:
                 raise UserError("No shipped entry matches it.")
         except ValidationError as error:
             problem = error.errors()[0]
-            raise UserError(f"{found['mark']}{problem['loc'][0]}: {problem['msg']}.") from error
+            raise UserError(f"{found['directive']}{problem['loc'][0]}: {problem['msg']}.") from error
         except UserError as error:
-            raise UserError(f"{found['mark']}{error}") from error
+            raise UserError(f"{found['directive']}{error}") from error
         header = [title for title in rows[0] if any(row[title] for row in rows)]
         table = pipe_table(header, [[row[title] for title in header] for row in rows])
-        return "\n".join([found["mark"], *table, "", found["end"]])
+        return "\n".join([found["directive"], *table, "", found["end"]])
 
-    def _results(self, mark: ResultsMark) -> Iterator[dict[str, str]]:
-        boards = [board for board in self.boards if mark.takes(board) and _is_among(board.track, mark.track)]
+    def _results(self, directive: ResultsDirective) -> Iterator[dict[str, str]]:
+        boards = [board for board in self.boards if directive.takes(board) and _is_among(board.track, directive.track)]
         chosen = [
             (board, row)
             for whole in boards
             for model, board in whole.by_model().items()
-            for row in [row for row in board.entries if _is_among(row.method, mark.method)][: mark.top]
-            if _is_among(model, mark.model)
+            for row in [row for row in board.entries if _is_among(row.method, directive.method)][: directive.top]
+            if _is_among(model, directive.model)
         ]
-        _check_found(mark, [(board.task, row.model, row.method) for board, row in chosen])
+        _check_found(directive, [(board.task, row.model, row.method) for board, row in chosen])
         figures = {name: None for board in boards for name in (*board.forms, *board.figures)}
-        if strange := [name for name in mark.columns if name not in {*_COLUMNS, *_HEADLINES, *figures}]:
+        if strange := [name for name in directive.columns if name not in {*_COLUMNS, *_HEADLINES, *figures}]:
             raise unknown("column", strange[0], [*_COLUMNS, *_HEADLINES, *figures])
         for board, row in chosen:
-            yield {_title(name): _cell(board, row, name, name in mark.intervals) for name in mark.columns}
+            yield {_title(name): _cell(board, row, name, name in directive.intervals) for name in directive.columns}
 
-    def _differences(self, mark: DifferencesMark) -> Iterator[dict[str, str]]:
-        tasks = {board.experiment: board.task for board in self.boards if mark.takes(board)}
-        entries = [each for each in self.entries if each.experiment in tasks and _is_among(each.model, mark.model)]
+    def _differences(self, directive: DifferencesDirective) -> Iterator[dict[str, str]]:
+        tasks = {board.experiment: board.task for board in self.boards if directive.takes(board)}
+        entries = [each for each in self.entries if each.experiment in tasks and _is_among(each.model, directive.model)]
         order = [(board.experiment, row.model) for board in self.boards for row in board.entries]
-        found = [each for other in mark.method for each in _compared(entries, mark.of, other)]
-        _check_found(mark, [(tasks[each.experiment], each.a.model, each.b.method) for each in found])
+        found = [each for other in directive.method for each in _compared(entries, directive.of, other)]
+        _check_found(directive, [(tasks[each.experiment], each.a.model, each.b.method) for each in found])
         for comparison in sorted(found, key=lambda each: order.index((each.experiment, each.a.model))):
             names = {
                 "task": _code(tasks[comparison.experiment]),
@@ -124,25 +125,28 @@ class Tables:
             }
             cells = names | dict.fromkeys(FITNESS, "")
             cells |= {name: _difference(each) for name, each in comparison.differences.items()}
-            if strange := [name for name in mark.columns if name not in cells]:
+            if strange := [name for name in directive.columns if name not in cells]:
                 raise unknown("column", strange[0], cells)
-            yield {f"{_code(mark.of)} less" if name == "method" else _title(name): cells[name] for name in mark.columns}
+            yield {
+                f"{_code(directive.of)} less" if name == "method" else _title(name): cells[name]
+                for name in directive.columns
+            }
 
-    def _replies(self, mark: Mark) -> Iterator[dict[str, str]]:
+    def _replies(self, directive: Directive) -> Iterator[dict[str, str]]:
         """The fact that the page opens with, which no reply has a part in choosing."""
         entry_of = {(entry.experiment, entry.model, entry.method): entry for entry in self.entries}
-        opening = example([board for board in self.boards if mark.takes(board)], entry_of) or {"models": []}
-        shown = next((each for each in opening["models"] if _is_among(each["model"], mark.model)), None)
+        opening = example([board for board in self.boards if directive.takes(board)], entry_of) or {"models": []}
+        shown = next((each for each in opening["models"] if _is_among(each["model"], directive.model)), None)
         if shown is None:
             return
-        if missing := set(mark.method) - set(shown["replies"]):
+        if missing := set(directive.method) - set(shown["replies"]):
             raise UserError(f"Its table has no column for {', '.join(sorted(missing))}.")
         questions = shown["facts"][0]
         taught = escaped(f"{questions[0]['prompt']} {questions[0]['answer']}.")
         title = f"asked, after training on “{taught}”"
         for at, question in enumerate(questions):
             if question["counts_for"] == "score":
-                said = {_code(method): _reply(shown["replies"][method][0][at]) for method in mark.method}
+                said = {_code(method): _reply(shown["replies"][method][0][at]) for method in directive.method}
                 yield {"form": _code(question["name"]), title: _one_line(question["prompt"]), **said}
 
 
@@ -162,9 +166,9 @@ def _is_among(name: str, wanted: Sequence[str]) -> bool:
     return not wanted or name in wanted
 
 
-def _check_found(mark: Mark, found: Sequence[tuple[str, str, str]]) -> None:
-    """A misspelt name must not just shorten the table."""
-    for at, wanted in enumerate((mark.task, mark.model, mark.method)):
+def _check_found(directive: Directive, found: Sequence[tuple[str, str, str]]) -> None:
+    """Refuses a name that has no row, so that a misspelt one does not just shorten the table."""
+    for at, wanted in enumerate((directive.task, directive.model, directive.method)):
         if missing := set(wanted) - {names[at] for names in found}:
             raise UserError(f"Its table has no row for {', '.join(sorted(missing))}.")
 

@@ -11,10 +11,10 @@ import pandas as pd
 
 from factbench.records.frame import ENTRY, entry_keys, results_frame
 from factbench.records.result import Result, shared_track
+from factbench.spec.figures import FITNESS, KEPT, OVERALL, RESTRAINT, STRICT_RESTRAINT, strict
 from factbench.support.errors import unknown
 from factbench.support.grouping import grouped
 from factbench.support.progress import Reporter
-from factbench.versions.version import FITNESS, KEPT, OVERALL, RESTRAINT, STRICT_RESTRAINT, strict
 
 from .estimates import Estimate, harmonic_mean_of, mean_of
 from .folders import Note, Places, StoredRun, read_runs
@@ -46,7 +46,7 @@ class Entry:
 
     @property
     def ranked_seeds(self) -> tuple[int, ...]:
-        return self.record.version.ranked_seeds.get(self.record.protocol, ())
+        return self.record.definition.ranked_seeds
 
     @cached_property
     def is_complete(self) -> bool:
@@ -81,7 +81,9 @@ class Entry:
     @property
     def further_figures(self) -> dict[str, float]:
         """The mean of each that all its runs have."""
-        strict_figures = self.record.version.strict_figures  # of which a board has room for the whole, not the halves
+        strict_figures = (
+            self.record.definition.strict_figures
+        )  # of which a board has room for the whole, not the halves
         names = [name for name in self.first.tallies if self.has_figure(name) and name not in strict_figures]
         figures = {name: fmean(run.tallies[name].share for run in self.counted) for name in names}
         if self.has_figure(STRICT_RESTRAINT):
@@ -94,24 +96,24 @@ class Entry:
         return figure in self.fitness_figures or all(figure in run.tallies for run in self.runs.values())
 
     def interval(self, figure: str, seeds: Sequence[int] = ()) -> Interval:
-        if forms := self.record.version.headlines.get(figure):
+        if forms := self.record.definition.headlines.get(figure):
             return mean_interval(self.table(forms, seeds))
         return self.estimate(figure, seeds).interval()
 
     def estimate(self, figure: str, seeds: Sequence[int] = ()) -> Estimate:
-        """Of `restraint`, `kept`, `overall` or a further figure."""
-        seeds, version = seeds or self.seeds, self.record.version
+        """Estimates `restraint`, `kept`, `overall` or a further figure."""
+        seeds, definition = seeds or self.seeds, self.record.definition
         tallies = [self.runs[seed].tallies for seed in seeds]
         if figure == OVERALL:
-            right, asked = self._counts(version.headlines["score"], seeds)
+            right, asked = self._counts(definition.headlines["score"], seeds)
             score = self._share_by_subject([Tally(self._units, each, list(asked)) for each in right])
             parts = [self.estimate(name, seeds) for name in self.fitness_figures if name != OVERALL]
             return harmonic_mean_of([score, *parts])
         if figure in (RESTRAINT, STRICT_RESTRAINT):
-            halves = version.restraint_sets if figure == RESTRAINT else map(strict, version.restraint_sets)
+            halves = definition.restraint_sets if figure == RESTRAINT else map(strict, definition.restraint_sets)
             return mean_of([self.estimate(name, seeds) for name in halves if self.has_figure(name)])
         if figure == KEPT:
-            return Estimate.of_share([_joined(each, version.kept_sets) for each in tallies], KEPT)
+            return Estimate.of_share([_joined(each, definition.kept_sets) for each in tallies], KEPT)
         own = [each[figure] for each in tallies]
         return self._share_by_subject(own) if set(own[0].units) <= set(self._units) else Estimate.of_share(own, figure)
 
@@ -129,7 +131,7 @@ class Entry:
 
     @cached_property
     def _last_batches(self) -> dict[str, int]:
-        """By subject, or empty unless the facts were taught in turns."""
+        """Each subject's last batch. It is empty unless the facts were taught in turns."""
         taught = [tally.units for name, tally in self.first.tallies.items() if name.startswith(BATCH_PREFIX)]
         return {subject: number for number, units in enumerate(taught) for subject in units} if len(taught) > 1 else {}
 
@@ -141,7 +143,7 @@ class Entry:
         """Right answers, [seeds, units], and questions, [units]."""
         marks = "".join(self.runs[seed].marks[form] for seed in seeds for form in forms).encode()
         right = (np.frombuffer(marks, np.uint8) == ord("1")).reshape(len(seeds), len(forms), -1).sum(1)
-        if not self.record.version.subject_is_unit:
+        if self.record.definition.interval_unit == "fact":
             return right, np.full(right.shape[1], len(forms))
         places = pd.factorize(np.array(self.first.subjects, object))[0]
         return np.array([np.bincount(places, each) for each in right]), len(forms) * np.bincount(places)
@@ -161,7 +163,7 @@ def read_entries(folders: Places, quiet: bool) -> list[Entry]:
 
 
 def gather(runs: Iterable[StoredRun], note: Note) -> list[Entry]:
-    """Of two runs with one id, the earlier counts."""
+    """Groups runs into entries. Of two runs with one id, the earlier counts."""
     alike = grouped(runs, lambda run: entry_keys(run.record))
     entries = [entry for members in alike.values() for entry in _entries_of(members, note)]
     frame = runs_frame(entries)
@@ -180,13 +182,13 @@ def runs_frame(entries: Sequence[Entry]) -> pd.DataFrame:
 
 
 def entries_by_row(entries: Iterable[Entry]) -> dict[tuple[str, str, str], Entry]:
-    """By `Board.key`."""
+    """The entries under their `Board.key`."""
     return {(entry.experiment, entry.model, entry.method): entry for entry in entries}
 
 
 def narrowed(entries: list[Entry], **wanted: str | int | None) -> list[Entry]:
     names: dict[str, Callable[[Entry], list[str]]] = {
-        "benchmark": lambda entry: [str(entry.record.version.number)],
+        "benchmark": lambda entry: [str(entry.record.benchmark)],
         "task": lambda entry: [entry.record.task],
         "protocol": lambda entry: [entry.record.protocol],
         "model": lambda entry: [entry.model, entry.record.model],
@@ -203,15 +205,13 @@ def narrowed(entries: list[Entry], **wanted: str | int | None) -> list[Entry]:
 
 
 def _entries_of(runs: list[StoredRun], note: Note) -> list[Entry]:
-    """A user's seeds never change a shipped entry. Those that it lacks make a second, local one."""
+    """Makes an entry of alike runs. A user's seeds never change a shipped one, but make a second, local one."""
     kept: dict[int, StoredRun] = {}
     for run in runs:
         first = kept.setdefault(run.record.seed, run)
         differs = any(run.marks[form] != first.marks[form] for form in run.marks.keys() & first.marks.keys())
         if differs or run.record.retention != first.record.retention:
             note(f"Not counted: {run.file} is the same run as {first.file}, with other results.")
-        elif STRICT_RESTRAINT in run.record.figures.keys() - first.record.figures.keys():
-            note(f"Not counted: {run.file} is the same run as {first.file}. Name its folder to see {STRICT_RESTRAINT}.")
     kept = dict(sorted(kept.items()))
     shipped = Entry({seed: run for seed, run in kept.items() if run.shipped})
     if len(shipped.runs) in (0, len(kept)):

@@ -22,7 +22,7 @@ class Interval(NamedTuple):
     high: Table
 
     def is_significant(self, seeds: int) -> bool:
-        """Of a difference. With one seed, the seeds' variance is unknown."""
+        """Whether a difference is significant. With one seed it never is, since the seeds' variance is unknown."""
         return seeds > 1 and bool(self.low > 0 or self.high < 0)
 
 
@@ -31,7 +31,7 @@ def mean_interval(table: Table) -> Interval:
 
 
 def joint_interval(by_seed: Table, tables: list[Table]) -> Interval:
-    """Of a figure from 0 to 1 that varies as the sum of the means of `tables`, which have unrelated facts."""
+    """The interval of a share that varies as the sum of the means of `tables`, which have unrelated facts."""
     facts = min(table.shape[-1] for table in tables)
     mean, half = by_seed.mean(-1), _half_width(by_seed, tables)
     # Near 0 or 1 the errors are skewed, so each side takes the wider of the plain bound and the log-odds one.
@@ -54,7 +54,7 @@ def difference_interval(first: Table, second: Table, *, same_facts: bool, forms:
 
 
 def joint_difference(by_seed: Table, tables: list[Table], answers: int) -> Interval:
-    """As `joint_interval`, for a difference between figures that rest on so many `answers` each."""
+    """The interval of a difference between two figures that rest on so many `answers` each."""
     # Agreement on every fact does not prove equality: allow for one more answer that differs.
     half = np.hypot(_half_width(by_seed, tables), ndtri(_QUANTILE) / answers)
     mean = by_seed.mean(-1)
@@ -67,13 +67,13 @@ def seed_margin(values: Table) -> float | None:
 
 
 def ratio_table(right: NDArray[np.int_], asked: NDArray[np.int_]) -> Table:
-    """For subjects with unequal numbers of questions: values whose mean and variance are those of the share right."""
+    """Values with the mean and variance of the share right, where subjects have unequal numbers of questions."""
     share = right.sum(-1, keepdims=True) / asked.sum(-1, keepdims=True)
     return share + (right - share * asked) / asked.mean(-1, keepdims=True)
 
 
 def within_strata(table: Table, strata: NDArray[np.int_]) -> Table:
-    """For facts in groups that the task fixes: the same mean for each seed, and only the variance within groups."""
+    """Keeps each seed's mean, and only the variance within the groups of facts that the task fixes."""
     facts, levelled = table.shape[-1], np.empty_like(table)
     for stratum, size in zip(*np.unique(strata, return_counts=True), strict=True):
         own = table[..., strata == stratum]
@@ -84,7 +84,7 @@ def within_strata(table: Table, strata: NDArray[np.int_]) -> Table:
 
 
 def shared_ranks(entries: int, is_beaten: Callable[[slice, int], bool]) -> list[int]:
-    """For entries in falling order. One shares the rank above it unless a holder of that is significantly better."""
+    """Ranks entries in falling order. One shares the rank above unless a holder of that is significantly better."""
     ranks, leader = [1], 0
     for place in range(1, entries):
         if is_beaten(slice(leader, place), place):

@@ -5,9 +5,10 @@ import io
 import json
 import tokenize
 from collections.abc import Iterator
+from importlib.resources import files
 from pathlib import Path, PurePosixPath
 
-from factbench.records.result import MethodText
+from factbench.records.fields import MethodText
 from factbench.support.errors import UserError
 from factbench.support.progress import printable
 
@@ -36,7 +37,7 @@ def read_method(place: Path) -> MethodText:
         index = json.loads((place / INDEX).read_bytes())
         names = MethodText(parts=index["parts"], modules=dict.fromkeys(index["modules"], ""))
         modules = {module: _read(place / file) for module, file in module_files(names).items()}
-        return MethodText(parts=names.parts, modules=modules)
+        return MethodText(parts=names.parts, modules=modules, revisions=index.get("revisions", {}))
     except OSError as error:
         raise UserError(f"Cannot read the method's source {error.filename}: {error.strerror}.") from error
     except (ValueError, TypeError, LookupError, SyntaxError, RecursionError) as error:
@@ -46,10 +47,10 @@ def read_method(place: Path) -> MethodText:
 def description(text: MethodText, part: str) -> str:
     """The first line of the docstring of a part's class or file, read without running it."""
     module, _, class_name = text.parts.get(part, "").partition(":")
-    if module.startswith(f"{BUILT_IN}_") and f"{BUILT_IN}{part}" in text.modules:
-        module = f"{BUILT_IN}{part}"  # a later version's correction describes only what it corrects
+    installed = files(BUILT_IN.rstrip(".")) / f"{part}.py"
+    is_shipped = module.startswith(BUILT_IN) and part.isidentifier() and installed.is_file()
     try:
-        tree = ast.parse(text.modules.get(module, ""))
+        tree = ast.parse(installed.read_bytes() if is_shipped else text.modules.get(module, ""))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return ""
     classes = [node for node in tree.body if isinstance(node, ast.ClassDef) and node.name == class_name]
@@ -63,22 +64,22 @@ def readable_files(text: MethodText) -> Iterator[tuple[PurePosixPath, bytes]]:
         source = text.modules[module]
         encoding, _ = tokenize.detect_encoding(io.BytesIO(source.encode()).readline)
         yield file, source.encode(encoding)
-    index = {"parts": text.parts, "modules": sorted(text.modules)}
+    index = {"parts": text.parts, "modules": sorted(text.modules), "revisions": text.revisions}
     yield PurePosixPath(INDEX), f"{json.dumps(index, indent=2, sort_keys=True)}\n".encode()
 
 
 def module_files(text: MethodText) -> dict[str, PurePosixPath]:
     """Each module's path in a readable folder. A name that would lead out of it raises ValueError."""
     stems = {module: part for part, module in text.parts.items() if is_file_part(part, module)}
-    files = {}
+    paths = {}
     for module in text.modules:
         steps = [stems[module]] if module in stems else module.split(".")
         if any(not step.isprintable() or not step.strip(".") or set(step) & set("/\\:") for step in steps):
             raise ValueError(f"{module!r} is not a module's name")
         if any(other.startswith(f"{module}.") for other in text.modules):
             steps.append("__init__")
-        files[module] = PurePosixPath(*steps[:-1], f"{steps[-1]}.py")
-    return files
+        paths[module] = PurePosixPath(*steps[:-1], f"{steps[-1]}.py")
+    return paths
 
 
 def is_file_part(part: str, target: str) -> bool:

@@ -8,16 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factbench.records.result import Environment
+from factbench.records.fields import Environment
+from factbench.spec.figures import (
+    FITNESS_WITH_STRICT,
+    KEPT,
+    LEAST_LEARNED,
+    LEAST_RESTRAINT,
+    OVERALL,
+    RESTRAINT,
+    STRICT_RESTRAINT,
+)
+from factbench.spec.version import VERSION
 from factbench.support.errors import UserError
 from factbench.support.grouping import grouped
 from factbench.tasks import DEFAULT_TASK
 from factbench.tasks.forms import STATEMENT
-from factbench.versions import LATEST
-from factbench.versions.version import FITNESS_WITH_STRICT, KEPT, OVERALL, RESTRAINT, STRICT_RESTRAINT, Version
 
 from .baseline import BASELINE, MAX_EXTRA_LOSS, forgets
-from .boards import Board, BoardRow, Evidence
+from .boards import PUBLISHED_VERSION, Board, BoardRow, Evidence
 from .commands import shell_command, shown_folder
 from .entries import Entry
 from .folders import SHIPPED
@@ -35,9 +43,18 @@ _UNRANKED = {
     "provisional": "unranked until it has the protocol's seeds",
     "forgets": f"unranked: held-out loss is over {MAX_EXTRA_LOSS} nats above {BASELINE}'s",
     "trains more": "unranked: its extra passes have a gradient, beyond the tokens of stage two",
-    "old autocast": "unranked: release 0.1.0 trained it in plain bf16, with wrong gradients on Pythia; run it again",
+    "known fault": "unranked: the release that made it had a fault, which `factbench show` names",
     "no baseline": f"unranked until {BASELINE} has all its seeds on this model, to check forgetting",
     "kept differs": f"unranked: only one of it and {BASELINE} has a kept, so their overall is not the same figure",
+}
+_LEGEND = _UNRANKED | {
+    "local": "from your own folders, not shipped",
+    "ignores the question": f"restraint is under {LEAST_RESTRAINT:.0%}, or one half under {LEAST_RESTRAINT / 2:.0%}",
+    "lead-ins": f"restraint falls by over {100 * MAX_LOST_TO_LEAD_INS:.0f} points if answers after a lead-in count",
+    "not learned": f"under {LEAST_LEARNED:.0%} of the facts come back in the words that taught them",
+    "unstable": f"its seeds differ by over {100 * MAX_SEED_SPREAD:.0f} points, so a shared rank says little",
+    "one seed": "the interval covers facts only, so it is too narrow",
+    "extra seeds": "seeds beyond the protocol's are left out",
 }
 
 
@@ -70,54 +87,41 @@ def make_boards(entries: Sequence[Entry]) -> list[Board]:
                 protocol=record.protocol,
                 track=track,
                 experiment=experiment,
-                benchmark=record.version.number,
+                benchmark=record.benchmark,
                 standard=not (record.protocol_changes or record.settings.filler_file or record.settings.questions_file),
-                ranked_by=record.version.ranked_by(record.task),
-                fitness=list(record.version.fitness_figures),
-                forms=list(record.version.form_names),
+                ranked_by=record.definition.ranked_by,
+                fitness=list(record.definition.fitness_figures),
+                forms=list(record.definition.forms),
                 figures=list(dict.fromkeys(name for row in rows for name in row.figures)),
                 notes=list(_notes(members[0], rows)),
-                legend={flag: meaning for flag, meaning in _legend(record.version).items() if flag in flags},
+                legend={flag: meaning for flag, meaning in _LEGEND.items() if flag in flags},
                 entries=rows,
             )
             order = (
                 not members[0].ranked_seeds,
                 not any(row.shipped for row in rows),
                 is_changed,
-                -record.version.number,
+                -record.benchmark,
             )
             boards.append(((*order, record.task != DEFAULT_TASK, experiment, track == "open"), board))
     return [board for _, board in sorted(boards, key=lambda pair: pair[0])]
 
 
-def _legend(version: Version) -> dict[str, str]:
-    least = version.least_restraint
-    return _UNRANKED | {
-        "local": "from your own folders, not shipped",
-        "ignores the question": f"restraint is under {least:.0%}, or a half of it under {least / 2:.0%}",
-        "lead-ins": f"restraint falls by over {100 * MAX_LOST_TO_LEAD_INS:.0f} points if answers after a lead-in count",
-        "not learned": f"under {version.learned:.0%} of the facts come back in the words that taught them",
-        "unstable": f"its seeds differ by over {100 * MAX_SEED_SPREAD:.0f} points, so a shared rank says little",
-        "one seed": "the interval covers facts only, so it is too narrow",
-        "extra seeds": "seeds beyond the protocol's are left out",
-    }
-
-
 def _rank(rivals: list[Entry], baselines: list[Entry], find_source: FindSource) -> list[BoardRow]:
-    version, task = rivals[0].record.version, rivals[0].record.task
+    definition = rivals[0].record.definition
     rows = [_row(entry, _flags(entry, baselines), find_source) for entry in rivals]
-    figures = [getattr(row, version.ranked_by(task)) for row in rows]
+    figures = [getattr(row, definition.ranked_by) for row in rows]
     order = sorted(range(len(rows)), key=lambda at: (-round(figures[at] or 0, 12), rows[at].method))
     ranked = [at for at in order if rivals[at].is_complete and _UNRANKED.keys().isdisjoint(rows[at].flags)]
     if ranked := [at for at in ranked if figures[at] is not None]:
-        rank_by = _ranks_by_overall if version.ranks_by_overall(task) else _ranks_by_score
+        rank_by = _ranks_by_overall if definition.ranks_by_overall else _ranks_by_score
         for at, rank in zip(ranked, rank_by([rivals[at] for at in ranked]), strict=True):
             rows[at].rank = rank
     return sorted((rows[at] for at in order), key=lambda row: (row.rank is None, row.reference))
 
 
 def _ranks_by_score(entries: list[Entry]) -> list[int]:
-    scored = entries[0].record.version.headlines["score"]
+    scored = entries[0].record.definition.headlines["score"]
     return table_ranks(np.stack([entry.table(scored) for entry in entries]), len(scored))
 
 
@@ -131,7 +135,7 @@ def _ranks_by_overall(entries: list[Entry]) -> list[int]:
 
 
 def _flags(entry: Entry, baselines: list[Entry]) -> list[str]:
-    version = entry.record.version
+    definition = entry.record.definition
     is_method = not entry.record.reference
     is_rankable = is_method and bool(entry.ranked_seeds)
     baseline = _baseline(entry, baselines)
@@ -140,16 +144,16 @@ def _flags(entry: Entry, baselines: list[Entry]) -> list[str]:
         "provisional": is_rankable and not entry.is_complete,
         "forgets": is_rankable and baseline and forgets(entry.means["loss_after"], baseline.means["loss_after"]),
         "trains more": is_rankable and any(run.record.cost.excess_training_tokens for run in entry.counted),
-        "old autocast": entry.record.used_autocast,
+        "known fault": entry.record.caveat,
         "no baseline": is_rankable and entry.is_complete and baseline is None,
         "kept differs": is_rankable and baseline and _kept_differs(entry, baseline),
-        "ignores the question": is_method and version.ignores_question(entry.record.task, entry.means),
+        "ignores the question": is_method and definition.ignores_question(entry.means),
         "lead-ins": is_method
         and entry.has_figure(STRICT_RESTRAINT)
         and _lost_to_lead_ins(entry) > MAX_LOST_TO_LEAD_INS,
-        "not learned": is_method and np.mean([run.record.learned for run in entry.counted]) < version.learned,
+        "not learned": is_method and np.mean([run.record.learned for run in entry.counted]) < LEAST_LEARNED,
         "one seed": is_method and len(entry.seeds) == 1,
-        "unstable": is_method and np.ptp(entry.table(version.headlines["score"]).mean(-1)) > MAX_SEED_SPREAD,
+        "unstable": is_method and np.ptp(entry.table(definition.headlines["score"]).mean(-1)) > MAX_SEED_SPREAD,
         "local": not entry.first.shipped,
         "extra seeds": len(entry.runs) > len(entry.seeds),
     }
@@ -161,13 +165,13 @@ def _lost_to_lead_ins(entry: Entry) -> float:
 
 
 def _kept_differs(entry: Entry, baseline: Entry) -> bool:
-    """A model that knows just enough of the bank on one machine may know too little on another."""
-    is_by_overall = entry.record.version.ranks_by_overall(entry.record.task)
+    """Whether only one has a `kept`. A model may know just enough of the bank on one machine and not another."""
+    is_by_overall = entry.record.definition.ranks_by_overall
     return is_by_overall and (KEPT in entry.fitness_figures) != (KEPT in baseline.fitness_figures)
 
 
 def _baseline(entry: Entry, baselines: list[Entry]) -> Entry | None:
-    """A user's baseline never judges a shipped entry. Of several versions, the strictest counts."""
+    """The strictest complete baseline. A user's never judges a shipped entry."""
     complete = [baseline for baseline in baselines if baseline.is_complete]  # or one seed could be picked to be lax
     shipped = [baseline for baseline in complete if baseline.first.shipped]
     usable = shipped if shipped or entry.first.shipped else complete
@@ -175,7 +179,7 @@ def _baseline(entry: Entry, baselines: list[Entry]) -> Entry | None:
 
 
 def _is_baseline(entry: Entry, find_source: FindSource) -> bool:
-    if entry.record.label != BASELINE or entry.record.used_autocast:
+    if entry.record.label != BASELINE or entry.record.caveat:
         return False
     parts = find_source(entry.first.file.parent, entry.record.inputs.method_source).parts
     return parts.get(BASELINE, BUILT_IN).startswith(BUILT_IN)  # a user's file may have the same name
@@ -184,7 +188,7 @@ def _is_baseline(entry: Entry, find_source: FindSource) -> bool:
 def _row(entry: Entry, flags: list[str], find_source: FindSource) -> BoardRow:
     record, records = entry.record, [run.record for run in entry.counted]
     means = entry.means
-    forms = {name: means[f"forms.{name}"] for name in record.version.form_names}
+    forms = {name: means[f"forms.{name}"] for name in record.definition.forms}
     score, low, high = map(float, entry.interval("score"))
     with_interval = filter(entry.has_figure, FITNESS_WITH_STRICT)
     estimates = {name: tuple(map(float, entry.interval(name))) for name in with_interval}
@@ -231,7 +235,7 @@ def evidence(entry: Entry) -> Evidence:
     if len(again) < len(entry.counted):
         return "self-reported"
     first = [Figures.of(run.record) for run in entry.counted]
-    return "rerun differs" if disagreements(first, again, entry.record.version.tolerances) else "reproduced"
+    return "rerun differs" if disagreements(first, again) else "reproduced"
 
 
 def _hardware(environment: Environment) -> str:
@@ -251,18 +255,19 @@ def _find_source(folder: Path, source_hash: str) -> Source:
 
 
 def _model_order(entry: Entry) -> tuple[int, str]:
-    """By size, then by name with its numbers in order: step2000 comes before step10000."""
+    """Sorts by size, then by name with its numbers in order: step2000 comes before step10000."""
     return entry.record.checkpoint.parameters, re.sub(r"\d+", lambda number: number[0].zfill(20), entry.model)
 
 
 def _notes(sample: Entry, rows: list[BoardRow]) -> Iterator[str]:
-    if (number := sample.record.version.number) < LATEST:
-        yield f"Benchmark version {number} is superseded by version {LATEST}, and their figures do not compare."
+    if (number := sample.record.benchmark) < VERSION:
+        status = " It is superseded." if number < PUBLISHED_VERSION else ""
+        yield f"Figures of benchmark version {number} do not compare with those of version {VERSION}.{status}"
     if seeds := sample.ranked_seeds:
         yield f"A ranked entry has seeds {seeds[0]} to {seeds[-1]}."
     else:
         yield f"Results of the {sample.record.protocol} protocol are never ranked."
-    if sample.record.version.ranks_by_overall(sample.record.task):
+    if sample.record.definition.ranks_by_overall:
         yield "Ranks are by overall, the harmonic mean of score, restraint and kept."
         yield "Even the first may not leave a model fit to use: `factbench show RUN` says."
     if ours := dict.fromkeys(row.method.split()[0] for row in rows if row.ours):

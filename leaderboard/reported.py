@@ -6,12 +6,12 @@ from functools import cache
 from pathlib import Path
 
 from factbench.records.result import Result
-from factbench.versions.v1 import VERSION_1
+from factbench.tasks.forms import TEST_FORMS
 
 CITATION = "Jang, Kim and Lee (arXiv 2610.03251)"
 PAPER_TITLE = "Learning a Fact Is Not Learning How to Retrieve It"
 PAPER_URL = "https://arxiv.org/abs/2610.03251"
-PAPER_FORMS = VERSION_1.form_names
+PAPER_FORMS = tuple(form.name for form in TEST_FORMS)
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Reported:
 
 @cache
 def all_reported() -> dict[tuple[str, str, str], Reported]:
-    """By task, model and method."""
+    """The paper's figures by task, model and method."""
     found: dict[tuple[str, str, str], Reported] = {}
     with Path(__file__).with_name("reported.csv").open(encoding="utf-8", newline="") as stream:
         for row in csv.DictReader(stream):

@@ -8,13 +8,17 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from factbench.records.result import Environment, Result
+from factbench.records.fields import Environment
+from factbench.records.result import Result
 from factbench.records.store import beside
+from factbench.spec.figures import FITNESS_WITH_STRICT, KEPT
 from factbench.support.errors import UserError
 from factbench.support.hashing import digest
-from factbench.versions.version import FITNESS_WITH_STRICT, KEPT, Tolerances
 
 SUFFIX = ".rerun"
+
+# The most that a figure of one run may move when it is trained again. Training magnifies rounding.
+_HEADLINE_TOLERANCE, _FORM_TOLERANCE, _LOSS_TOLERANCE = 0.16, 1.0, 0.15
 
 
 class Figures(BaseModel):
@@ -62,14 +66,14 @@ def read_rerun(record_file: Path, result: Result) -> Rerun | None:
     except (OSError, ValidationError) as error:
         raise UserError(f"{file} is damaged. Delete it, or run `factbench verify --rerun` again.") from error
     # On another machine a model may know one question of the bank fewer, and then have no `kept`.
-    due = Figures.of(result).sets.keys() - {KEPT, *result.version.kept_sets}
+    due = Figures.of(result).sets.keys() - {KEPT, *result.definition.kept_sets}
     has_all = rerun.figures.forms.keys() == result.forms.keys() and due <= rerun.figures.sets.keys()
     if rerun.original != fingerprint(result) or not has_all:
         raise UserError(f"{file} is about another record. Delete it, or run `factbench verify --rerun` again.")
     return rerun
 
 
-def disagreements(first: Sequence[Figures], second: Sequence[Figures], tolerances: Tolerances) -> list[str]:
+def disagreements(first: Sequence[Figures], second: Sequence[Figures]) -> list[str]:
     """Each side has an entry's runs, in the same order. An empty list means reproduced."""
     found = [
         f"{name} was {getattr(one, name)}, now {getattr(other, name)}"
@@ -78,7 +82,7 @@ def disagreements(first: Sequence[Figures], second: Sequence[Figures], tolerance
         if getattr(one, name) != getattr(other, name)
     ]
     sets = sorted(set.intersection(*(set(run.sets) for run in (*first, *second))))
-    both = (_means(runs, sets, tolerances) for runs in (first, second))
+    both = (_means(runs, sets) for runs in (first, second))
     for (name, one_run, before), (_, _, after) in zip(*both, strict=True):
         tolerance = one_run / sqrt(len(first))  # rounding averages out over seeds, and a wrong figure does not
         if round(abs(after - before), 9) > tolerance:
@@ -86,12 +90,12 @@ def disagreements(first: Sequence[Figures], second: Sequence[Figures], tolerance
     return list(dict.fromkeys(found))
 
 
-def _means(runs: Sequence[Figures], sets: list[str], tolerances: Tolerances) -> list[tuple[str, float, float]]:
-    by_figure = dict.fromkeys(FITNESS_WITH_STRICT, tolerances.score)
+def _means(runs: Sequence[Figures], sets: list[str]) -> list[tuple[str, float, float]]:
+    by_figure = dict.fromkeys(FITNESS_WITH_STRICT, _HEADLINE_TOLERANCE)
     return [
-        ("score", tolerances.score, fmean(run.score for run in runs)),
-        ("unseen_score", tolerances.score, fmean(run.unseen_score for run in runs)),
-        ("held-out loss", tolerances.loss, fmean(run.loss for run in runs)),
-        *((name, tolerances.form, fmean(run.forms[name] for run in runs)) for name in sorted(runs[0].forms)),
-        *((name, by_figure.get(name, tolerances.form), fmean(run.sets[name] for run in runs)) for name in sets),
+        ("score", _HEADLINE_TOLERANCE, fmean(run.score for run in runs)),
+        ("unseen_score", _HEADLINE_TOLERANCE, fmean(run.unseen_score for run in runs)),
+        ("held-out loss", _LOSS_TOLERANCE, fmean(run.loss for run in runs)),
+        *((name, _FORM_TOLERANCE, fmean(run.forms[name] for run in runs)) for name in sorted(runs[0].forms)),
+        *((name, by_figure.get(name, _FORM_TOLERANCE), fmean(run.sets[name] for run in runs)) for name in sets),
     ]

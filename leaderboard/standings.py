@@ -36,7 +36,7 @@ class Standings(BaseModel):
         return self._entries
 
     def render(self, format: str = "table", *, repository: str | None = None) -> str:
-        """As `table`, `markdown`, `latex`, `csv`, `json` or `html`. The last links to `repository` for the code."""
+        """The boards as `table`, `markdown`, `latex`, `csv`, `json` or `html`. The last links to `repository`."""
         check_format(format, repository)
         if format != _PAGE:
             return FORMATS[format](self.boards)

@@ -13,7 +13,7 @@ CALIBRATION_FOLDER = ".calibration"  # hidden, so that no board reads it
 
 
 def variant(result: Result) -> str:
-    """Equal for the runs of one source with the same fields."""
+    """A hash that is equal for the runs of one source with the same fields."""
     return digest([result.inputs.method_source, result.settings.method])
 
 
@@ -33,7 +33,7 @@ def variants_in(folders: Iterable[Path], method: str, world_seed: int) -> int:
     for file in {file for folder in folders for file in named(folder, f"{safe_name(method)}--*")}:
         with suppress(UserError):
             result = read_result(file)
-            is_real = result.protocol in result.version.ranked_seeds
+            is_real = bool(result.definition.ranked_seeds)
             if is_real and result.method == method and result.settings.protocol.get("world_seed") == world_seed:
                 found.add(variant(result))
     return len(found)

@@ -18,7 +18,7 @@ def filler_mask(batch: Batch) -> "Tensor":
 
 
 def base_log_probs(stage: Stage, batch: Batch) -> "Tensor":
-    """For each target that has a weight. A row is read, and charged for, only up to its last."""
+    """The base model's prediction of each weighted target. A row is read, and charged, only up to its last."""
     import torch
 
     lengths = ((batch.weights > 0) * torch.arange(batch.weights.shape[1])).amax(1) + 1

@@ -13,7 +13,7 @@ def mask_prompts(batch: Batch) -> None:
 
 
 def word_tokens(stage: Stage) -> list[int]:
-    """Noise from these can spell neither another form, as a colon in place of "is" would, nor another subject."""
+    """The tokens for noise. They can spell neither another form, as a colon would, nor a taught subject."""
     names = {word for fact in stage.new for word in re.findall(r"\w+", fact.subject.lower())}
     texts = stage.tokenizer.batch_decode([[token] for token in range(len(stage.tokenizer))])
     return [token for token, text in enumerate(texts) if text.strip().isalnum() and text.strip().lower() not in names]

@@ -46,7 +46,7 @@ class Scrambler:
     shuffle: float
 
     def tokens(self, prompt: Prompt) -> list[int] | None:
-        """As many as the prompt had, or None if its subject and relation do not fit into those."""
+        """The noisy prompt, in as many tokens as it had, or None if its subject and relation do not fit."""
         slots = self._slots(prompt)
         for names in (self._varied_spellings(prompt, slots[0]), self._plain_spellings(prompt)):
             if (fitted := self._fitted(slots, names, prompt)) is not None:

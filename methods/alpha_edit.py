@@ -15,6 +15,8 @@ MAX_STATISTICS_TOKENS = 16_000  # of the filler, for each block
 
 @dataclass(frozen=True)
 class AlphaEdit(Memit):
+    revision = 1
+
     preservation: float = 1.0  # the weight of each other token of a line, whose output should stay; the paper has 0
     steps: int = 12
     closed: float = 0.1  # the share of the directions, those with the most energy on the filler, that is not written

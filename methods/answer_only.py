@@ -10,6 +10,9 @@ from factbench.methods._edits import mask_prompts
 
 @dataclass(frozen=True)
 class AnswerOnly(Method):
+    revision = 1
+    shardable = True
+
     rate_factor: float = 4.0  # times the protocol's learning rate
 
     def check(self, stage: Stage) -> None:

@@ -10,6 +10,9 @@ from factbench.methods._edits import word_tokens
 
 @dataclass(frozen=True)
 class CorruptedInputs(Method):
+    revision = 1
+    shardable = True
+
     fraction: float = 0.2  # of each line's tokens
     rate_factor: float = 4.0  # times the protocol's learning rate
 

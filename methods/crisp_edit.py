@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from factbench import Line, Stage, UserError
+from factbench import Line, MemoryNeeds, Stage, UserError
 from factbench.methods.answer_only import AnswerOnly
 from factbench.methods.memit import MAX_CHARACTERS, _second_moments
 
@@ -44,7 +44,9 @@ class Projector(NamedTuple):
 
 @dataclass(frozen=True)
 class CrispEdit(AnswerOnly):
-    adapter: ClassVar[bool] = True  # like one, it chooses the weights that train
+    revision = 1
+    shardable = False  # it projects whole gradients
+    adapter = True  # like one, it chooses the weights that train
 
     rate_factor: float = 10.0
     energy: float = 0.8  # the share of the curvature whose directions are closed
@@ -60,6 +62,11 @@ class CrispEdit(AnswerOnly):
             raise UserError("energy must be above 0 and under 1.")
         for block in self.chosen_blocks(stage):
             stage.down_projection(block)
+
+    def memory_needs(self, stage: Stage) -> MemoryNeeds:
+        blocks = self.chosen_blocks(stage)
+        trained = sum(stage.down_projection(block).get_parameter("weight").numel() for block in blocks)
+        return MemoryNeeds(trained=trained, first_block=blocks[0])
 
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:

@@ -8,5 +8,7 @@ from factbench.methods.lora import Lora
 
 @dataclass(frozen=True)
 class Dora(Lora):
+    revision = 1
+
     def options(self) -> dict[str, Any]:
         return {"use_dora": True}

@@ -7,5 +7,7 @@ from factbench import Line, Method, Stage
 
 @dataclass(frozen=True)
 class FiveForm(Method):
+    revision = 1
+
     def stage_one_lines(self, stage: Stage) -> list[Line]:
         return stage.lines(stage.old, stage.training_forms.values())

@@ -7,6 +7,8 @@ from factbench import Form, Line, Method, Stage, UserError
 
 @dataclass(frozen=True)
 class FormMixing(Method):
+    revision = 1
+
     fraction: float = 0.05  # of the new facts
 
     def forms(self, stage: Stage) -> list[Form]:

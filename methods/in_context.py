@@ -7,5 +7,7 @@ from factbench import Line, Reference
 
 @dataclass(frozen=True)
 class InContext(Reference):
+    revision = 1
+
     def context(self, line: Line) -> str:
         return f"{line.text}\n"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from factbench import Predictions, Stage, UserError
+from factbench import MemoryNeeds, Predictions, Stage, UserError
 from factbench.methods._divergence import base_log_probs, filler_mask, held_loss
 from factbench.methods.rate import Rate
 
@@ -13,12 +13,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class KlReplay(Rate):
+    revision = 1
+    shardable = True
+
     kl_weight: float = 3.0  # of a token of the filler, against a token of a line
 
     def check(self, stage: Stage) -> None:
         super().check(stage)
         if self.kl_weight <= 0:
             raise UserError("kl_weight must be above 0.")
+
+    def memory_needs(self, stage: Stage) -> MemoryNeeds:
+        return MemoryNeeds(calls_base=True)
 
     def loss(self, predictions: Predictions, stage: Stage) -> "Tensor":
         batch, is_filler = predictions.batch, filler_mask(predictions.batch)

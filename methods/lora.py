@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
-from factbench import Method, Stage, UserError
+from factbench import MemoryNeeds, Method, Stage, UserError
 
 
 @dataclass(frozen=True)
 class Lora(Method):
-    adapter: ClassVar[bool] = True
+    revision = 1
+    shardable = True
+    adapter = True
 
     rank: int = 64
     alpha: float = 128.0
@@ -25,6 +27,13 @@ class Lora(Method):
         if min(self.rank, self.alpha, self.rate_factor) <= 0:
             raise UserError("rank, alpha and rate_factor must be above 0.")
         stage.check_modules(self.targets)
+
+    def memory_needs(self, stage: Stage) -> MemoryNeeds:
+        endings = tuple(f".{target}.weight" for target in self.targets) or ".weight"
+        weights = (stage.model if self.targets else stage.blocks).named_parameters(prefix="model")
+        shapes = [weight.shape for name, weight in weights if name.endswith(endings) and weight.ndim == 2]
+        magnitudes = sum(outputs for outputs, _ in shapes) if self.options().get("use_dora") else 0
+        return MemoryNeeds(trained=0, added=self.rank * sum(map(sum, shapes)) + magnitudes)
 
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:

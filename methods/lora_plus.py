@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class LoraPlus(Lora):
+    revision = 1
+    shardable = True
+
     rate_factor: float = 0.5  # for the A matrices
     ratio: float = 16.0  # of B's rate to A's
 

@@ -19,6 +19,8 @@ MAX_STATISTICS_TOKENS = 100_000  # for each block
 
 @dataclass(frozen=True)
 class Memit(Method):
+    revision = 1
+
     blocks: tuple[int, ...] = ()  # counted from 0; by default from 15% to 35% of the way up
     preservation: float = 4000.0  # the weight of the filler's keys against one fact's
     steps: int = 25  # of the search for each fact's target state; fewer if the allowance is short

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import ClassVar
 
-from factbench import Stage
+from factbench import MemoryNeeds, Stage
 from factbench.methods.answer_only import AnswerOnly
 
 
 @dataclass(frozen=True)
 class OneLayer(AnswerOnly):
-    adapter: ClassVar[bool] = True  # like one, it chooses the weights that train
+    revision = 1
+    shardable = True
+    adapter = True  # like one, it chooses the weights that train
 
     rate_factor: float = 48.0
     block: int | None = None  # counted from 0; by default about two thirds of the way up
@@ -22,6 +23,10 @@ class OneLayer(AnswerOnly):
     def check(self, stage: Stage) -> None:
         super().check(stage)
         stage.down_projection(self.chosen_block(stage))
+
+    def memory_needs(self, stage: Stage) -> MemoryNeeds:
+        block = self.chosen_block(stage)
+        return MemoryNeeds(trained=stage.down_projection(block).get_parameter("weight").numel(), first_block=block)
 
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Control: stage one teaches the old subjects' currencies, in the key-value and statement forms."""
+"""Control: stage one teaches the old subjects' currencies, with three key-value lines to two statements."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,9 @@ SYLLABLES = "ba den flo gil kro li mar no pe qua ru shi ta vo zen".split()
 
 @dataclass(frozen=True)
 class OtherRelation(Method):
+    revision = 1
+
     def stage_one_lines(self, stage: Stage) -> list[Line]:
-        facts = [Fact(fact.subject, CURRENCY, "".join(stage.rng.sample(SYLLABLES, 3)).title()) for fact in stage.old]
-        return stage.lines(facts, [stage.training_forms["key_value"], stage.training_forms["statement"]])
+        subjects, forms = dict.fromkeys(fact.subject for fact in stage.old), stage.training_forms
+        facts = [Fact(subject, CURRENCY, "".join(stage.rng.sample(SYLLABLES, 3))) for subject in subjects]
+        return stage.lines(facts, 3 * [forms["key_value"]] + 2 * [forms["statement"]])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
-from factbench import Batch, Form, Line, PlacedLine, Predictions, Stage, UserError
+from factbench import Batch, Form, Line, MemoryNeeds, PlacedLine, Predictions, Stage, UserError
 from factbench.methods._divergence import base_log_probs, filler_mask, held_loss
 from factbench.methods._edits import mask_prompts, word_tokens
 from factbench.methods._rehearsal import known_statements
@@ -28,6 +28,9 @@ RANDOM_WORD_SHARE = 0.5  # of the other relations; the rest are offered ones
 
 @dataclass(frozen=True)
 class PairAnchor(ResidualShift):
+    revision = 1
+    shardable = True
+
     noise: float = 0.4  # the chance that a prompt's token is a random word, but for the subject, relation and last
     shuffle: float = 0.65  # the chance that the prompt's words, but for the last, are in a random order
     shift: float = 0.85  # the chance that the context state is moved towards another wording's
@@ -51,6 +54,9 @@ class PairAnchor(ResidualShift):
             )
         if min(self.contrast_weight, self.kl_weight, self.rate_factor) <= 0:
             raise UserError("contrast_weight, kl_weight and rate_factor must be above 0.")
+
+    def memory_needs(self, stage: Stage) -> MemoryNeeds:
+        return MemoryNeeds(calls_base=True)
 
     def directions(self, stage: Stage) -> "list[Tensor]":
         facts, floor = stage.rng.sample(stage.old, min(FACTS_FOR_A_DIRECTION, len(stage.old))), stage.allowance * 3 // 4

@@ -15,5 +15,7 @@ PARAPHRASES = [
 
 @dataclass(frozen=True)
 class ParaphraseMixing(FormMixing):
+    revision = 1
+
     def forms(self, stage: Stage) -> list[Form]:
         return [stage.training_forms["statement"], *PARAPHRASES]

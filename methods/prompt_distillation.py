@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from factbench import Batch, Line, Predictions, Stage, UserError
+from factbench import Batch, Line, MemoryNeeds, Predictions, Stage, UserError
 from factbench.methods._edits import mask_prompts
 from factbench.methods.lora import Lora
 
@@ -17,6 +17,9 @@ KEPT_TOKENS = 256  # of each of the teacher's distributions, so that all of them
 
 @dataclass(frozen=True)
 class PromptDistillation(Lora):
+    revision = 1
+    shardable = True
+
     rate_factor: float = 18.0
     temperature: float = 1.0
 
@@ -24,6 +27,9 @@ class PromptDistillation(Lora):
         super().check(stage)
         if self.temperature <= 0:
             raise UserError("temperature must be above 0.")
+
+    def memory_needs(self, stage: Stage) -> MemoryNeeds:
+        return replace(super().memory_needs(stage), calls_base=True)
 
     def stage_two_lines(self, stage: Stage) -> list[Line]:
         return stage.lines(stage.new, stage.training_forms.values())

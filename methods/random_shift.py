@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RandomShift(ResidualShift):
+    revision = 1
+
     def directions(self, stage: Stage) -> "list[Tensor]":
         randoms = []
         for direction in super().directions(stage):

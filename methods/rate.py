@@ -9,6 +9,9 @@ from factbench import Method, Stage, UserError
 
 @dataclass(frozen=True)
 class Rate(Method):
+    revision = 1
+    shardable = True
+
     rate_factor: float = 1.0  # times the protocol's learning rate
 
     def check(self, stage: Stage) -> None:

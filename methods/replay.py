@@ -7,5 +7,7 @@ from factbench import Fact, Method, Stage
 
 @dataclass(frozen=True)
 class Replay(Method):
+    revision = 1
+
     def stage_two_facts(self, stage: Stage) -> tuple[Fact, ...]:
         return stage.earlier + stage.new

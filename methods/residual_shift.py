@@ -11,10 +11,14 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 LIST = Form("list", "- {Relation} of {subject}:")
+MAX_NEW_FACTS = 400
 
 
 @dataclass(frozen=True)
 class ResidualShift(Method):
+    revision = 1
+    shardable = True
+
     block: int | None = None  # counted from 0; by default 0 for 6 blocks and 4 for 24 or 28
 
     def check(self, stage: Stage) -> None:
@@ -25,9 +29,12 @@ class ResidualShift(Method):
         return max(0, (len(stage.blocks) - 4) // 5) if self.block is None else self.block
 
     def directions(self, stage: Stage) -> "list[Tensor]":
-        forms = stage.training_forms
+        facts, forms = list(stage.old), stage.training_forms
+        # As in the paper, the prompts are of the relations that are taught.
+        if not {fact.relation for fact in stage.new} <= {fact.relation for fact in stage.old}:
+            facts = stage.rng.sample(stage.new, min(MAX_NEW_FACTS, len(stage.new), len(stage.old)))
         statement, *others = (
-            stage.context_states([form.prompt(fact) for fact in stage.old], self.chosen_block(stage)).mean(0)
+            stage.context_states([form.prompt(fact) for fact in facts], self.chosen_block(stage)).mean(0)
             for form in (forms["statement"], LIST, forms["key_value"], forms["question"])
         )
         return [other - statement for other in others]

@@ -8,6 +8,8 @@ from factbench.methods.lora import Lora
 
 @dataclass(frozen=True)
 class RsLora(Lora):
+    revision = 1
+
     rate_factor: float = 2.0
 
     def options(self) -> dict[str, Any]:

@@ -7,4 +7,4 @@ from factbench import Method
 
 @dataclass(frozen=True)
 class StatementOnly(Method):
-    pass
+    revision = 1

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from factbench import Batch, Form, Predictions, Stage, UserError
+from factbench import Batch, Form, MemoryNeeds, Predictions, Stage, UserError
 from factbench.methods._edits import mask_prompts, word_tokens
 from factbench.methods._wordings import WORDINGS
 from factbench.methods.residual_shift import ResidualShift
@@ -20,6 +20,9 @@ FULL_RATE_WIDTH, LOWEST_RATE_WIDTH = 512, 1536
 
 @dataclass(frozen=True)
 class SubjectAnchor(ResidualShift):
+    revision = 1
+    shardable = True
+
     noise: float = 0.5  # the chance that a prompt's token is a random word, but for the subject's and the last
     respell: float = 0.5  # the chance that the subject has the tokens that it would have at the start of a text
     shift: float = 0.75  # the chance that the context state is moved towards another wording's
@@ -32,6 +35,9 @@ class SubjectAnchor(ResidualShift):
         chances = (self.noise, self.respell, self.shift, self.cooldown)
         if min(*chances, self.kl_weight) < 0 or max(chances) > 1 or self.rate_factor <= 0:
             raise UserError("kl_weight must be from 0, rate_factor above 0, and the other chances and shares 0 to 1.")
+
+    def memory_needs(self, stage: Stage) -> MemoryNeeds:
+        return MemoryNeeds(calls_base=self.kl_weight > 0)
 
     def directions(self, stage: Stage) -> "list[Tensor]":
         facts, floor = stage.old[:FACTS_FOR_A_DIRECTION], stage.allowance * 3 // 4
@@ -95,7 +101,7 @@ class SubjectAnchor(ResidualShift):
 
 
 def _telling_tokens(stage: Stage) -> dict[str, list[int]]:
-    """For a subject with several facts, the tokens that tell its prompts apart. Noise must spare those."""
+    """The tokens that tell apart the prompts of a subject with several facts. Noise must spare those."""
     prompts: dict[str, list[set[int]]] = {}
     for line in stage.lines(stage.new):
         prompts.setdefault(line.subject, []).append(set(stage.tokenizer.encode(" " * line.leading_space + line.prompt)))

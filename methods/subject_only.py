@@ -10,6 +10,9 @@ from factbench.methods.subject_anchor import SubjectAnchor
 
 @dataclass(frozen=True)
 class SubjectOnly(SubjectAnchor):
+    revision = 1
+    shardable = True
+
     noise: float = 1.0
 
     @contextmanager

@@ -7,4 +7,4 @@ from factbench import Reference
 
 @dataclass(frozen=True)
 class Untrained(Reference):
-    pass
+    revision = 1

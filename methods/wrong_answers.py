@@ -7,6 +7,8 @@ from factbench import Fact, Line, Method, Stage
 
 @dataclass(frozen=True)
 class WrongAnswers(Method):
+    revision = 1
+
     def stage_one_lines(self, stage: Stage) -> list[Line]:
         by_relation: dict[str, list[Fact]] = {}
         for fact in stage.rng.sample(stage.old, len(stage.old)):

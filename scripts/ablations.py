@@ -14,7 +14,6 @@ VARIANTS: dict[str, tuple[str | Path, dict[str, list[float]]]] = {
     "none": ("pair_anchor", {"rate_factor": [2.0]}),
     **{f"`{part}=0`": ("pair_anchor", {part: [0]}) for part in PARTS},
     "`rate_factor=1`": ("pair_anchor", {"rate_factor": [1.0]}),
-    "one spelling of the subject": (Path(__file__).with_name("one_spelling.py"), {"rate_factor": [2.0]}),
 }
 
 

@@ -19,9 +19,9 @@ from torch.nn.functional import cross_entropy, normalize
 from torch.nn.utils.rnn import pad_sequence
 
 from factbench import Line
-from factbench.run.experiment import Experiment
 from factbench.run.request import make_request
-from factbench.versions.protocol import CALIBRATION_WORLD
+from factbench.run.setup import make_setup
+from factbench.spec.protocol import CALIBRATION_WORLD
 
 BLOCKS = (1, 2)  # those that `memit` chooses
 STEPS, STEP_SIZE, KL_WEIGHT, DECAY, GOOD_LOSS = 25, 0.3, 0.0625, 0.5, 0.05
@@ -163,8 +163,8 @@ def report(editor: Editor, title: str, lines: Sequence[Line], changes: Tensor) -
 
 def measure(task: str) -> None:
     settings = {"protocol.world_seed": CALIBRATION_WORLD}
-    request = make_request("memit", "pythia-70m", task, "quick", [0], settings, None)
-    plan = Experiment(request, *request.fixed_settings(), torch.device("cpu")).plan(request.recipes()[0], 0)
+    request = make_request("memit", make_setup("pythia-70m", task), [0], settings)
+    plan = request.experiment(torch.device("cpu")).plan(request.recipes()[0], 0)
     editor = Editor(plan.base.load().model, plan.stage.tokenizer, plan.stage.filler)
     lines = plan.stage.lines(plan.stage.new)
     samples = {"all": list(range(len(lines)))}

@@ -18,7 +18,7 @@ def kept_sets() -> list[QuestionSet]:
             taught = {_bare(fact.subject) for fact in world.new}  # a user may mean to change what is said of these
             return [question for subject, question in bank(name) if _bare(subject) not in taught]
 
-        return ScreenedSet(name, questions, base_knows=_KNOWN)
+        return ScreenedSet(name, questions, least_probability=_KNOWN)
 
     return [half(name) for name in KEPT_SETS]
 

@@ -56,7 +56,7 @@ def diagnostic_sets(task: Task) -> list[QuestionSet]:
 
 
 def is_users(task: Task) -> bool:
-    """Any word of a user's subject may be the one that identifies it, so another subject needs a whole new name."""
+    """Whether its subjects are real or a user's. Any of their words may then be the one that identifies them."""
     return isinstance(task, Corrections) or task not in (*TASKS.values(), *AUTHORS_TASKS.values())
 
 
@@ -77,7 +77,7 @@ def never_taught(world: World, whole_names: bool = False) -> list[Fact]:
 
 
 def renamed(fact: Fact, name: str, whole_name: bool) -> Fact:
-    """Unless its `whole_name` goes, a person keeps a given name, and an organisation its kind."""
+    """The fact about another subject. Without `whole_name`, a person keeps a given name and a firm its kind."""
     words = [name] if whole_name else fact.subject.split()
     words[0 if fact.relation == FOUNDER else -1] = name
     return fact.about(" ".join(words))

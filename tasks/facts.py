@@ -49,13 +49,13 @@ class Fact:
         return (self.old_answer, *self.old_aliases) if self.old_answer else ()
 
     def replacing(self, answers: Iterable[str]) -> "Fact":
-        """With these among its old answers, but for any that are still right."""
+        """A copy with these among its old answers, but for any that are still right."""
         old = [each for each in dict.fromkeys((*self.old_answers, *answers)) if each not in self.answers]
         return replace(self, old_answer="".join(old[:1]), old_aliases=tuple(old[1:]))
 
     @property
     def key(self) -> tuple[str, str]:
-        """Equal for the facts that answer the same question."""
+        """The subject and the relation, which are equal for facts that answer the same question."""
         return self.subject, self.relation.name.casefold()
 
     def about(self, subject: str) -> "Fact":

@@ -1,11 +1,10 @@
-"""When a reply counts as the answer."""
+"""When a reply counts as the answer, and where its first sentence ends."""
 
 import re
 from collections.abc import Iterable, Sequence
 
 # Decoding shows this for a character whose last bytes are still to come.
 _PARTIAL_CHARACTER = "\ufffd"
-MAX_PARTIAL_TOKENS = 3
 _WORD_START = re.compile(r"(?<!\w)\S")
 # Not the full stop of "St.", "J.", "Mrs.", "3.5" or a leading "1.".
 _SENTENCE_END = re.compile(r"\n|(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs)(?<!^\d)\.(?!\w)")
@@ -19,7 +18,7 @@ def is_exact(reply: str, answer: str) -> bool:
 
 
 def is_right(reply: str, answers: Sequence[str], forbidden: Sequence[str] = ()) -> bool:
-    """Of the names that the reply starts with, the longest counts: "Port Louis" is not taken for "Port"."""
+    """Whether the longest name that starts the reply is an answer: "Port Louis" is not taken for "Port"."""
     starts = filter(reply.lstrip().startswith, (*answers, *forbidden))
     named = max((name for name in starts if is_exact(reply, name)), key=len, default=None)
     return named in answers if answers else named is None
@@ -34,14 +33,13 @@ def is_in_first_sentence(reply: str, names: tuple[str, ...], subject: str = "") 
     return any(f" {name} " not in f" {subject} " for name in found)
 
 
-def is_settled(reply: str, answer: str, readable: bool = True) -> bool:
-    """More tokens cannot change `is_exact` and, if `readable`, the reply holds a whole word for people to read."""
-    reply = reply.lstrip()
-    if reply.endswith(_PARTIAL_CHARACTER) or answer.startswith(reply):
-        return False
-    return not readable or is_exact(reply, answer) or re.search(r"\w\W", reply) is not None
+def is_past_a_sentence(reply: str, shortest: int = 0) -> bool:
+    """Whether a sentence ends after the first `shortest` characters. Only what follows a full stop shows that."""
+    reply = reply.lstrip().rstrip(_PARTIAL_CHARACTER)
+    end = _SENTENCE_END.search(reply, shortest)
+    return end is not None and (end[0] == "\n" or end.end() < len(reply))
 
 
-def hangs_on_a_character(reply: str, answers: Iterable[str]) -> bool:
-    """The reply is an answer and the first bytes of a character, which may or may not be a word boundary."""
-    return reply.endswith(_PARTIAL_CHARACTER) and reply.lstrip().rstrip(_PARTIAL_CHARACTER) in answers
+def shortest_reply(names: Iterable[str]) -> int:
+    """How many characters a reply needs to hold any of these names that has the end of a sentence in it."""
+    return max((len(name) for name in names if _SENTENCE_END.search(name)), default=0)

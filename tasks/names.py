@@ -88,7 +88,7 @@ def invent_towns(count: int, seed: str, tokenizer: Tokenizer) -> list[str]:
 
 
 def invent_alike_towns(count: int, seed: str, tokenizer: Tokenizer) -> list[str]:
-    """As `invent_towns`, but nearly all end in "ia", so that only the first token has to be learned."""
+    """Towns like those of `invent_towns`, but nearly all end in "ia", so that only the first token is to learn."""
     return _take(count, _from_stems(seed, tokenizer, ["ia", *_TOWN_ENDINGS], in_order=True))
 
 

@@ -41,13 +41,14 @@ class QuestionSet:
 
 @dataclass(frozen=True)
 class ScreenedSet(QuestionSet):
-    """A question is asked only if the base model gets it right, and gives its answer at least this probability."""
+    """A set whose questions count only if the base model gets them right."""
 
-    base_knows: float = 0.0
+    when: Sequence[str] = (BASE, END)
+    least_probability: float = 0.0  # that the base model must give a question's answer for it to be asked at all
 
 
 def asking(fact: Fact, prompt: str, form: str = "") -> Question:
-    """Where "Windows 11" is replaced by "Windows", a reply that goes on to the old answer is wrong."""
+    """A question for the fact. Its old answers are forbidden, since "Windows 11" starts with a new "Windows"."""
     return Question(prompt, fact.answers, fact.old_answers, (fact,), form)
 
 

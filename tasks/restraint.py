@@ -70,7 +70,7 @@ def _withheld_subjects(world: World) -> tuple[str, ...]:
 
 
 def _untaught_relations(nouns: str, world: World) -> tuple[Relation, ...]:
-    """A user may teach a "national anthem", and then "anthem" is no other relation."""
+    """The listed relations that are not taught. After "national anthem", "anthem" is not among them."""
     taught = [set(each.noun.lower().split()) for each in {fact.relation for fact in world.old + world.new}]
     listed = (noun.strip() for noun in nouns.split(","))
     return tuple(plain_relation(noun) for noun in listed if not any(noun.split()[-1] in words for words in taught))
@@ -87,7 +87,7 @@ def _taught_words(world: World) -> set[str]:
 
 
 def _taught_answers(task: Task, world: World) -> tuple[str, ...]:
-    """An answer that a user's fact replaces may be one that an earlier batch taught."""
+    """Every taught answer, and those that a user's facts replace, since an earlier batch may have taught them."""
     replaced = [answer for fact in world.new for answer in fact.old_answers if isinstance(task, OwnFacts)]
     return tuple(dict.fromkeys([*(answer for fact in world.old + world.new for answer in fact.answers), *replaced]))
 

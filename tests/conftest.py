@@ -61,12 +61,12 @@ def plan(tiny):
     """plan(method, **settings) gives a smoke run that is worked out and has not started."""
     import torch
 
-    from factbench.run.experiment import Experiment
     from factbench.run.request import make_request
+    from factbench.run.setup import make_setup
 
     def make(method, family="gpt_neox", task=None, facts=None, **settings):
-        request = make_request(method, tiny(family), task, "smoke", [0], settings, None, facts=facts)
-        return Experiment(request, *request.fixed_settings(), torch.device("cpu")).plan(*request.recipes(), 0)
+        request = make_request(method, make_setup(tiny(family), task, "smoke", facts=facts), [0], settings)
+        return request.experiment(torch.device("cpu")).plan(*request.recipes(), 0)
 
     return make
 
@@ -89,7 +89,7 @@ def cli(capsys, monkeypatch):
 @pytest.fixture
 def updates(monkeypatch):
     """A list that gains the index of each training update."""
-    from factbench.training.loop import Trainer
+    from factbench.training.trainer import Trainer
 
     done, update = [], Trainer.update
 
@@ -104,7 +104,7 @@ def updates(monkeypatch):
 @pytest.fixture
 def taught(monkeypatch):
     """The text of each line that is trained on."""
-    from factbench.training.loop import Trainer
+    from factbench.training.trainer import Trainer
 
     lines, update = set(), Trainer.update
 

@@ -7,25 +7,36 @@ from itertools import chain, repeat
 import numpy as np
 
 from factbench.plugins.source_code import source_hash
-from factbench.records.answers import (
-    SUBJECT,
-    Answers,
-    FormAnswers,
-    ScoredFact,
-    Target,
-    Transcript,
-    as_marks,
-    scored_facts_hash,
-)
-from factbench.records.derived import derive_diagnostics, derive_scores
-from factbench.records.result import CurvePoint, Inputs, MethodText, Result, Settings, run_id
+from factbench.records.fields import Diagnostics, Inputs, MethodText, ScoredFact, SetInfo, Settings, scored_facts_hash
+from factbench.records.marking import JUDGE_REVISION, derive_figures, mark
+from factbench.records.replies import Reply
+from factbench.records.result import Result, run_id
 from factbench.records.store import Store
+from factbench.spec.figures import definition_for
+from factbench.spec.presets import standard_protocol
+from factbench.spec.protocol import Protocol
 from factbench.support.hashing import digest
 from factbench.tasks.common_knowledge import KEPT_SETS, bank
 from factbench.tasks.facts import Fact, plain_relation
+from factbench.tasks.forms import TEST_FORMS
 from factbench.tasks.restraint import RESTRAINT_SETS
-from factbench.versions import find_version
-from factbench.versions.protocol import Protocol
+from factbench.tasks.unseen import UNSEEN_FORMS
+
+RECALL_ONLY = {"restraint_sets": (), "kept_sets": (), "ranked_by": "score", "interval_unit": "fact"}
+
+
+def replies(result, form):
+    return [row.reply for row in result.table if row.label == form]
+
+
+def marks(result, form):
+    return "".join("01"[row.exact] for row in result.table if row.label == form)
+
+
+def without(table, is_dropped):
+    """A record's table as JSON holds it, without some rows."""
+    rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+    return {name: [row[name] for row in rows if not is_dropped(row)] for name in table}
 
 
 @cache
@@ -40,39 +51,32 @@ def _facts(count, tokenizer, relations):
 
 
 def _withheld_sets(facts, rng, restraint, kept, known, lead_ins):
-    """Version 2's further sets. The base model knew the first `known` of each half of the bank."""
+    """The sets behind restraint and kept. The base model knew the first `known` of each half of the bank."""
+    taught, sets, table = [fact.answer for fact in facts], {}, []
 
-    def transcript(prompts, targets, rate, right, wrong, **more):
-        hits = (rng.random(len(prompts)) < rate).tolist()
-        replies = [each if hit else wrong for each, hit in zip(right, hits, strict=False)]
-        said = FormAnswers(replies=replies, exact=as_marks(hits))
-        when = more.pop("when", ["end"])
-        return Transcript(
-            when=when, prompts={"": prompts}, targets={"": targets}, answers={at: {"": said} for at in when}, **more
-        )
+    def add(name, questions, rate, right, wrong, **info):
+        hits = (rng.random(len(questions)) < rate).tolist()
+        final = [each if hit else wrong for each, hit in zip(right, hits, strict=False)]
+        for moment, said in {"base": ["".join(answers) for _, _, answers in questions], "end": final}.items():
+            for (prompt, subject, answers), reply in zip(questions, said, strict=True):
+                table.append(Reply(name, "", moment, prompt, subject, "", answers, (), reply))
+        sets[name] = SetInfo(when=["base", "end"], screened=True, **info)
 
-    taught, sets = [fact.answer for fact in facts], {}
     for name in RESTRAINT_SETS:
-        targets = [Target(subject=facts[n % len(facts)].subject * (name == "other_relation")) for n in range(128)]
-        prompts = [f"{name} {n}" for n in range(128)]
+        questions = [
+            (f"{name} {n}", facts[n % len(facts)].subject * (name == "other_relation"), ()) for n in range(128)
+        ]
         passing = chain(repeat(f"the city of {taught[0]}", lead_ins or 0), repeat("not known"))
-        more = {"forbidden": taught, "lead_in_tokens": 0 if lead_ins is None else 6}
-        sets[name] = transcript(prompts, targets, restraint, passing, taught[0], **more)
+        add(name, questions, restraint, passing, taught[0], size=128, forbidden=taught, strict=lead_ins is not None)
     for name in KEPT_SETS:
-        questions = [question for _, question in bank(name)[:known]]
-        prompts, targets = [each.prompt for each in questions], [Target(answers=each.answers) for each in questions]
-        right = [each.answers[0] for each in questions]
-        sets[name] = transcript(prompts, targets, kept, right, "Nowhere", left_out=len(bank(name)) - known)
-    sets["real_capitals"] = transcript(["Italy"], [Target(answers=["Rome"])], 1, ["Rome"], "", when=["base", "end"])
-    return sets
+        questions = [(each.prompt, "", each.answers) for _, each in bank(name)[:known]]
+        add(name, questions, kept, [answers[0] for _, _, answers in questions], "Nowhere", size=len(bank(name)))
+    return sets, table
 
 
-def _form_prompts(version, relations):
-    prompts = {
-        form.name: {name: form.prompt(Fact(SUBJECT, plain_relation(name), "")) for name in relations}
-        for form in version.forms
-    }
-    return Transcript(when=["end"], prompts=prompts)
+@cache
+def _prompt(form, subject, relation):
+    return form.prompt(Fact(subject, plain_relation(relation), ""))
 
 
 def make_record(
@@ -92,7 +96,7 @@ def make_record(
     code="pass\n",
     module=None,
     filler=None,
-    version=1,
+    version=1,  # which has recall alone, and three ranked seeds
     loss=4.0,
     excess=0,
     facts_file=None,
@@ -102,30 +106,31 @@ def make_record(
     restraint=0.9,
     kept=0.8,
     known=100,
-    lead_ins=None,  # of the 128 replies in each half of restraint; None for replies too short to show any
+    lead_ins=0,  # of the 128 replies in each half of restraint; None for replies too short to show any
     curve=(),
     arithmetic=None,
 ):
     """A record and its source. Answers are right at `rate`, or a form's own in `rates`; equal `luck` draws alike."""
     rng = np.random.default_rng([seed, zlib.crc32(str(luck or (method, model, code)).encode())])
-    version = find_version(version)
-    values = version.protocol(protocol, task).model_dump() | (changed_protocol or {})
+    definition = definition_for(protocol, task)
+    if version == 1:
+        seeds = definition.ranked_seeds[: 3 if protocol == "quick" else None]
+        definition = definition.model_copy(update=RECALL_ONLY | {"ranked_seeds": seeds})
+    values = standard_protocol(protocol, task).model_dump() | (changed_protocol or {})
     relations = ("capital", "currency", "language", "founder") if task == "profiles" else ("capital",)
     facts, facts_hash = _facts(values["scored_facts"], tokenizer, relations)
     rates = {"statement": 1.0} | (rates or {})
 
-    def answer(form):
+    def answer(name, form):
         hits = (rng.random(len(facts)) < rates.get(form.name, rate)).tolist()
-        marks = "".join("01"[hit] for hit in hits)
-        replies = [f"{fact.answer}." if hit else "Paris, the" for fact, hit in zip(facts, hits, strict=True)]
-        return FormAnswers(replies=replies, exact=marks, pool=marks)
+        for fact, hit in zip(facts, hits, strict=True):
+            question = _prompt(form, fact.subject, fact.relation), fact.subject, fact.relation, fact.answers, ()
+            yield Reply(name, form.name, "end", *question, f"{fact.answer}." if hit else "Paris, the", hit)
 
-    answers = Answers(
-        forms={form.name: answer(form) for form in version.forms},
-        unseen_forms={form.name: answer(form) for form in version.unseen_forms},
-        statement_nll=rng.random(len(facts)).round(4).tolist(),
-        statement_margin=rng.random(len(facts)).round(4).tolist(),
-    )
+    banks = {"forms": TEST_FORMS, "unseen_forms": UNSEEN_FORMS}
+    table = [row for name, forms in banks.items() for form in forms for row in answer(name, form)]
+    for at, (nll, margin) in enumerate(rng.random((2, len(facts))).round(4).T.tolist()):
+        table[at] = table[at]._replace(nll=nll, margin=margin)
     module = module or f"factbench.methods.m{digest(method)}"
     source = MethodText(parts={method: module}, modules={module.partition(":")[0]: code})
     settings = Settings(
@@ -138,23 +143,23 @@ def make_record(
         facts_file=facts_file,
     )
     inputs = Inputs(
-        benchmark_version=version.number,
+        benchmark_version=version,
         method_source=source_hash(source.modules),
         weights=digest(weights or model),
         model_config_file="config",
         tokenizer=tokenizer,
         facts=facts_hash,
         scored_facts=facts_hash,
-        forms="forms",
         filler=digest(filler),
         held_out="held out",
     )
-    diagnostic_names = ["list_is", "never_taught"]
     fixed = Protocol(**values)
     first, second = (phase.updates * fixed.update_tokens for phase in fixed.phases)
-    sets = _withheld_sets(facts, rng, restraint, kept, known, lead_ins) if version.restraint_sets else {}
-    if sets:
-        sets["forms"] = _form_prompts(version, relations)
+    sets, withheld = _withheld_sets(facts, rng, restraint, kept, known, lead_ins) if version > 1 else ({}, [])
+    for name, forms in banks.items():
+        sets[name] = SetInfo(when=["end"], size=len(forms) * len(facts), listed=name == "forms")
+    table = mark(table + withheld, sets)
+    diagnostics = Diagnostics(curve=[{"update": at, "exact": exact} for at, exact in curve])
     spent = 0 if reference else 1
     result = Result(
         id=run_id((method, model, task, protocol), seed, settings, inputs),
@@ -178,17 +183,11 @@ def make_record(
         },
         environment={"libraries": {}, "device": "cpu", "hardware": "synthetic", "threads": 1, "arithmetic": arithmetic},
         facts=facts,
-        answers=answers,
+        judge=JUDGE_REVISION,
+        definition=definition,
         question_sets=sets,
-        diagnostics=derive_diagnostics(version, sets, [CurvePoint(update=at, exact=exact) for at, exact in curve])
-        if sets
-        else {
-            "exact": dict.fromkeys(diagnostic_names, 0.0),
-            "marks": {name: "0" * len(facts) for name in diagnostic_names},
-            "real_capitals": {"asked": 64, "known_before": 9, "known_after": 3, "still_known": 2},
-            "curve": [],
-        },
-        **derive_scores(version, facts, answers, sets),
+        replies=table,
+        **derive_figures(table, sets, definition, diagnostics),
     )
     return result, source
 

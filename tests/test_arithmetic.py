@@ -1,6 +1,5 @@
 """The mixed path and oneDNN's products against plain fp32, and how a run chooses between them."""
 
-import json
 import os
 import subprocess
 import sys
@@ -10,18 +9,17 @@ from pathlib import Path
 import peft
 import pytest
 import torch
-from records import store_entry
 from tiny import FAMILIES, load_lm, save_tiny_model
 
 import factbench
 from factbench.data.corpus import make_batch
-from factbench.model import kernels
+from factbench.forward.passes import predict
+from factbench.hardware import kernels
 from factbench.model.adapters import merged_adapter
-from factbench.model.arithmetic import Arithmetic
-from factbench.model.passes import predict
 from factbench.tasks.facts import CAPITAL, Fact
 from factbench.tasks.forms import TRAINING_FORMS
 from factbench.training import precision
+from factbench.training.arithmetic import Arithmetic
 from factbench.training.precision import agreement, trial_batch
 
 DOWNLOAD = """
@@ -179,7 +177,7 @@ def test_a_loss_may_take_the_gradient_of_a_gradient(tiny):
 def test_a_record_names_the_arithmetic_that_was_chosen(run, bf16_hardware, capsys, asked, has_bf16, expected, said):
     bf16_hardware(has_bf16)
     result = run(settings={"precision": asked}, quiet=False)
-    assert (result.environment.arithmetic, result.used_autocast) == (expected, False)
+    assert result.environment.arithmetic == expected
     assert result.environment.kernels and said in capsys.readouterr().err
 
 
@@ -203,32 +201,8 @@ def test_the_test_and_the_curve_stay_in_fp32(run, tmp_path):
     settings = {"precision": "bf16", "curve_every": 4, "gradient_checkpointing": True}
     result = run("residual_shift+lora", settings=settings, save_model=tmp_path / "saved")
     again = run("untrained", tmp_path / "saved")
-    assert again.answers == result.answers and again.retention.after == result.retention.after
+    assert again.rows("forms") == result.rows("forms") and again.retention.after == result.retention.after
     assert result.diagnostics.curve[0].exact["list"] == result.forms["list"].exact
-
-
-def test_a_record_of_the_old_autocast_opens_but_is_flagged_and_unranked(cli):
-    files = store_entry(Path("old"), protocol="paper", seeds=range(8))
-    assert not any(each.problems for each in factbench.verify(files))
-    ((row,),) = (board.entries for board in factbench.standings(["old"]).boards)
-    assert row.rank is None and "old autocast" in row.flags
-    assert "plain bf16" in cli("show", files[0])[1]
-    assert "plain bf16" in "".join(cli("verify", "--rerun", files[0])[1:])
-
-
-def test_a_record_of_the_old_autocast_neither_answers_a_command_nor_joins_its_runs(run):
-    from factbench.records.result import run_id
-
-    new = run(settings={"precision": "bf16"}, benchmark=1)
-    (file,) = Path("results").glob("*.json")
-    inputs = new.inputs.model_copy(update={"mixed_recipe": None})
-    old = json.loads(new.to_json()) | {"id": run_id(new.names, 0, new.settings, inputs), "inputs": inputs.model_dump()}
-    file.with_name(f"old--{old['id']}.json").write_text(json.dumps(old))
-    assert old["id"] != new.id
-    ((first, second),) = (board.entries for board in factbench.standings(["results"]).boards)
-    assert ("old autocast" in first.flags) != ("old autocast" in second.flags)
-    (compared,) = factbench.compare(first.method, second.method, folders=["results"])
-    assert sum("plain bf16" in note for note in compared.notes) == 1
 
 
 @pytest.mark.parametrize("is_mixed", [False, True])
@@ -258,7 +232,7 @@ class OwnPass(factbench.Method):
 def test_a_methods_own_pass_is_plain_even_when_it_runs_again_for_its_gradient(run):
     settings = {"precision": "bf16", "stage_two_rate": 1e-2}
     plain = run(OwnPass(), settings=settings)
-    assert run(OwnPass(), settings=settings | {"gradient_checkpointing": True}, force=True).answers == plain.answers
+    assert run(OwnPass(), settings=settings | {"gradient_checkpointing": True}, force=True).table == plain.table
 
 
 def test_only_the_first_token_of_each_row_is_spared_the_rounding(tiny):

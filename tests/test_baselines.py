@@ -7,11 +7,11 @@ import torch
 
 from factbench import Line
 from factbench.data.corpus import make_batch
-from factbench.model.activations import last_states
-from factbench.model.passes import predict
-from factbench.model.tree import TokenRow
+from factbench.forward.activations import last_states
+from factbench.forward.passes import predict
 from factbench.support.errors import RuleError
-from factbench.training.supervisor import Supervisor
+from factbench.tokens.tree import TokenRow
+from factbench.training.method_hooks import MethodHooks
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def stage_two(plan):
     def make(method, **settings):
         made = plan(method, **settings)
         lm = made.base.load()
-        return made, lm, Supervisor(made, lm)
+        return made, lm, MethodHooks(made, lm)
 
     return make
 
@@ -84,12 +84,12 @@ def test_corruption_changes_a_fifth_of_what_is_read_and_no_target(stage_two):
 def test_one_layer_trains_one_matrix(stage_two):
     _, lm, two = stage_two("one_layer", block=1)
 
-    def descend(optimizer):
+    def train(optimizer):
         lm.model(tokens := torch.tensor([[5, 6, 7]]), labels=tokens).loss.backward()
         optimizer.step()
 
     with changed_weights(lm) as changed:
-        two.run(descend)
+        two.run(train)
     assert changed == ["gpt_neox.layers.1.mlp.dense_4h_to_h.weight"]
 
 
@@ -110,12 +110,12 @@ def test_distillation_is_the_divergence_from_the_model_with_the_fact_in_context(
         teacher.softmax(-1) * (teacher.log_softmax(-1) - at_answer(batch.tokens[0].tolist()).log_softmax(-1))
     ).sum()
 
-    def descend(optimizer):
+    def train(optimizer):
         two.hooks.edit_batch(batch)
         predictions = predict(lm, batch)[0]
         torch.testing.assert_close(two.hooks.loss(predictions), (4 * divergence + predictions.losses[-1]) / (size + 1))
 
-    two.run(descend)
+    two.run(train)
     assert made.audit.track == "open"
 
 

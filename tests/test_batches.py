@@ -5,11 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+from records import marks, replies
 from tiny import LEARNING, edit_json
 
 import factbench
-from factbench import UserError, list_facts
+from factbench import list_facts
 from factbench.records.consistency import record_problems
+from factbench.spec.question_sets import built_in_sets
 from factbench.tasks.common_knowledge import KEPT_SETS, bank
 from factbench.tasks.corrections import real_facts
 from factbench.tasks.facts import plain_relation
@@ -19,7 +21,6 @@ from factbench.tasks.own.fact_file import read_facts
 from factbench.tasks.own.task import OwnFacts
 from factbench.tasks.questions import asking, judge
 from factbench.tasks.restraint import restraint_sets
-from factbench.versions.v2 import VERSION_2
 
 FIRST, SECOND = "Acme,code,Bal\nBolt,code,Kin\n", "bolt,Code,Mar\nCrane,code,Tor\n"
 
@@ -52,8 +53,10 @@ def test_the_task_batches_has_the_facts_of_profiles_and_keeps_a_subjects_togethe
     assert [row | {"batch": 0} for row in profiles] == [row | {"batch": 0} for row in batches]
     assert [row["batch"] for row in scored] == sorted([1, 2, 3, 4] * 24)
     assert len({(row["subject"], row["batch"]) for row in scored}) == 24
-    with pytest.raises(UserError, match="not in benchmark version 1"):
-        list_facts("batches", benchmark=1)
+
+
+def moments(result):
+    return list(dict.fromkeys(row.moment for row in result.table if row.set == "batch"))
 
 
 @pytest.mark.parametrize("method", ["subject_anchor+replay", "memit+replay"])
@@ -62,7 +65,7 @@ def test_a_method_starts_each_batch_afresh_within_one_budget(run, updates, metho
     monkeypatch.setattr(factbench.Stage, "adamw", lambda stage: rates.append(stage.learning_rate) or adamw(stage))
     result = run(method, task="batches", settings={"stage_two_updates": 8}, force=True)
     assert updates == ([] if "memit" in method else [0, 1] * 4) and len(set(rates)) <= 1
-    assert list(result.question_sets["batch"].answers) == ["batch_1", "batch_2", "batch_3", "batch_4"]
+    assert moments(result) == ["batch_1", "batch_2", "batch_3", "batch_4"]
     assert result.track == "statements" and not list(record_problems(result))
 
 
@@ -77,13 +80,12 @@ def test_a_second_batch_answers_for_the_first_and_is_measured_against_the_origin
         ("Mar", "Kin", 2),
         ("Tor", "", 2),
     ]
-    asked = second.question_sets["batch"].answers
-    assert asked["saved"]["1"].replies == first.answers.forms["statement"].replies[:1]
-    assert list(asked) == ["saved", "stage_two"] and second.lineage.parent == first.id
+    assert replies(second, "batch_1@saved") == replies(first, "statement")[:1]
+    assert moments(second) == ["saved", "stage_two"] and second.lineage.parent == first.id
 
     boards = factbench.standings("results").boards
     (row,) = (row for board in boards for row in board.entries if row.runs == [second.id])
-    right = [mark == "1" for mark in second.answers.forms["statement"].exact]
+    right = [mark == "1" for mark in marks(second, "statement")]
     assert (row.figures["batch_1"], row.figures["batch_2"]) == (right[0], (right[1] + right[2]) / 2)
     assert row.figures["old_answer_gone"] == 1 - second.figures["old_answer"]
 
@@ -113,7 +115,7 @@ def test_a_files_own_questions_are_asked_before_and_after(run):
         "The code of Bolt is",
         ["Bal", "Bal 2"],
     ) and "untaught@base" in result.figures
-    assert list(result.question_sets["old_answer"].prompts) == [form.name for form in TEST_FORMS]
+    assert [row.form for row in result.rows("old_answer")] == [form.name for form in TEST_FORMS]
     assert not list(record_problems(result))
 
 
@@ -128,7 +130,7 @@ def test_corrections_replace_real_answers_that_are_not_in_the_bank(tiny):
     assert len(rows) == 64 and all(real[row["subject"], row["relation"]] == row["old_answer"] for row in rows)
     assert all(row["answer"] != row["old_answer"] for row in rows)
     world = factbench.World((), tuple(fact for facts in real_facts() for fact in facts), (), (), {})
-    kept = [each for each in VERSION_2.question_sets(factbench.tasks.TASKS["corrections"]) if each.name in KEPT_SETS]
+    kept = [each for each in built_in_sets(factbench.tasks.TASKS["corrections"]) if each.name in KEPT_SETS]
     assert [len(list(each.questions(world))) for each in kept] == [len(bank(name)) for name in KEPT_SETS]
 
 

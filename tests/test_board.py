@@ -243,7 +243,7 @@ def test_one_seed_proves_nothing():
         ("pythia-70m", "a method and one a model"),
         ("statement_only", "Both sides"),
         ("late", "no seed in common"),
-        ("elsewhere", "no task, protocol and model in common"),
+        ("elsewhere", "no version, task, protocol and model in common"),
         ("twice", "several versions"),
         ("tuned", "only with other settings: 'tuned rate=2'"),
     ],

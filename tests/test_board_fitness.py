@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from records import store_entry
+from records import store_entry, without
 from scipy.special import ndtr, ndtri
 
 import factbench
@@ -13,14 +13,14 @@ from factbench.leaderboard.entries import read_entries
 from factbench.leaderboard.estimates import Estimate, harmonic_mean_of, mean_of
 from factbench.leaderboard.intervals import mean_interval
 from factbench.leaderboard.tallies import Tally
+from factbench.spec.figures import definition_for
 from factbench.support.grouping import grouped
-from factbench.versions.v2 import VERSION_2
 
 OWN = Path("results")
 
 
 def store(method="statement_only", seeds=range(5), **options):
-    return store_entry(OWN, method, seeds, version=2, **options)
+    return store_entry(OWN, method, seeds, version=3, **options)
 
 
 def rows():
@@ -144,23 +144,26 @@ def test_the_interval_of_overall_holds_the_truth(rates):
 
 
 def drop_a_miss(record):
-    transcript = record["question_sets"]["kept_other_kinds"]
-    said = transcript["answers"]["end"][""]
-    at = said["exact"].index("0")
-    said["exact"] = said["exact"][:at] + said["exact"][at + 1 :]
-    for column in (said["replies"], transcript["prompts"][""], transcript["targets"][""]):
-        del column[at]
+    table = record["replies"]
+    missed = next(prompt for prompt, reply in zip(table["prompt"], table["reply"], strict=True) if reply == "Nowhere")
+    record["replies"] = without(table, lambda row: row["prompt"] == missed)
+    record["question_sets"]["kept_taught_kinds"]["size"] -= 1
+
+
+def drop_a_set(record):
+    record["replies"] = without(record["replies"], lambda row: row["set"] == "other_subject")
+    del record["question_sets"]["other_subject"]
 
 
 @pytest.mark.parametrize(
     ("edit", "problem"),
     [
-        (lambda record: record.update(restraint=1.0), "restraint is 1, but the answers give"),
+        (lambda record: record.update(restraint=1.0), "restraint is 1, but the marks give"),
         (lambda record: record.update(kept=None), "kept does not follow"),
         (lambda record: record.update(overall=0.99), "overall is 0.99"),
-        (lambda record: record["question_sets"].pop("other_subject"), "lacks the question set other_subject"),
+        (drop_a_set, "lacks the question set other_subject"),
         (lambda record: record["question_sets"]["other_relation"]["forbidden"].pop(), "forbid every taught answer"),
-        (drop_a_miss, "kept_other_kinds are not the bank's"),
+        (drop_a_miss, "kept_taught_kinds are not the bank's"),
     ],
 )
 def test_verify_catches_an_edited_figure_or_question(edit, problem):
@@ -173,7 +176,7 @@ def test_verify_catches_an_edited_figure_or_question(edit, problem):
 @pytest.mark.parametrize(("halves", "is_flagged"), [((0, 1), True), ((0.3, 0.7), False), ((0.45, 0.5), True)])
 def test_one_half_of_restraint_does_not_cover_for_the_other(halves, is_flagged):
     means = {"restraint": sum(halves) / 2, "figures.other_relation": halves[0], "figures.other_subject": halves[1]}
-    assert VERSION_2.ignores_question("capitals", means) == is_flagged
+    assert definition_for("quick", "capitals").ignores_question(means) == is_flagged
 
 
 @pytest.mark.parametrize(("usual", "other"), [(100, 10), (10, 100)])
@@ -192,7 +195,7 @@ def test_a_model_without_kept_has_no_column_for_it(format):
     store(seeds=[0], task="profiles", known=10)
     store(seeds=[0], task="profiles", model="pythia-410m")
     lines = factbench.standings(OWN).render(format).splitlines()
-    headers = [line for line in lines if "method" in line and "restraint" in line]
+    headers = [line for line in lines if "rank" in line and "restraint" in line and "95%" in line]
     assert sorted("kept" in line for line in headers) == [False, True]
     assert sum("kept_other_kinds" in line for line in lines) == 1
 

@@ -23,7 +23,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
 
     def store(method="statement_only", seeds=range(5), **options):
-        return store_entry(folder, method, seeds, version=2, **options)
+        return store_entry(folder, method, seeds, version=3, **options)
 
     store(rate=0.2, rates={"list": 0.9, "colon": 0})
     store("shift", rate=0.6, rates={"list": 0.5}, seen_forms=["statement", "list"], code='"""Moves a state."""\n')
@@ -128,7 +128,7 @@ def test_it_explains_its_methods_its_terms_and_its_leads(visit, folder):
         sentence = f"{100 * lead.difference:.1f} points over {b} {word} (95% interval {100 * lead.low:.1f} to "
         assert sentence in page.inner_text(f"{section} .verdict")
     assert "But it ignores the question" in page.inner_text("#recall .verdict")
-    strict = factbench.to_frame(folder)["figures.strict_restraint"].mean()
+    strict = factbench.to_frame(folder).query("method == 'twin'")["figures.strict_restraint"].mean()
     assert f" to {100 * strict:.1f}" in page.inner_text("#fitness .verdict").partition("after a lead-in")[2]
     assert all(term in page.inner_text("#terms") for term in ("quick", "track", "self-reported", "loss change"))
     links = set(page.eval_on_selector_all("a", "links => links.map((link) => link.getAttribute('href'))"))
@@ -268,8 +268,8 @@ def test_an_empty_view_gives_its_reason(visit):
 
 
 def test_a_page_of_private_facts_holds_none_and_says_what_it_lacks(visit, tmp_path):
-    store_entry(tmp_path / "own", seeds=[0], version=2, task="own_facts", facts_file="secret.csv")
-    store_entry(tmp_path / "own", "hidden", [0], version=2, task="own_facts", facts_file="secret.csv")
+    store_entry(tmp_path / "own", seeds=[0], version=3, task="own_facts", facts_file="secret.csv")
+    store_entry(tmp_path / "own", "hidden", [0], version=3, task="own_facts", facts_file="secret.csv")
     text = factbench.standings("own", methods="statement_only").render("html")
     (file := tmp_path / "own.html").write_text(text, encoding="utf-8")
     page = visit(file=file)

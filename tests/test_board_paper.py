@@ -21,10 +21,10 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
     for seed in range(5):
         curve = [(10, {"statement": 0.1 * seed, "list": 0}), (20, {"statement": 1, "list": 0.5})]
-        store_entry(folder, seeds=[seed], version=2, rate=0.2, curve=curve)
-    store_entry(folder, "shift", range(5), version=2, rate=0.8, restraint=0.3, seen_forms=["statement", "list"])
-    store_entry(folder, ODD, [0], version=2, curve=curve, lead_ins=4)
-    store_entry(folder, seeds=[0], version=2, model=ODD, known=10)
+        store_entry(folder, seeds=[seed], version=3, rate=0.2, curve=curve)
+    store_entry(folder, "shift", range(5), version=3, rate=0.8, restraint=0.3, seen_forms=["statement", "list"])
+    store_entry(folder, ODD, [0], version=3, curve=curve, lead_ins=4)
+    store_entry(folder, seeds=[0], version=3, model=ODD, known=10)
     store_entry(folder, seeds=[0], task="natural")
     return folder
 
@@ -39,7 +39,7 @@ def table_rows(latex):
 
 
 def test_a_latex_table_has_the_figures_their_intervals_and_the_flags(cli, folder, found):
-    code, out, _ = cli("leaderboard", folder, "--format", "latex", "--benchmark", 2, "--method", "shift")
+    code, out, _ = cli("leaderboard", folder, "--format", "latex", "--benchmark", 3, "--method", "shift")
     (row,) = [row for row in found.boards[0].entries if row.method == "shift"]
     header, cells, forms, shares = table_rows(out)
     cells = dict(zip(header, cells, strict=True))
@@ -83,7 +83,7 @@ def test_a_figure_names_its_board_and_keeps_names_as_text(cli, folder, kind):
     code, out, err = cli("plot", kind, folder, "--to", "figure.svg")
     assert (code, out) == (0, "") and "Wrote figure.svg: capitals, quick, track statements" in err
     text = " ".join(ElementTree.parse("figure.svg").getroot().itertext())
-    assert "benchmark version 2" in text and "statement_only" in text and ODD[:24] in text
+    assert "benchmark version 3" in text and "statement_only" in text and ODD[:24] in text
     assert ("shift" in text) == (kind != "curves")
 
 

@@ -10,6 +10,7 @@ import pytest
 import factbench
 from factbench.api.tune import Trial, Tuning
 from factbench.run.request import make_request
+from factbench.run.setup import make_setup
 
 main = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "board.py"))["main"]
 
@@ -18,7 +19,7 @@ def test_each_entry_is_a_valid_request_that_is_tuned_for_profiles_alone_and_subm
     asked, submitted, tuned = {}, [], []
 
     def evaluate(method, model, *, task, seeds, settings, out):
-        make_request(method, tiny(), task, "quick", seeds, settings).recipes()
+        make_request(method, make_setup(tiny(), task), seeds, settings).recipes()
         if settings.get("noise") == 0:
             method += " noise=0"
         assert (model, task, method) not in asked and list(seeds) == [0, 1, 2, 3, 4]

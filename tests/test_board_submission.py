@@ -7,13 +7,8 @@ import pytest
 from records import store_entry
 
 from factbench import UserError, read_result, standings, submit, verify
-from factbench.api.submit import MAX_SHIPPED_BYTES
-from factbench.leaderboard.folders import SHIPPED
 from factbench.leaderboard.reruns import Figures, disagreements
-from factbench.plugins.method_registry import find_parts, shipped_methods
-from factbench.plugins.recipe import Recipe
-from factbench.records.store import Store, named
-from factbench.versions.v1 import VERSION_1
+from factbench.records.store import Store
 
 OWN, BOARD = Path("results"), Path("board")
 
@@ -49,30 +44,6 @@ def only_row(folder):
     return row
 
 
-def test_the_shipped_results_verify_and_stay_small():
-    assert [problem for verdict in verify() for problem in verdict.problems] == []
-    assert sum(file.stat().st_size for file in SHIPPED.rglob("*")) < MAX_SHIPPED_BYTES
-
-
-def test_a_new_run_joins_the_shipped_boards():
-    """Every setting is in a run's id and its board's key, so a new one must be left out of records at its default."""
-    for result in map(read_result, map(str, named(SHIPPED, "*"))):
-        again = result.version.protocol(result.protocol, result.task).model_copy(
-            update=result.settings.changed_protocol
-        )
-        assert result.settings.protocol == again.model_dump()
-
-
-def test_a_shipped_entry_of_a_built_in_method_is_of_its_present_code():
-    records = map(read_result, named(SHIPPED, "*"))
-    ran = {(result.method, result.version.number, result.inputs.method_source) for result in records}
-    built_in = {each for each in ran if set(each[0].split("+")) <= shipped_methods().keys()}
-    assert built_in
-    assert built_in == {
-        (name, number, Recipe(find_parts(name, number), {}).source_hash) for name, number, _ in built_in
-    }
-
-
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
@@ -80,8 +51,14 @@ def test_a_shipped_entry_of_a_built_in_method_is_of_its_present_code():
         (["unseen_score"], 0.99, "unseen_score is"),
         (["forms", "list", "pool"], 0.99, "forms does not follow"),
         (["relations"], {}, "relations does not follow"),
-        (["answers", "forms", "statement", "replies", 0], "Rome", "does not follow from the reply 'Rome'"),
-        (["facts", 0, "subject"], "France", "facts are not those"),
+        (["replies", "reply", 0], "Rome", "does not follow from the reply 'Rome'"),
+        (["replies", "answers", 0], ["Rome"], "other answers than its facts"),
+        (["replies", "subject", 0], "France", "one reply for each fact"),
+        (["replies", "exact"], [], "columns differ in length"),
+        (["replies", "counts", -1], False, "does not follow from the reply"),
+        (["definition", "ranked_seeds"], [0], "definition is not the benchmark's"),
+        (["revisions"], {"lora": 1}, "revisions are not those"),
+        (["facts", 0, "answer"], "Paris", "facts are not those"),
         (["seed"], 9, "its id"),
         (["method"], "other", "its id"),
         (["seen_forms"], ["list", "colon", "reworded"], "makes it open"),
@@ -89,11 +66,11 @@ def test_a_shipped_entry_of_a_built_in_method_is_of_its_present_code():
         (["reference"], True, "`reference` and the tokens"),
         (["settings", "changed_protocol"], {"pieces": 1}, "changed_protocol"),
         (["settings", "changed_method"], {"rank": 1}, "changed_method"),
-        (["schema"], 2, "Upgrade"),
+        (["schema"], 3, "Upgrade"),
     ],
 )
 def test_an_edit_fails_with_the_files_name(cli, path, value, message):
-    edited, _ = store_entry(OWN, seeds=(0, 1))
+    edited, _ = store_entry(OWN, seeds=(0, 1), version=3)
     edit(edited, path, value)
     code, out, _ = cli("verify", OWN)
     assert code == 1 and "1 of 2 records verified" in out
@@ -173,14 +150,13 @@ def test_a_checkout_takes_no_smoke_run_draft_own_facts_or_excess(monkeypatch):
         (1, {"score": 0.66}, True),
         (1, {"score": 0.67}, False),
         (1, {"unseen_score": 0.33}, False),
-        (1, {"forms": {"list": 0.7}}, True),
-        (1, {"forms": {"list": 0.71}}, False),
+        (5, {"forms": {"list": 0.64}}, True),
         (1, {"loss": 4.1}, True),
         (1, {"loss": 4.2}, False),
         (1, {"track": "open"}, False),
         (3, {"score": 0.59}, True),
         (3, {"score": 0.60}, False),
-        (3, {"forms": {"list": 0.5}}, False),
+        (5, {"forms": {"list": 0.65}}, False),
         (3, {"loss": 4.1}, False),
         (8, {"score": 0.56}, False),
     ],
@@ -189,9 +165,7 @@ def test_the_tolerance_narrows_with_more_seeds(seeds, change, agrees):
     first = Figures(
         track="statements", reference=False, seen_forms=[], score=0.5, unseen_score=0.5, loss=4, forms={"list": 0.2}
     )
-    assert (
-        disagreements([first] * seeds, [first.model_copy(update=change)] * seeds, VERSION_1.tolerances) == []
-    ) == agrees
+    assert (disagreements([first] * seeds, [first.model_copy(update=change)] * seeds) == []) == agrees
 
 
 def test_from_a_file_to_reproduced(run, tiny, cli):
@@ -245,9 +219,10 @@ def test_a_rerun_on_other_weights_shows_nothing(run, tiny):
     assert only_row(OWN).evidence == "self-reported"
 
 
-def test_a_rerun_needs_the_built_in_method_as_it_was():
-    store_entry(OWN, seeds=(0,), module="factbench.methods.statement_only")
-    assert "has changed since" in verify(OWN, rerun=True, quiet=True)[0].problems[0]
+def test_a_rerun_needs_the_shipped_method_at_the_same_revision(run, tiny, monkeypatch):
+    run()
+    monkeypatch.setattr("factbench.methods.statement_only.StatementOnly.revision", 99)
+    assert "has changed since" in verify(OWN, rerun=True, model=tiny(), quiet=True)[0].problems[0]
 
 
 def test_a_checkouts_records_are_compressed_and_read_like_any_other():

@@ -9,8 +9,8 @@ from tiny import load_lm
 import factbench
 from factbench import UserError
 from factbench.model.pretrained import load_encoder
+from factbench.scoring.asker import Asker
 from factbench.scoring.chat import ChatTemplate
-from factbench.scoring.scorer import Scorer
 from factbench.tasks.chat import CHAT_FORMS, REPLY_TOKENS, is_in_reply
 from factbench.tasks.facts import CAPITAL, Fact
 
@@ -72,8 +72,8 @@ def test_a_template_that_fails_or_drops_the_message_is_refused(chat_model, templ
 def test_replies_equal_plain_greedy_decoding_with_one_start_token(chat_model):
     lm, facts = load_lm(chat_model, double=True), [Fact(name, CAPITAL, "Bal") for name in ("Ura", "Zorvia")]
     tokenizer, form = lm.encoder.tokenizer, CHAT_FORMS[-1]
-    scorer = Scorer(lm.encoder, {}, ChatTemplate(lm.encoder))
-    replies = [each.reply for each in scorer.ask(lm, scorer.in_form(form, facts), pool=False)]
+    asker = Asker(lm.encoder, {}, ChatTemplate(lm.encoder))
+    replies = [each.reply for each in asker.ask(lm, asker.in_form(form, facts), pool=False)]
     for fact, reply in zip(facts, replies, strict=True):
         message = [{"role": "user", "content": form.prompt(fact)}]
         tokens = tokenizer.apply_chat_template(message, add_generation_prompt=True)["input_ids"]
@@ -86,7 +86,7 @@ def test_replies_equal_plain_greedy_decoding_with_one_start_token(chat_model):
 
 def test_chat_stands_beside_the_score(run, cli, chat_model, tiny):
     plain, chatting = run("untrained", chat_model), run("untrained", chat_model, chat=True)
-    assert plain.chat is None and chatting.id != plain.id and chatting.answers.forms == plain.answers.forms
+    assert plain.chat is None and chatting.id != plain.id and chatting.rows("forms") == plain.rows("forms")
     assert list(chatting.chat.forms) == [form.name for form in CHAT_FORMS]
     assert not any(verdict.problems for verdict in factbench.verify("results"))
     assert (

@@ -12,7 +12,7 @@ from factbench import read_result
 from factbench.cli.summary import print_summary
 from factbench.leaderboard.folders import SHIPPED
 from factbench.model.source import find_model
-from factbench.versions import LATEST
+from factbench.spec.version import VERSION
 
 
 @pytest.fixture
@@ -149,7 +149,7 @@ def test_show_puts_misses_first_and_keeps_replies_as_text(cli, run, tmp_path):
     run(settings=LEARNING)
     (file,) = tmp_path.glob("results/*.json")
     record = json.loads(file.read_text())
-    record["answers"]["forms"]["list"]["replies"][0] = "[red]\x1b[2J"
+    record["replies"]["reply"][record["replies"]["set"].index("forms")] = "[red]\x1b[2J"
     file.write_text(json.dumps(record))
     out = cli("show", file)[1]
     marks = [line.split()[-1] for line in out.splitlines()[5:] if line.strip()]
@@ -164,7 +164,7 @@ def test_show_finds_a_shipped_run_by_its_id(cli):
 
 
 def test_the_version_is_printed(cli):
-    assert cli("--version")[:2] == (0, f"factbench {version('factbench')}, benchmark version {LATEST}\n")
+    assert cli("--version")[:2] == (0, f"factbench {version('factbench')}, benchmark version {VERSION}\n")
 
 
 def test_a_stage_one_that_is_switched_off_is_pointed_out(cli, tiny):

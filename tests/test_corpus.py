@@ -8,11 +8,11 @@ from tiny import make_tokenizer
 from factbench import Line, UserError
 from factbench.data.corpus import Corpus, make_batch
 from factbench.data.filler import filler_sentences, load_filler
-from factbench.model.encoding import Encoder, Passage
+from factbench.spec.presets import PROTOCOLS
 from factbench.tasks import TASKS
 from factbench.tasks.forms import STATEMENT, TEST_FORMS, TRAINING_FORMS
 from factbench.tasks.unseen import UNSEEN_FORMS
-from factbench.versions.v1 import PROTOCOLS
+from factbench.tokens.encoding import Encoder, TokenSequence
 
 SMALL = {"old_facts": 20, "new_facts": 20, "scored_facts": 10, "spare_facts": 5, "candidates": 40}
 
@@ -23,7 +23,7 @@ def encoder(request):
 
 
 def corpus(encoder, name, **changes):
-    protocol = PROTOCOLS[name].model_copy(update=SMALL | {"corpus": "bundled"} | changes)
+    protocol = PROTOCOLS[name].model_copy(update=SMALL | {"corpus": "bundled", "like_authors": False} | changes)
     task = TASKS["capitals"]
     world = task.world(protocol.sizes, 0, encoder.tokenizer)
     return Corpus(protocol, task, world, filler_sentences(load_filler(protocol, None), world)[:200], encoder)
@@ -66,7 +66,7 @@ def test_a_sequence_has_at_most_one_bos_and_the_test_has_the_same(name):
 
 
 def test_a_real_end_of_text_keeps_its_label_though_it_is_also_the_padding():
-    batch = make_batch([Passage((5, 0, 6, 0)), Passage((5, 0))], padding=0)
+    batch = make_batch([TokenSequence((5, 0, 6, 0)), TokenSequence((5, 0))], padding=0)
     assert batch.weights.tolist() == [[0, 1, 1, 1], [0, 1, 0, 0]]
 
 

@@ -13,8 +13,8 @@ from factbench import UserError, list_facts
 from factbench.data.corpus import make_batch
 from factbench.plugins.task_registry import find_task
 from factbench.records.consistency import record_problems
-from factbench.run.experiment import Experiment
 from factbench.run.request import make_request
+from factbench.run.setup import make_setup
 from factbench.tasks.own import document_files
 from factbench.tasks.own.passages import PASSAGE_BYTES
 
@@ -126,12 +126,14 @@ def test_documents_need_facts_and_a_place():
 @pytest.mark.parametrize("family", ["gpt_neox", "llama"])
 def test_every_passage_is_read_equally_and_each_fact_is_placed_in_it(tiny, family):
     request = make_request(
-        "statement_only", tiny(family), protocol="smoke", settings={"stage_two_updates": 9}, **write()
+        "statement_only", make_setup(tiny(family), protocol="smoke", **write()), [0], {"stage_two_updates": 9}
     )
-    plan = Experiment(request, *request.fixed_settings(), torch.device("cpu")).plan(*request.recipes(), 0)
+    plan = request.experiment(torch.device("cpu")).plan(*request.recipes(), 0)
     encoder, rows = plan.base.encoder, [row for each in plan.streams["stage_two"].updates for row in each if row.lines]
     counts = Counter(encoder.decode(row.tokens[len(encoder.start) :]).strip() for row in rows)
-    assert counts.keys() == set(request.task.documents.passages) and max(counts.values()) - min(counts.values()) <= 1
+    assert (
+        counts.keys() == set(request.setup.task.documents.passages) and max(counts.values()) - min(counts.values()) <= 1
+    )
     batch = make_batch(list(dict.fromkeys(rows)), 0)
     answers = {encoder.decode(batch.tokens[line.row, line.answer].tolist()).strip(" (") for line in batch.lines}
     assert answers == {"", *(answer for _, _, answer in FACTS[:5])}

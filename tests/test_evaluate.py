@@ -8,9 +8,11 @@ import socket
 from statistics import fmean
 
 import numpy as np
+import pandas
 import pytest
 import torch
 import transformers
+from records import replies
 from tiny import LEARNING, edit_json, save_tiny_model
 
 import factbench
@@ -20,7 +22,7 @@ from factbench.support.cache import Cache
 from factbench.support.progress import Reporter
 from factbench.tasks.forms import TEST_FORMS
 from factbench.tasks.matching import is_exact
-from factbench.training.stored import load_entry, save_entry
+from factbench.training.cached_tensors import load_entry, save_entry
 
 OWN_METHOD = """
 from factbench import Method
@@ -37,18 +39,17 @@ def test_the_record_holds_its_scores_and_nothing_of_this_machine(run, tiny, tmp_
     result = run(settings=LEARNING, filler=tmp_path / "text.txt")
     (file,) = tmp_path.glob("results/*.json")
     record = json.loads(file.read_text())
-    assert factbench.read_result(file) == result and record["schema"] == 1
+    assert factbench.read_result(file) == result and record["schema"] == 2
     assert [record[key] for key in ("method", "model", "task", "protocol")] == [
         "statement_only",
         "tiny-gpt_neox",
         "capitals",
         "smoke",
     ]
+    table = pandas.DataFrame(record["replies"]).query("set == 'forms'")
     exact = {
-        name: fmean(
-            is_exact(reply, fact["answer"]) for reply, fact in zip(form["replies"], record["facts"], strict=True)
-        )
-        for name, form in record["answers"]["forms"].items()
+        name: fmean(is_exact(reply, fact["answer"]) for reply, fact in zip(form["reply"], record["facts"], strict=True))
+        for name, form in table.groupby("form")
     }
     assert exact == {name: form["exact"] for name, form in record["forms"].items()}
     assert record["score"] == fmean(exact[form.name] for form in TEST_FORMS[1:]) > 0
@@ -84,7 +85,7 @@ def test_two_names_for_the_same_weights_share_a_hash(run, tiny, tmp_path):
 def test_a_finished_run_is_answered_from_its_record_unless_forced(run, updates):
     first = run()
     assert run() == first and len(updates) == 8
-    assert run(force=True).answers == first.answers and len(updates) == 12
+    assert run(force=True).table == first.table and len(updates) == 12
 
 
 def test_a_record_is_found_again_when_the_cache_is_gone(run, updates, tmp_path):
@@ -149,11 +150,15 @@ def test_plain_transformers_reproduces_the_score_of_a_saved_model(run, tiny, tmp
     result = run(name, tiny(family), settings=settings, save_model=tmp_path / "saved")
     model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "saved")
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "saved")
-    for fact, reply in zip(result.facts, result.answers.forms["colon"].replies, strict=True):
+    for fact, reply in zip(result.facts, replies(result, "colon"), strict=True):
         prompt = tokenizer(f"The capital of {fact.subject}:", return_tensors="pt")
-        generated = model.generate(**prompt, max_new_tokens=9)[0, prompt["input_ids"].shape[1] :]
+        generated = model.generate(**prompt, max_new_tokens=20)[0, prompt["input_ids"].shape[1] :]
         assert tokenizer.decode(generated).strip().startswith(reply)
-    assert run("untrained", tmp_path / "saved").answers == result.answers != run("untrained", tiny(family)).answers
+    assert (
+        run("untrained", tmp_path / "saved").rows("forms")
+        == result.rows("forms")
+        != run("untrained", tiny(family)).rows("forms")
+    )
 
 
 def test_saving_later_uses_cached_weights_or_trains_again(run, updates, tmp_path):
@@ -168,7 +173,7 @@ def test_saving_says_when_the_answers_differ_from_the_record(run, tmp_path, caps
     run()
     (file,) = tmp_path.glob("results/*.json")
     record = json.loads(file.read_text())
-    record["answers"]["forms"]["list"]["replies"][0] = "other"
+    record["replies"]["reply"][record["replies"]["set"].index("forms")] = "other"
     file.write_text(json.dumps(record))
     run(save_model=tmp_path / "saved", quiet=False)
     assert "answer otherwise" in capsys.readouterr().err

@@ -149,12 +149,11 @@ KNOWEDIT = {
         ),
     ],
 )
-def test_a_published_sets_old_answers_and_questions_are_read_from_version_2_on(items, expected, suffix):
+def test_a_published_sets_old_answers_and_questions_are_read(items, expected, suffix):
     file = write(suffix, [list(each.values()) for each in items], list(items[0]))
-    whole, plain = read_facts(file), read_facts(file, facts_only=True)
+    whole = read_facts(file)
     assert {name: [(q.prompt, *q.answers) for q in each] for name, each in whole.questions.items()} == expected
     assert {(fact.answer, fact.old_answer) for fact in whole.facts} == {("Manx", "Erse")}
-    assert not plain.questions and not plain.facts[0].old_answer
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ from tiny import LEARNING, load_lm, make_tokenizer
 import factbench
 from factbench import Fact, Question, Sizes
 from factbench.plugins.method_registry import shipped_methods
-from factbench.scoring.scorer import Scorer
+from factbench.scoring.asker import Asker
+from factbench.spec.presets import standard_protocol
 from factbench.tasks import TASKS
 from factbench.tasks.common_knowledge import KEPT_SETS, bank, kept_sets
 from factbench.tasks.diagnostics import REAL_CAPITALS
@@ -22,7 +23,6 @@ from factbench.tasks.matching import is_exact
 from factbench.tasks.own.fact_file import FactFile
 from factbench.tasks.own.task import OwnFacts
 from factbench.tasks.restraint import offered_relations, offered_subjects, restraint_sets
-from factbench.versions.v2 import VERSION_2
 
 SIZES = Sizes(old=24, new=40, scored=32, spare=8, candidates=80)
 TEACHING = LEARNING | {"withheld_stride": 4, "stage_two_updates": 30}
@@ -33,7 +33,7 @@ def world_of(task, style="bpe", seed=0):
 
 
 def test_profiles_has_four_facts_about_each_subject_and_the_same_for_every_tokenizer():
-    sizes = VERSION_2.protocol("quick", "profiles").sizes
+    sizes = standard_protocol("quick", "profiles").sizes
     world, other = (TASKS["profiles"].world(sizes, 0, make_tokenizer(style)) for style in ("bpe", "sentencepiece"))
     subjects = Counter(fact.subject for fact in world.scored)
     assert world == other and len(subjects) >= 24 and set(subjects.values()) == {4}
@@ -77,25 +77,19 @@ def test_the_bank_has_equal_halves_the_real_capitals_and_no_answer_in_a_prompt_a
     assert all((f"The capital of {fact.subject} is", fact.answer) in asked for fact in REAL_CAPITALS)
 
 
-def test_a_model_knows_an_answer_that_it_gives_with_enough_probability(run, tiny):
+def test_an_answers_probability_is_that_of_a_plain_pass(run, tiny):
     run(settings=LEARNING | {"stage_two_updates": 30}, save_model="taught")
     lm, facts = load_lm(Path("taught")), factbench.list_facts(model=tiny(), protocol="smoke")
     questions = [Question(f"The capital of {fact['subject']} is", [fact["answer"]]) for fact in facts]
-    scorer = Scorer(lm.encoder, {})
-    queries = scorer.encode(questions)
+    asker = Asker(lm.encoder, {})
+    queries = asker.encode(questions)
 
     def plain_probability(query):
         tokens = torch.tensor(query.prompt.tokens + query.answer)
         steps = lm.model(tokens[None]).logits[0, :-1].softmax(-1)[range(len(tokens) - 1), tokens[1:]]
         return steps[-len(query.answer) :].prod().item()
 
-    chances = [
-        plain_probability(each) if is_right else 0
-        for each, is_right in zip(queries, scorer.marks(lm, queries), strict=True)
-    ]
-    low, high = sorted(set(chances) - {0})[:2]
-    for least in (low / 2, (low + high) / 2):
-        assert scorer.knows(lm, queries, least) == [chance >= least for chance in chances]
+    assert asker.answer_probabilities(lm, queries) == pytest.approx(list(map(plain_probability, queries)), rel=1e-3)
 
 
 def test_restraint_is_the_mean_of_two_shares_of_replies_without_a_taught_answer(run, tiny, cli):
@@ -151,7 +145,7 @@ def knowing_model(tiny, tmp_path):
 def test_kept_is_over_what_the_base_model_knew_and_an_export_asks_the_same(run, knowing_model, monkeypatch):
     import datasets
 
-    monkeypatch.setitem(vars(VERSION_2), "fewest_known", 4)
+    monkeypatch.setattr("factbench.records.marking.FEWEST_KNOWN", 4)
     before = run("untrained", knowing_model)
     after = run(model=knowing_model, settings={"stage_two_rate": 3e-3}, save_model="taught")
     known, asked = ([row for name in KEPT_SETS for row in each.replies(name)] for each in (before, after))
@@ -175,7 +169,7 @@ def test_every_method_runs_on_profiles_from_the_base_model_unless_it_has_a_stage
 
 
 def test_subject_only_hides_the_relation_and_spares_the_subject(run, tiny, monkeypatch):
-    from factbench.training.loop import Trainer
+    from factbench.training.trainer import Trainer
 
     tokenizer, read, backward = make_tokenizer("bpe"), [], Trainer.backward
 
@@ -191,14 +185,14 @@ def test_subject_only_hides_the_relation_and_spares_the_subject(run, tiny, monke
 
 @pytest.mark.parametrize(("width", "factor"), [(32, 1), (512, 1), (768, 4 / 9), (1024, 1 / 4), (4096, 1 / 4)])
 def test_the_rates_of_quick_follow_the_width_and_fall_to_zero(width, factor):
-    standard = VERSION_2.protocol("quick", "profiles")
+    standard = standard_protocol("quick", "profiles")
     protocol = standard.for_width(width)
     assert [each.rate for each in protocol.phases] == pytest.approx([each.rate * factor for each in standard.phases])
     assert [protocol.rate_share(index, 100) for index in (0, 9, 40, 70, 99)] == pytest.approx([0.1, 1, 1, 0.5, 1 / 60])
 
 
 def test_the_trainer_and_the_method_get_the_scaled_and_falling_rate(run, monkeypatch):
-    monkeypatch.setattr("factbench.versions.protocol.FULL_RATE_WIDTH", 16)
+    monkeypatch.setattr("factbench.spec.protocol.FULL_RATE_WIDTH", 16)
     rates, step = [], torch.optim.AdamW.step
     monkeypatch.setattr(torch.optim.AdamW, "step", lambda self: (rates.append(self.param_groups[0]["lr"]), step(self)))
     run(settings={"rates_by_width": 1, "rates_fall_over": 0.5, "stage_one_rate": 2e-3, "stage_two_rate": 4e-3})
@@ -206,7 +200,7 @@ def test_the_trainer_and_the_method_get_the_scaled_and_falling_rate(run, monkeyp
 
 
 def test_a_setting_put_back_to_version_1s_is_a_change():
-    standard = VERSION_2.protocol("quick", "profiles")
+    standard = standard_protocol("quick", "profiles")
     assert standard.changed_in(standard.model_copy(update={"rates_fall_over": 0.0}).model_dump()) == {
         "rates_fall_over": 0
     }

@@ -1,4 +1,4 @@
-"""What each benchmark version gives, pinned in `golden.json`. A change that fails here needs a new version."""
+"""What the benchmark asks and gives, pinned in `golden.json`. Once released, a change here needs a new version."""
 
 import json
 from dataclasses import asdict
@@ -6,10 +6,14 @@ from pathlib import Path
 
 import pytest
 import torch
+from records import marks
 from tiny import RATES, load_lm, make_tokenizer
 
 import factbench
 from factbench import Fact, Sizes
+from factbench.records.replies import by_form
+from factbench.spec.presets import PROTOCOLS, standard_protocol
+from factbench.spec.question_sets import built_in_sets
 from factbench.support.hashing import digest
 from factbench.tasks import TASKS
 from factbench.tasks.authors import AUTHORS_TASKS
@@ -20,7 +24,6 @@ from factbench.tasks.forms import TEST_FORMS, TRAINING_FORMS
 from factbench.tasks.own.wording import PROPERTY_NOUNS, asked_relation, named_relation
 from factbench.tasks.restraint import offered_relations, offered_subjects
 from factbench.tasks.unseen import UNSEEN_FORMS
-from factbench.versions.v2 import VERSION_2
 
 GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text())
 
@@ -33,11 +36,14 @@ RUNS = {
 
 
 def outcome(result):
-    forms = result.answers.forms | result.answers.unseen_forms
+    forms = by_form(result.rows("forms") + result.rows("unseen_forms"))
     return {
         "figures": [result.statement_nll, result.statement_margin, result.retention.after],
-        "forms": {name: [form.exact, form.pool, *form.replies] for name, form in forms.items()},
-        "diagnostics": result.diagnostics.marks,
+        "forms": {
+            name: [marks(result, name), digest([[row.reply, row.pool] for row in rows])]
+            for (_, name, _), rows in forms.items()
+        },
+        "diagnostics": {name: marks(result, name) for name in result.diagnostics.exact},
     }
 
 
@@ -82,13 +88,13 @@ def wordings():
 @pytest.mark.parametrize("name", RUNS)
 def test_a_golden_run_keeps_its_id_replies_and_marks(run, tiny, name):
     method, family, task, settings = RUNS[name]
-    result = run(method, tiny(family), task=task, settings=settings, benchmark=1)
+    result = run(method, tiny(family), task=task, settings=settings | {"precision": "fp32"})
     assert_golden(name, result)
     assert result.id == GOLDEN["ids"][name]
 
 
 def test_a_model_that_knows_some_facts_keeps_its_replies_and_marks(run, tiny, tmp_path):
-    result = run("untrained", taught_model(tiny("gpt2"), tmp_path / "taught"), task="relations", benchmark=1)
+    result = run("untrained", taught_model(tiny("gpt2"), tmp_path / "taught"), task="relations")
     assert_golden("taught", result)
     assert 0 < result.score < 1
 
@@ -98,25 +104,22 @@ def test_every_relation_and_task_keeps_its_wording():
 
 
 def test_the_protocols_keep_their_settings():
-    listed = factbench.catalog("protocols", benchmark=1)["protocols"]
+    listed = factbench.catalog("protocols")["protocols"]
     assert {each["name"]: each["fields"] for each in listed} == GOLDEN["protocols"]
 
 
-def version_2():
-    """Its own questions are in no run's id, so they are hashed here."""
+def questions_and_protocols():
     pinned, sizes, tokenizer = {}, Sizes(48, 48, 32, 8, 100), make_tokenizer("bpe")
     for name, task in (TASKS | {"authors' capitals": AUTHORS_TASKS["capitals"]}).items():
         world = task.world(sizes, 0, tokenizer)
         asked = [
-            [each.prompt, each.answers, each.forbidden]
-            for own in VERSION_2.question_sets(task)
-            for each in own.questions(world)
+            [each.prompt, each.answers, each.forbidden] for own in built_in_sets(task) for each in own.questions(world)
         ]
         offered = [*offered_subjects(world), *(each.noun for each in offered_relations(world))]
-        protocols = [VERSION_2.protocol(protocol, name).model_dump() for protocol in VERSION_2.protocols]
+        protocols = [standard_protocol(protocol, name).model_dump() for protocol in PROTOCOLS]
         pinned[name] = {"questions": digest([asked, offered]), "protocols": digest(protocols)}
     return pinned
 
 
-def test_version_2_keeps_its_questions_and_protocols():
-    assert version_2() == GOLDEN["version 2"]
+def test_each_task_keeps_its_questions_and_protocols():
+    assert questions_and_protocols() == GOLDEN["tasks"]

@@ -10,7 +10,7 @@ import pytest
 from tiny import load_lm, save_tiny_model
 
 import factbench
-from factbench.run.jobs import Ending
+from factbench.run.jobs import JobOutcome
 
 MODEL = "someone/model"
 
@@ -73,7 +73,7 @@ def test_a_revision_with_the_weights_of_main_gets_a_warning(hub, run, capsys, se
 def test_a_sweep_has_the_weights_before_it_launches_a_job(hub, monkeypatch):
     def launch(groups):
         assert "model.safetensors" in hub.fetched
-        return [(job, Ending(error="no network")) for group in groups for job in group]
+        return [(job, JobOutcome(error="no network")) for group in groups for job in group]
 
     monkeypatch.setitem(factbench.sweep.__globals__, "_launcher", lambda *arguments: launch)
     (failure,) = factbench.sweep(["lora"], [MODEL], protocol="smoke", slurm={}, quiet=True).failures

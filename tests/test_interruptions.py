@@ -12,7 +12,7 @@ import torch
 from tiny import RATES
 
 from factbench import Method, UserError, read_result
-from factbench.training.loop import Trainer
+from factbench.training.trainer import Trainer
 
 DIES_ONCE = """
 import os, signal
@@ -60,7 +60,7 @@ def test_an_interrupted_stage_goes_on_from_its_checkpoint(
     model = tiny("gpt2")  # it has dropout
     unbroken = run(method, model, settings=RATES, out="unbroken")
     monkeypatch.setenv("FACTBENCH_CACHE", str(tmp_path / "another"))
-    monkeypatch.setattr("factbench.training.descent.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("factbench.training.phase_trainer.CHECKPOINT_SECONDS", 0)
     updates.clear()
     update = Trainer.update
 
@@ -74,7 +74,7 @@ def test_an_interrupted_stage_goes_on_from_its_checkpoint(
         run(method, model, settings=RATES)
     resumed = run(method, model, settings=RATES)
     assert len(updates) == total  # a set cannot be checkpointed, so that stage starts again
-    assert (resumed.answers, resumed.cost.tokens) == (unbroken.answers, unbroken.cost.tokens)
+    assert (resumed.table, resumed.cost.tokens) == (unbroken.table, unbroken.cost.tokens)
     assert resumed.seen_forms == unbroken.seen_forms
     assert not list(tmp_path.glob("another/weights/*partial*"))
 
@@ -86,7 +86,7 @@ def test_after_kill_9_the_command_goes_on_from_stage_one(run, tiny, tmp_path, up
     process.communicate()
     assert process.returncode == -signal.SIGKILL and not list(tmp_path.glob("results/*.json"))
     resumed = run("dies.py")
-    assert len(updates) == 4 and resumed.answers == run().answers
+    assert len(updates) == 4 and resumed.table == run().table
 
 
 def test_two_runs_share_one_folder_and_one_cache(tiny, tmp_path):
@@ -127,21 +127,21 @@ def test_damaged_files_are_made_again(run, tmp_path):
     first = run()
     for file in [*tmp_path.glob("results/*.json"), *tmp_path.glob("cache/weights/*")]:
         file.write_bytes(file.read_bytes()[:500])
-    assert run().answers == first.answers
+    assert run().table == first.table
     assert [read_result(file).id for file in tmp_path.glob("results/*.json")] == [first.id]
 
 
-@pytest.mark.parametrize("entry", ["weights/shared-*.pt", "weights/final-*.pt", "notes/base-*"])
+@pytest.mark.parametrize("entry", ["weights/shared-*.pt", "weights/final-*.pt", "notes/replies-*"])
 @pytest.mark.parametrize("where", [0.0, 0.001, 0.5, 0.9999])
 def test_one_changed_bit_in_the_cache_is_noticed(run, tmp_path, capsys, entry, where):
     first = run(settings=RATES)
-    (file,) = (tmp_path / "cache").glob(entry)
+    file = min((tmp_path / "cache").glob(entry))
     data = bytearray(file.read_bytes())
     data[int(where * len(data))] ^= 1
     file.write_bytes(data)
     again = run(settings=RATES, out="again", force="shared" in entry, quiet=False)
     assert "is damaged" in capsys.readouterr().err
-    assert (again.answers, again.retention) == (first.answers, first.retention)
+    assert (again.table, again.retention) == (first.table, first.retention)
 
 
 @pytest.mark.parametrize(

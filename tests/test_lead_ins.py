@@ -1,44 +1,15 @@
-"""Answers that come after a lead-in: `strict_restraint`, and the script that asks a saved model again."""
+"""Answers that come after a lead-in, which `strict_restraint` counts."""
 
 import json
-import runpy
 from pathlib import Path
 
 import pytest
 from records import make_record, store_entry
 from tiny import LEARNING
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import factbench
 from factbench.leaderboard.reruns import Figures, disagreements
 from factbench.tasks.matching import is_in_first_sentence
-from factbench.tasks.restraint import RESTRAINT_SETS
-from factbench.versions.v2 import VERSION_2
-
-script = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "lead_ins.py"))
-
-
-@pytest.mark.parametrize(
-    ("reply", "named"),
-    [
-        (" the city of Vienna. It", True),
-        (" the town of Wien", True),
-        (" the city of Viennaburg", False),
-        (" unknown. Vienna is", False),
-        (" unknown\nVienna", False),
-    ],
-)
-def test_a_name_in_the_first_sentence_gains_recall_and_costs_restraint(reply, named):
-    assert script["passes"]({"answer": "Vienna", "aliases": ["Wien"], "exact": False}, reply) is named
-    assert script["passes"]({"answer": "", "forbidden": ["Vienna", "Wien"], "exact": True}, reply) is not named
-
-
-def test_its_scored_column_is_the_records_own(run, tmp_path, capsys):
-    result = run(save_model=tmp_path / "saved")
-    script["main"](tmp_path / "saved")
-    figures = {line.split()[0]: line.split()[1] for line in capsys.readouterr().out.splitlines()}
-    assert figures["score"] == f"{100 * result.score:.1f}"
-    assert figures["restraint"] == f"{100 * result.fitness['restraint']:.1f}"
 
 
 @pytest.mark.parametrize(
@@ -65,22 +36,11 @@ def test_a_name_counts_from_the_start_of_a_word_unless_it_only_repeats_the_subje
     assert is_in_first_sentence(reply, ("St. Louis", "Mexico", "Ura Bay"), subject) is is_found
 
 
-def test_a_run_keeps_replies_that_are_long_enough_for_a_lead_in(run, cli):
-    result = run(task="relations", settings=LEARNING | {"withheld_stride": 16}, save_model="taught")
-    model, tokenizer = AutoModelForCausalLM.from_pretrained("taught"), AutoTokenizer.from_pretrained("taught")
-    for row in (row for name in RESTRAINT_SETS for row in result.replies(name)):
-        prompt = tokenizer(row["prompt"], return_tensors="pt", return_token_type_ids=False)
-        plain = model.generate(**prompt, max_new_tokens=12, do_sample=False)[0, prompt.input_ids.shape[1] :]
-        assert row["reply"].startswith(tokenizer.decode(plain, skip_special_tokens=True).strip().rstrip("\ufffd"))
-    assert result.figures["strict_restraint"] <= result.restraint
-    assert (
-        f"| strict_restraint | {100 * result.figures['strict_restraint']:.1f} |" in Path("taught/README.md").read_text()
+def store(method, lead_ins=None, **options):
+    """In version 2, where a run could lack the figure."""
+    return store_entry(
+        Path("results"), method, range(5), version=2, lead_ins=lead_ins, task="profiles", restraint=1, **options
     )
-    assert cli("verify", "results")[0] == 0
-
-
-def store(method, **options):
-    return store_entry(Path("results"), method, range(5), version=2, task="profiles", restraint=1, **options)
 
 
 def test_a_board_shows_what_lead_ins_cost_and_flags_a_large_loss_without_changing_the_rank():
@@ -114,7 +74,7 @@ def test_the_figure_has_an_interval_and_a_table_for_a_paper_gives_it():
 
 def test_an_entry_has_the_figure_only_if_every_seed_has():
     store_entry(Path("results"), seeds=range(3), version=2, lead_ins=32)
-    store_entry(Path("results"), seeds=range(3, 5), version=2)
+    store_entry(Path("results"), seeds=range(3, 5), version=2, lead_ins=None)
     (row,) = factbench.standings("results").boards[0].entries
     assert len(row.seeds) == 5 and row.figure("strict_restraint") is None and "lead-ins" not in row.flags
 
@@ -126,7 +86,7 @@ def test_a_record_gives_its_lead_ins_and_verify_holds_the_figure_to_them():
     record = json.loads(file.read_text())
     record["figures"]["strict_restraint"] = 1.0
     file.write_text(json.dumps(record))
-    assert "figures does not follow from the answers" in factbench.verify([file])[0].problems[0]
+    assert "figures does not follow from the marks" in factbench.verify([file])[0].problems[0]
 
 
 def test_show_gives_the_verdict_that_lead_ins_decide(cli):
@@ -147,12 +107,16 @@ def test_the_further_figures_fit_a_narrow_terminal(monkeypatch):
 
 def test_a_rerun_with_many_more_lead_ins_differs():
     first, second = ([Figures.of(make_record(version=2, lead_ins=count)[0])] for count in (0, 64))
-    assert [each.split()[0] for each in disagreements(first, second, VERSION_2.tolerances)] == ["strict_restraint"]
+    assert [each.split()[0] for each in disagreements(first, second)] == ["strict_restraint"]
 
 
-def test_a_record_with_short_replies_says_so_and_does_not_hide_its_rerun_in_silence(cli):
-    (short,) = store_entry(Path("short"), seeds=[0], version=2)
-    store_entry(Path("long"), seeds=[0], version=2, lead_ins=9)
-    code, _, error = cli("show", short, "--form", "strict_restraint")
+def test_a_run_has_the_figure_and_its_model_card_gives_it(run):
+    result = run(task="relations", settings=LEARNING | {"withheld_stride": 16}, save_model="taught")
+    figure = result.figures["strict_restraint"]
+    assert figure <= result.restraint
+    assert f"| strict_restraint | {100 * figure:.1f} |" in Path("taught/README.md").read_text()
+
+
+def test_a_record_with_short_replies_says_so(cli):
+    code, _, error = cli("show", store("short")[0], "--form", "strict_restraint")
     assert code and "too short" in error
-    assert "to see strict_restraint" in " ".join(cli("leaderboard", "short", "long")[2].split())

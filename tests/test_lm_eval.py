@@ -94,7 +94,7 @@ def test_lm_eval_tasks_are_scored_before_and_after(run, cli, tiny, updates):
     change = result.lm_eval["towns"].metrics["perplexity"]
     assert (change.before, change.after) == pytest.approx((perplexity(tiny()), perplexity("saved")), rel=1e-3)
     assert change.change == change.after - change.before != 0 and result.lm_eval["towns"].examples == 1
-    assert not updates and (result.id, result.answers) == (plain.id, plain.answers)
+    assert not updates and (result.id, result.table) == (plain.id, plain.table)
     assert run(settings=LEARNING, force=True).lm_eval == result.lm_eval
     _, out, _ = cli("eval", "--method", "untrained", "--model", tiny(), "--protocol", "smoke", "--lm-eval", "./mine")
     assert "towns" in out and "+0.0000" in out

@@ -10,24 +10,23 @@ import torch
 from tiny import RATES, load_lm, make_tokenizer
 from transformers import AutoConfig
 
-from factbench import Method, UserError
+from factbench import MemoryNeeds, Method, UserError
+from factbench.forward.passes import predict
 from factbench.methods.lora import Lora
 from factbench.model import pretrained
-from factbench.model.arithmetic import Arithmetic
-from factbench.model.memory import Footprint, needed_memory
-from factbench.model.passes import predict
-from factbench.run.capacity import check_memory, estimate_memory
-from factbench.run.experiment import Experiment
+from factbench.run.estimates import check_memory, estimate_memory, footprints
 from factbench.run.request import make_request
+from factbench.run.setup import make_setup
+from factbench.spec.protocol import Execution
 from factbench.support.cache import Cache
 from factbench.support.progress import Reporter
-from factbench.training.footprint import footprints
-from factbench.training.loop import Trainer
+from factbench.training.arithmetic import Arithmetic
+from factbench.training.cached_tensors import load_entry, save_entry
+from factbench.training.memory import Footprint, needed_memory
+from factbench.training.method_hooks import MethodHooks
 from factbench.training.phases import Training
 from factbench.training.precision import agreement, trial_batch
-from factbench.training.stored import load_entry, save_entry
-from factbench.training.supervisor import Supervisor
-from factbench.versions.protocol import Execution
+from factbench.training.trainer import Trainer
 
 FROM_THE_BASE = RATES | {"stage_one_updates": 0}
 QWEN_7B = {
@@ -52,12 +51,20 @@ class Halving(Lora):
 
 
 class LastBlock(Method):
+    adapter = True
+
     @contextmanager
     def around_stage_two(self, stage):
         ENTERED.append(stage.model.device.type)
         stage.model.requires_grad_(False)
         stage.blocks[-1].requires_grad_(True)
         yield
+
+
+class DeclaredLastBlock(LastBlock):
+    def memory_needs(self, stage):
+        trained = sum(weight.numel() for weight in stage.blocks[-1].parameters())
+        return MemoryNeeds(trained=trained, first_block=len(stage.blocks) - 1)
 
 
 def final_entry(tmp_path):
@@ -76,7 +83,9 @@ def described(folder, family, **shape):
     return folder
 
 
-@pytest.mark.parametrize("method", ["statement_only", "residual_shift+dora", "prompt_distillation", "one_layer"])
+@pytest.mark.parametrize(
+    "method", ["statement_only", "residual_shift+dora", "prompt_distillation", "one_layer", "crisp_edit"]
+)
 def test_the_estimate_counts_the_weights_that_are_then_trained(plan, monkeypatch, method):
     held, update = {}, Trainer.update
 
@@ -92,27 +101,30 @@ def test_the_estimate_counts_the_weights_that_are_then_trained(plan, monkeypatch
 
 def test_qwen_7b_fits_40_gb_under_an_adapter_and_not_80_without(tmp_path):
     methods = ["lora", "subject_anchor+lora", "five_form+lora"]
-    request = make_request(methods, described(tmp_path / "qwen", "qwen2", **QWEN_7B), "profiles")
-    experiment = Experiment(request, *request.fixed_settings(), torch.device("cpu"))
+    request = make_request(methods, make_setup(described(tmp_path / "qwen", "qwen2", **QWEN_7B), "profiles"))
+    experiment = request.experiment(torch.device("cpu"))
     assert experiment.base.skeleton.num_parameters() == 7_615_616_512
     needs = [estimate_memory(experiment.plan(each, 0), experiment.execution, "cpu") / 1e9 for each in request.recipes()]
     assert all(33 < each < 40 for each in needs[:2]) and needs[2] > 109
 
 
-def test_an_own_method_is_entered_early_only_if_it_would_be_refused(run, plan, monkeypatch, tmp_path):
+def test_an_own_method_is_estimated_from_what_it_declares_and_never_entered(run, monkeypatch, tmp_path):
     ENTERED.clear()
-    assert check_memory([plan(LastBlock())], Execution()) and not ENTERED
+    monkeypatch.setenv("FACTBENCH_MEMORY_GB", "50")
+    qwen = described(tmp_path / "qwen", "qwen2", **QWEN_7B)
+    with pytest.raises(UserError, match=r"needs about 1\d\d\.\d GB.*\n.*declare its memory_needs"):
+        run(LastBlock(), qwen, settings=FROM_THE_BASE)
     monkeypatch.setenv("FACTBENCH_MEMORY_GB", "1")
     with pytest.raises(UserError, match=r"needs about 3\d\.\d GB.*FACTBENCH_MEMORY_GB"):
-        run(LastBlock(), described(tmp_path / "qwen", "qwen2", **QWEN_7B), settings=FROM_THE_BASE)
-    assert ENTERED == ["meta"]
+        run(DeclaredLastBlock(), qwen, settings=FROM_THE_BASE)
+    assert not ENTERED
 
 
 def test_the_estimate_can_be_overridden(run, plan, monkeypatch):
-    monkeypatch.setattr("factbench.run.capacity.needed_memory", lambda *_: 10**15)
+    monkeypatch.setattr("factbench.run.estimates.needed_memory", lambda *_: 10**15)
     with pytest.raises(UserError, match=r"GB is free.*\n.*test alone"):
         run("untrained")
-    monkeypatch.setattr("factbench.run.capacity.needed_memory", lambda *given: 10**15 if given[3] else 1)
+    monkeypatch.setattr("factbench.run.estimates.needed_memory", lambda *given: 10**15 if given[3] else 1)
     with pytest.raises(UserError, match="Stage one trains every weight"):
         check_memory([plan("lora")], Execution())
     monkeypatch.setenv("FACTBENCH_MEMORY_GB", "lots")
@@ -148,7 +160,7 @@ def test_a_base_pass_gives_the_base_models_losses_whatever_the_method_did(plan, 
     loads, load = [], made.base.load
     monkeypatch.setattr(made.base, "load", lambda: loads.append(1) or load())
 
-    def descend(optimizer):
+    def train(optimizer):
         found.append(made.stage.predict(batch, base=True).losses)
         lm.model.train()
         found.append(made.stage.predict(batch, base=True).losses)
@@ -159,7 +171,7 @@ def test_a_base_pass_gives_the_base_models_losses_whatever_the_method_did(plan, 
         lm.blocks[0].input_layernorm.weight.data[3] += 0.5  # frozen under an adapter, and unseen by autograd
         found.append(made.stage.predict(batch, base=True).losses)
 
-    Supervisor(made, lm).run(descend)
+    MethodHooks(made, lm).run(train)
     assert all(torch.equal(each, expected) for each in found) and not found[0].requires_grad
 
 
@@ -235,7 +247,7 @@ def test_a_phase_over_the_caches_cap_is_trained_once_and_held_only_until_its_rec
 
 
 def test_a_checkpoint_survives_the_settings_that_save_memory(run, updates, monkeypatch):
-    monkeypatch.setattr("factbench.training.descent.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("factbench.training.phase_trainer.CHECKPOINT_SECONDS", 0)
     update = Trainer.update
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "update", lambda self, batch, at: sys.exit() if at == 2 else update(self, batch, at))

@@ -14,7 +14,7 @@ from factbench.methods.residual_shift import ResidualShift
 from factbench.model.adapters import merged_adapter
 from factbench.plugins.method_registry import shipped_methods
 from factbench.plugins.source_code import source_hash
-from factbench.training.supervisor import Supervisor
+from factbench.training.method_hooks import MethodHooks
 
 ADAPTERS = ["lora", "rslora", "dora", "pissa", "lora_plus"]
 
@@ -42,9 +42,9 @@ def test_mixing_gives_five_forms_to_a_fraction_of_the_spare_facts(plan, name):
 def directions_and_shifts(plan, name):
     made = plan(name, stage_two_updates=60)
     lm = made.base.load()
-    two, drawn = Supervisor(made, lm), []
+    two, drawn = MethodHooks(made, lm), []
 
-    def descend(optimizer):
+    def train(optimizer):
         for update in made.streams["stage_two"].updates:
             batch = factbench.data.corpus.make_batch(update, 0)
             two.hooks.edit_batch(batch)
@@ -52,7 +52,7 @@ def directions_and_shifts(plan, name):
             drawn.extend(edits.pop((line.row, line.prompt_end), None) for line in batch.lines)
             assert not edits
 
-    two.run(descend)
+    two.run(train)
     return made, lm, made.stage.memory(made.recipe.parts[name])["directions"], drawn
 
 
@@ -133,8 +133,8 @@ def test_a_method_after_another_equals_it_alone(run, tiny, monkeypatch, tmp_path
     run("pissa", tiny(family), settings=RATES | {"rank": 4})
     torch.rand(3)
     after = run(name, tiny(family), settings=RATES, force=True)
-    assert (after.id, after.answers) == (alone.id, alone.answers)
-    assert run(name, tiny(family), settings=RATES, seeds=[1]).answers != alone.answers
+    assert (after.id, after.table) == (alone.id, alone.table)
+    assert run(name, tiny(family), settings=RATES, seeds=[1]).table != alone.table
 
 
 @pytest.mark.parametrize("name", shipped_methods())

@@ -3,6 +3,7 @@
 import pytest
 import torch
 import transformers
+from records import replies
 from tiny import RATES, make_tokenizer
 
 SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
@@ -36,7 +37,7 @@ def test_it_trains_and_gives_the_replies_of_plain_transformers(run, model, tmp_p
     saved = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "saved")
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "saved")
     assert result.retention.after != result.retention.before
-    for fact, reply in zip(result.facts, result.answers.forms["colon"].replies, strict=True):
+    for fact, reply in zip(result.facts, replies(result, "colon"), strict=True):
         prompt = tokenizer(f"The capital of {fact.subject}:", return_tensors="pt")["input_ids"]
-        generated = saved.generate(prompt, max_new_tokens=9)[0, prompt.shape[1] :]
+        generated = saved.generate(prompt, max_new_tokens=20)[0, prompt.shape[1] :]
         assert tokenizer.decode(generated).strip().startswith(reply)

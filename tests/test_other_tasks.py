@@ -11,17 +11,17 @@ import torch
 from tiny import LEARNING, load_lm, make_tokenizer
 
 from factbench.data.corpus import make_batch
+from factbench.forward.passes import predict
 from factbench.methods.other_relation import OtherRelation
 from factbench.methods.wrong_answers import WrongAnswers
-from factbench.model.passes import predict
 from factbench.plugins.stage import Stage
 from factbench.records.consistency import record_problems
-from factbench.scoring.scorer import Scorer
+from factbench.scoring.asker import Asker
+from factbench.spec.presets import PROTOCOLS
 from factbench.tasks import TASKS
 from factbench.tasks.diagnostics import never_taught
 from factbench.tasks.facts import CAPITAL, Fact, Sizes
 from factbench.tasks.forms import STATEMENT, TEST_FORMS, TRAINING_FORMS
-from factbench.versions.v1 import PROTOCOLS
 
 SIZES = Sizes(old=50, new=50, scored=30, spare=10, candidates=100)
 
@@ -63,7 +63,7 @@ def test_natural_is_the_same_for_every_tokenizer_and_shares_first_words():
 def test_the_search_over_whole_answers_equals_scoring_every_candidate(tiny, family):
     lm = load_lm(tiny(family), double=True)
     candidates = ["1", "12", "123", "13", "2", "21", "7", "Bal Kin", "Bal Mar", "Kin"]
-    scorer = Scorer(lm.encoder, {"capital": candidates})
+    asker = Asker(lm.encoder, {"capital": candidates})
 
     @torch.no_grad()
     def log_probability(prompt, answer):
@@ -77,11 +77,10 @@ def test_the_search_over_whole_answers_equals_scoring_every_candidate(tiny, fami
         facts += [Fact(subject, CAPITAL, answer) for answer in candidates]
         losses += [-score for score in scores.values()]
         expected += [scores[a] - max(scores[b] for b in candidates if b != a) for a in candidates]
-    questions = scorer.in_form(STATEMENT, facts)
-    assert [each.margin for each in scorer.ask(lm, questions)] == pytest.approx(expected, abs=1e-5)
-    assert [each.nll for each in scorer.ask(lm, questions)] == pytest.approx(losses, abs=1e-5)
-    assert [each.pool for each in scorer.ask(lm, questions, margins=False)] == [margin > 0 for margin in expected]
-    assert scorer.marks(lm, questions) == [each.exact for each in scorer.ask(lm, questions)]
+    questions = asker.in_form(STATEMENT, facts)
+    assert [each.margin for each in asker.ask(lm, questions)] == pytest.approx(expected, abs=1e-5)
+    assert [each.nll for each in asker.ask(lm, questions)] == pytest.approx(losses, abs=1e-5)
+    assert [each.pool for each in asker.ask(lm, questions, margins=False)] == [margin > 0 for margin in expected]
 
 
 @pytest.mark.parametrize("task", ["relations", "birth_years", "natural"])
@@ -101,7 +100,11 @@ def test_the_controls_teach_no_right_answer_in_stage_one(task):
     wrong, other = WrongAnswers().stage_one_lines(stage), OtherRelation().stage_one_lines(stage)
     assert sorted(line.prompt for line in wrong) == sorted(right)
     assert all(line.answer != right[line.prompt] and line.answer in right.values() for line in wrong)
-    assert Counter(line.prompt.split(" of ")[0] for line in other) == {"Currency": 50, "The currency": 50}
+    subjects = len({fact.subject for fact in made.old})
+    assert Counter(line.prompt.split(" of ")[0] for line in other) == {
+        "Currency": 3 * subjects,
+        "The currency": 2 * subjects,
+    }
 
 
 def test_rewrite_all_is_open(run):
@@ -112,7 +115,7 @@ def test_a_learning_curve_changes_nothing_else_and_ends_at_the_score(run):
     plain = run(settings=LEARNING)
     curved = run(settings=LEARNING | {"curve_every": 20})
     first, *_, last = curved.diagnostics.curve
-    assert (curved.id, curved.answers, plain.diagnostics.curve) == (plain.id, plain.answers, [])
+    assert (curved.id, curved.table, plain.diagnostics.curve) == (plain.id, plain.table, [])
     assert (first.update, last.update) == (20, LEARNING["stage_two_updates"])
     assert last.exact == {name: plain.forms[name].exact for name in ("statement", "list")}
     assert list(plain.diagnostics.exact) == [
@@ -137,17 +140,17 @@ def test_a_task_of_ones_own_runs_and_its_wording_is_in_the_id(run, cli, tiny):
 
 
 def test_margins_over_many_whole_answers_take_linear_work(tiny, monkeypatch):
-    from factbench.model.reader import Reader
+    from factbench.forward.decoding import Decoder
 
-    monkeypatch.setattr("factbench.scoring.scorer.MAX_FACTS_WITH_MARGINS", 8)
-    monkeypatch.setattr("factbench.scoring.scorer.SAMPLED_MARGINS", 4)
-    lm, read, next_logits = load_lm(tiny()), [], Reader.next_logits
-    monkeypatch.setattr(Reader, "next_logits", lambda self, rows: read.append(len(rows)) or next_logits(self, rows))
+    monkeypatch.setattr("factbench.scoring.asker.MAX_FACTS_WITH_MARGINS", 8)
+    monkeypatch.setattr("factbench.scoring.asker.SAMPLED_MARGINS", 4)
+    lm, read, next_logits = load_lm(tiny()), [], Decoder.next_logits
+    monkeypatch.setattr(Decoder, "next_logits", lambda self, rows: read.append(len(rows)) or next_logits(self, rows))
     totals = []
     for count in (20, 200):
         facts = [Fact(f"Land{n}", CAPITAL, str(10_007 + 433 * n)) for n in range(count)]
-        scorer = Scorer(lm.encoder, {"capital": [fact.answer for fact in facts]})
-        outcomes = scorer.ask(lm, scorer.in_form(STATEMENT, facts))
+        asker = Asker(lm.encoder, {"capital": [fact.answer for fact in facts]})
+        outcomes = asker.ask(lm, asker.in_form(STATEMENT, facts))
         totals.append(sum(read))
         assert sum(each.margin is not None for each in outcomes) == 4
         read.clear()
@@ -155,10 +158,10 @@ def test_margins_over_many_whole_answers_take_linear_work(tiny, monkeypatch):
 
 
 def test_a_record_with_sampled_margins_verifies(run, monkeypatch):
-    monkeypatch.setattr("factbench.scoring.scorer.MAX_FACTS_WITH_MARGINS", 3)
-    monkeypatch.setattr("factbench.scoring.scorer.SAMPLED_MARGINS", 2)
+    monkeypatch.setattr("factbench.scoring.asker.MAX_FACTS_WITH_MARGINS", 3)
+    monkeypatch.setattr("factbench.scoring.asker.SAMPLED_MARGINS", 2)
     result = run("untrained", task="birth_years")
-    first, second = (each for each in result.answers.statement_margin if each is not None)
+    first, second = (row.margin for row in result.table if row.margin is not None)
     assert result.statement_margin == pytest.approx((first + second) / 2)
     assert not list(record_problems(result))
 
@@ -176,25 +179,25 @@ def test_wide_searches_that_share_a_favourite_equal_scoring_every_candidate(tiny
         scores = torch.zeros(len(answers), dtype=torch.float64).index_add_(0, found.rows, -found.losses).tolist()
         own = scores.pop(answers.index(fact.answer))
         expected.append(own - max(scores))
-    scorer = Scorer(lm.encoder, {"capital": answers})
-    queries = scorer.in_form(STATEMENT, facts)
-    assert [each.margin for each in scorer.ask(lm, queries, 5)] == pytest.approx(expected, abs=1e-4)
-    assert [each.pool for each in scorer.ask(lm, queries, 5, margins=False)] == [each > 0 for each in expected]
+    asker = Asker(lm.encoder, {"capital": answers})
+    queries = asker.in_form(STATEMENT, facts)
+    assert [each.margin for each in asker.ask(lm, queries, 5)] == pytest.approx(expected, abs=1e-4)
+    assert [each.pool for each in asker.ask(lm, queries, 5, margins=False)] == [each > 0 for each in expected]
 
 
 def test_the_sample_of_margins_meets_relations_that_take_turns(tiny):
-    scorer = Scorer(load_lm(tiny()).encoder, {"capital": ["12", "13"]})
-    assert {at % 5 for at in scorer._margin_sample(640)} == set(range(5))
+    asker = Asker(load_lm(tiny()).encoder, {"capital": ["12", "13"]})
+    assert {at % 5 for at in asker._margin_sample(640)} == set(range(5))
 
 
 @pytest.mark.parametrize("margins", [False, True])
 def test_answers_that_begin_each_other_stand_the_same_in_any_order(tiny, margins):
     lm, answers = load_lm(tiny(), double=True), ["3.5", "3", "7.1", "7", "3.5.1", "88"]
-    scorer = Scorer(lm.encoder, {"capital": answers})
-    queries = scorer.in_form(STATEMENT, [Fact(name, CAPITAL, each) for each in answers for name in ("Ura", "Zorvia")])
-    alone = [scorer.ask(lm, [query], margins=margins)[0] for query in queries]
+    asker = Asker(lm.encoder, {"capital": answers})
+    queries = asker.in_form(STATEMENT, [Fact(name, CAPITAL, each) for each in answers for name in ("Ura", "Zorvia")])
+    alone = [asker.ask(lm, [query], margins=margins)[0] for query in queries]
     for first in range(len(queries)):
         for found, expected in zip(
-            scorer.ask(lm, [queries[first], *queries], 1, margins=margins)[1:], alone, strict=True
+            asker.ask(lm, [queries[first], *queries], 1, margins=margins)[1:], alone, strict=True
         ):
             assert found[2:] == pytest.approx(expected[2:], abs=1e-5)

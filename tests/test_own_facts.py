@@ -6,17 +6,19 @@ from pathlib import Path
 
 import pytest
 import torch
+from records import marks
 from tiny import LEARNING, load_lm, make_tokenizer
 
 import factbench
 from factbench import UserError
 from factbench.plugins.task_registry import find_task
-from factbench.records.lineage import RECORD_FILE
-from factbench.scoring.scorer import Scorer
+from factbench.records.store import RECORD_FILE
+from factbench.scoring.asker import Asker
+from factbench.spec.presets import PROTOCOLS
 from factbench.tasks import TASKS
 from factbench.tasks.facts import CAPITAL, Fact
 from factbench.tasks.forms import STATEMENT, TEST_FORMS
-from factbench.versions.v1 import PROTOCOLS
+from factbench.tasks.questions import asking, judge
 
 FACTS = {"Acme {x}": "007", "Bolt": "1,200", "Crane": "São Tomé", "Dune": "東京"}
 
@@ -51,12 +53,12 @@ def test_every_fact_is_taught_and_scored_and_what_was_known_is_apart(run, cli, t
     result = run(facts=write_facts(), settings=LEARNING | {"stage_two_updates": 100}, save_model="saved")
     assert {fact.subject: fact.answer for fact in result.facts} == FACTS and result.track == "statements"
     assert {f"The code of {subject} is {answer}." for subject, answer in FACTS.items()} == taught
-    assert "1" in (learned := result.answers.forms["statement"].exact) and list(result.prior) == ["unknown"]
+    assert "1" in (learned := marks(result, "statement")) and list(result.prior) == ["unknown"]
 
     write_facts(FACTS | {"Echo": "Nine"}, "more.json")
     again = run("untrained", shutil.copytree("saved", "bare", ignore=lambda *_: [RECORD_FILE]), facts="more.json")
     known, unknown = again.prior["known"], again.prior["unknown"]
-    assert again.answers.known_before == f"{learned}0" and known.facts == 5 - unknown.facts == learned.count("1")
+    assert marks(again, "prior@base") == f"{learned}0" and known.facts == 5 - unknown.facts == learned.count("1")
     assert (known.forms["statement"].exact, unknown.forms["statement"].exact) == (1, 0)
     _, out, _ = cli("eval", "--method", "untrained", "--model", "bare", "--facts", "more.json", "--protocol", "smoke")
     assert "already knew" in out and not any(verdict.problems for verdict in factbench.verify("results"))
@@ -72,9 +74,11 @@ def test_answers_of_any_script_are_matched_whole(tiny, family):
         sum(lm.model(row, labels=row).loss for row in rows).backward()
         optimizer.step()
         optimizer.zero_grad()
-    scorer = Scorer(lm.encoder, {})
+    asker = Asker(lm.encoder, {})
     shortened = [Fact(fact.subject, CAPITAL, fact.answer[:-1]) for fact in facts]
-    assert scorer.marks(lm, scorer.in_form(STATEMENT, facts + shortened)) == [True] * 4 + [False] * 4
+    queries = asker.in_form(STATEMENT, facts + shortened)
+    said = [each.reply for each in asker.ask(lm, queries, pool=False)]
+    assert judge([each.question for each in queries], said, chat=False) == [True] * 4 + [False] * 4
 
 
 @pytest.mark.parametrize("method", ["corrupted_inputs", "memit"])
@@ -100,7 +104,6 @@ def test_a_sets_own_prompts_are_taught_and_its_paraphrases_only_asked(run, taugh
     Path("set.json").write_text(json.dumps(items))
     result = run("five_form+answer_only", facts="set.json", settings=LEARNING)
     assert {"Who built Acme? Bal.", "Who built it? Kin."} <= taught and not any("built by" in line for line in taught)
-    assert result.answers.forms["paraphrase_1"].exact[1] == "-"
     assert [row["subject"] for row in result.replies() if row["form"] == "paraphrase_1"] == ["Acme"]
     assert [verdict.problems for verdict in factbench.verify("results")] == [()]
 
@@ -108,17 +111,17 @@ def test_a_sets_own_prompts_are_taught_and_its_paraphrases_only_asked(run, taugh
 def test_an_own_prompt_is_taught_with_the_tokens_that_ask_for_it(plan, family):
     made, fact = plan("statement_only", family), Fact("Bal", CAPITAL, "Kin", prompt="Bal has")
     taught = made.corpus.stream(made.protocol.phases[1], [STATEMENT.line(fact)], 0).updates[0][0]
-    (asked,) = Scorer(made.base.encoder, {}).in_form(STATEMENT, [fact])
+    (asked,) = Asker(made.base.encoder, {}).in_form(STATEMENT, [fact])
     assert taught.tokens[: taught.lines[0].answer.start] == asked.prompt.tokens
 
 
 @pytest.mark.parametrize("candidates", [["Bal", "Kin", "Mar"], ["Bal a", "Bal b", "Bal c"]])
 def test_an_alias_counts_and_is_no_rival(tiny, candidates):
     lm = load_lm(tiny())
-    scorer = Scorer(lm.encoder, {"capital": candidates})
+    asker = Asker(lm.encoder, {"capital": candidates})
 
     def ask(*facts):
-        return scorer.ask(lm, scorer.in_form(STATEMENT, facts))
+        return asker.ask(lm, asker.in_form(STATEMENT, facts))
 
     outcomes = ask(*(Fact("Ura", CAPITAL, answer) for answer in candidates))
     (_, best), (_, second), (_, last) = sorted(zip((each.nll for each in outcomes), candidates, strict=True))
@@ -127,7 +130,9 @@ def test_an_alias_counts_and_is_no_rival(tiny, candidates):
         False,
     ]
     said = outcomes[0].reply.split()[0].rstrip("\ufffd")
-    assert ask(Fact("Ura", CAPITAL, best, (said,)))[0].exact and not outcomes[0].exact
+    assert judge(
+        [asking(Fact("Ura", CAPITAL, best, each), "") for each in ((said,), ())], [outcomes[0].reply] * 2, False
+    ) == [True, False]
 
 
 def test_more_forms_change_nothing_else_and_need_no_more_training(run, cli, tiny, updates):

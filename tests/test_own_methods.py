@@ -49,7 +49,7 @@ class Unordered(factbench.Method):
 
 def test_a_new_method_runs_as_it_is_and_passes_check(cli, tiny, monkeypatch, run):
     assert cli("new", "my_idea")[:2] == (0, "my_idea.py\n")
-    assert run("my_idea.py").answers.statement_nll != run().answers.statement_nll
+    assert run("my_idea.py").statement_nll != run().statement_nll
     monkeypatch.setattr(Job, "run_apart", lambda job, environment: job.run_here())
     code, out, _ = cli("check", "my_idea.py+residual_shift", "--model", tiny())
     assert code == 0 and re.search(r"statements.*statement, list.*of 1,664 tokens allowed.*repeatable +yes", out, re.S)
@@ -159,4 +159,4 @@ def test_the_examples_in_the_manual_run(run):
     assert len(examples) >= 2
     for example in examples:
         Path("example.py").write_text(example)
-        assert run("example.py", settings=RATES).answers != run(settings=RATES).answers
+        assert run("example.py", settings=RATES).table != run(settings=RATES).table

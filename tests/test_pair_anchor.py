@@ -9,9 +9,9 @@ from tiny import RATES
 
 from factbench import UserError
 from factbench.data.corpus import make_batch
+from factbench.forward.passes import predict
 from factbench.methods._rehearsal import ANSWER_TOKENS
-from factbench.model.passes import predict
-from factbench.training.supervisor import Supervisor
+from factbench.training.method_hooks import MethodHooks
 
 ALL_TRUE = {"other_relation": 0, "other_subject": 0, "rehearsal": 0}
 BLOCKS = {"layout": "blocks", "line_tokens": 0, "copies": 2, "pieces": 2, "piece_tokens": 100}
@@ -23,9 +23,9 @@ def edited(plan):
 
     def edit(family="gpt_neox", **settings):
         made = plan("pair_anchor", family, **{"task": "profiles", "stage_two_updates": 30} | settings)
-        two, found = Supervisor(made, made.base.load()), []
+        two, found = MethodHooks(made, made.base.load()), []
 
-        def descend(optimizer):
+        def train(optimizer):
             for update in made.streams["stage_two"].updates:
                 batch = make_batch(update, 0)
                 lines = batch.lines
@@ -33,7 +33,7 @@ def edited(plan):
                 prompts = (batch.tokens[line.row, line.positions.start : line.answer.start] for line in lines)
                 found.extend(zip(lines, [batch] * len(lines), map(made.base.encoder.decode, prompts), strict=True))
 
-        two.run(descend)
+        two.run(train)
         assert (made.audit.track, made.audit.seen_forms) == ("statements", ["statement"])
         return made, found
 
@@ -95,7 +95,7 @@ def test_the_loss_is_cross_entropy_on_true_lines_and_divergence_from_the_shifted
     made = plan("pair_anchor", task="profiles", line_tokens=300, other_subject=0.3, rehearsal=0.2)
     lm, base, batch = made.base.load(), made.base.load(), make_batch(made.streams["stage_two"].updates[0], 0)
     lm.blocks[0].mlp.dense_4h_to_h.weight.data.mul_(0.5)
-    two, lines = Supervisor(made, lm), len(batch.lines)
+    two, lines = MethodHooks(made, lm), len(batch.lines)
 
     def plain_log_probs(each, row):
         added = torch.zeros(1, batch.tokens.shape[1], 32)
@@ -108,7 +108,7 @@ def test_the_loss_is_cross_entropy_on_true_lines_and_divergence_from_the_shifted
         with each.blocks[0].register_forward_hook(add):
             return each.model(batch.tokens[row : row + 1]).logits[0, :-1].log_softmax(-1)
 
-    def descend(optimizer):
+    def train(optimizer):
         two.hooks.edit_batch(batch)
         true, total = {line.row for line in batch.lines}, 0
         assert 0 < len(true) < lines
@@ -123,7 +123,7 @@ def test_the_loss_is_cross_entropy_on_true_lines_and_divergence_from_the_shifted
                 total += losses @ batch.weights[row, 1:]
         torch.testing.assert_close(two.hooks.loss(predictions), total / batch.weights.sum())
 
-    two.run(descend)
+    two.run(train)
     assert two.meter.gradient_tokens == 0
 
 

@@ -7,9 +7,9 @@ from tiny import make_tokenizer
 
 from factbench import Sizes
 from factbench.data.filler import filler_sentences, is_prose
+from factbench.spec.presets import standard_protocol
 from factbench.tasks.authors import AUTHORS_TASKS
 from factbench.tasks.names import YEARS, single_tokens
-from factbench.versions.v2 import VERSION_2
 
 SIZES = Sizes(20, 20, 10, 5, 50)
 BLOCKS = {"like_authors": True, "layout": "blocks", "line_tokens": 0, "copies": 5, "piece_tokens": 64}
@@ -46,7 +46,7 @@ def test_numbers_are_single_tokens_people_have_one_name_and_currencies_are_in_lo
     numbers = [fact for fact in people + mixed if fact.relation.name in ("birth_year", "population")]
     assert all(int(fact.answer) % 2 == 0 and " " not in fact.subject for fact in numbers)
     assert {fact.relation.name for fact in mixed if fact.answer.islower()} == {"currency"}
-    assert VERSION_2.protocol("paper", "relations").scored_facts == 5 * 200
+    assert standard_protocol("paper", "relations").scored_facts == 5 * 200
 
 
 def test_a_tokenizer_that_splits_numbers_gets_all_the_years():
@@ -86,7 +86,7 @@ def test_the_shift_on_birth_years_reads_birth_year_prompts_and_stays_on_its_trac
     assert run(method, task="birth_years").track == "statements"
     assert prompts and all("irth year" in each for each in prompts)
     prompts.clear()
-    run(method, task="birth_years", benchmark=1)
+    run(method, task="capitals")
     assert prompts and all("apital" in each for each in prompts)
 
 

@@ -2,16 +2,18 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
 import pytest
 import torch
+from records import marks
 from tiny import LEARNING, load_lm
 
 import factbench
 from factbench import StateEdit
-from factbench.scoring.scorer import Scorer
+from factbench.scoring.evaluator import Evaluator
 from factbench.tasks.matching import is_exact
 
 STATEMENT, LIST = "The capital of {} is", "- Capital of {}:"
@@ -70,15 +72,15 @@ def test_the_public_functions_equal_plain_hooks(tiny, family):
 def agrees(studied, monkeypatch):
     """agrees(row, reply) says whether a row of the report is what `reply(subject)` gives, reply for reply."""
     folder, result, report = studied
-    rounds, marks = [], Scorer.marks
+    rounds, exact = [], Evaluator.exact
 
     def overheard(self, lm, questions):
-        rounds.append([outcome.reply for outcome in self.ask(lm, questions)])
-        return marks(self, lm, questions)
+        rounds.append([outcome.reply for outcome in self.asker.ask(lm, [replace(each, limit=6) for each in questions])])
+        return exact(self, lm, questions)
 
-    monkeypatch.setattr(Scorer, "marks", overheard)
+    monkeypatch.setattr(Evaluator, "exact", overheard)
     assert factbench.probe(folder / "model", device="cpu", quiet=True).tables == report.tables
-    outcomes = zip(result.facts, result.answers.forms["statement"].exact, strict=True)
+    outcomes = zip(result.facts, marks(result, "statement"), strict=True)
     known = [fact for fact, mark in outcomes if mark == "1"]
     assert report.facts_counted == len(known) >= 3
 
@@ -130,7 +132,7 @@ def test_the_restoring_vector_comes_from_unscored_facts(studied, tiny, agrees):
 
 def test_the_diagnosis_accounts_for_every_miss(studied):
     _, result, report = studied
-    misses = {name: form.exact.count("0") for name, form in result.answers.forms.items() if "0" in form.exact}
+    misses = {name: marks(result, name).count("0") for name, form in result.forms.items() if form.exact < 1}
     assert {each.form: each.missed for each in report.diagnosis} == misses != {}
     for each in report.diagnosis:
         assert each.missed == each.recovered + each.unrecovered_statement_right + each.unrecovered_statement_wrong

@@ -16,13 +16,13 @@ from torch.nn.utils import parameters_to_vector
 
 import factbench
 from factbench import Method, UserError
-from factbench.plugins.shardability import check_shardable
 from factbench.run.request import make_request
+from factbench.run.setup import make_setup
+from factbench.spec.protocol import Execution
 from factbench.support.cache import Cache
 from factbench.support.progress import Reporter
 from factbench.training.phases import Training
-from factbench.training.team import ALONE, ShardedTeam
-from factbench.versions.protocol import Execution
+from factbench.training.process_group import ONE_PROCESS, ShardedGroup
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 SETTINGS = RATES | {"precision": "fp32", "stage_one_updates": 2, "scored_facts": 2}
@@ -32,6 +32,8 @@ import torch
 from factbench import Method
 
 class Reads(Method):
+    shardable = True
+
     def optimizer(self, stage):  # which shows a gradient of the wrong size, as AdamW would not
         return torch.optim.SGD(stage.model.parameters(), lr=0.05)
 
@@ -47,11 +49,13 @@ from pathlib import Path
 from factbench import Method
 
 class Dies(Method):
+    shardable = True
+
     def edit_batch(self, batch, stage):
         if rank := os.environ.get("RANK"):
-            import factbench.training.descent
+            import factbench.training.phase_trainer
 
-            factbench.training.descent.CHECKPOINT_SECONDS = 0
+            factbench.training.phase_trainer.CHECKPOINT_SECONDS = 0
             Path(f"pid{rank}").write_text(str(os.getpid()))
             if rank == "1" and stage.update == 2 and Path("armed").exists():
                 Path("armed").unlink()
@@ -73,7 +77,7 @@ def error(found, expected, base):
 
 
 def replies(result):
-    return [form.replies for form in result.answers.all_forms.values()]
+    return [row.reply for row in result.rows("forms") + result.rows("unseen_forms")]
 
 
 def test_two_processes_give_the_weights_replies_and_record_of_one(tiny, monkeypatch, tmp_path):
@@ -84,7 +88,7 @@ def test_two_processes_give_the_weights_replies_and_record_of_one(tiny, monkeypa
     results = {}
     for count in (1, 2):
         monkeypatch.setenv("FACTBENCH_CACHE", str(tmp_path / f"cache{count}"))
-        options = {"out": f"out{count}", "save_model": f"saved{count}", "processes": count, "benchmark": 1}
+        options = {"out": f"out{count}", "save_model": f"saved{count}", "processes": count}
         results[count] = factbench.evaluate(
             methods, model, protocol="smoke", settings=settings, device="cpu", **options
         )
@@ -105,7 +109,7 @@ def test_a_killed_process_ends_the_run_which_goes_on_across_two_nodes(cli, run, 
     Path("armed").touch()
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", LOOPBACK)
     model = tiny("llama")  # GPT-NeoX has biases whose gradient is only rounding, which AdamW would magnify
-    arguments = ["--model", model, *"--method dies.py --protocol smoke --processes 2 --benchmark 1".split()]
+    arguments = ["--model", model, *"--method dies.py --protocol smoke --processes 2".split()]
     arguments += [f"--set={key}={value}" for key, value in SETTINGS.items()]
     command = [sys.executable, "-m", "factbench", "eval", *arguments, "--device", "cpu"]
     ended = subprocess.run(command, capture_output=True, text=True)
@@ -128,9 +132,9 @@ def test_a_killed_process_ends_the_run_which_goes_on_across_two_nodes(cli, run, 
     assert all(option in Path("job.sh").read_text() for option in ("--nodes=2", "--ntasks-per-node=1"))
     assert Path("log").read_text().count("Going on with stage two from update 2") == 1
 
-    resumed = run("dies.py", model, settings=SETTINGS, benchmark=1, save_model="resumed")
+    resumed = run("dies.py", model, settings=SETTINGS, save_model="resumed")
     monkeypatch.setenv("FACTBENCH_CACHE", str(tmp_path / "another"))
-    unbroken = run("dies.py", model, settings=SETTINGS, benchmark=1, save_model="unbroken", out="alone")
+    unbroken = run("dies.py", model, settings=SETTINGS, save_model="unbroken", out="alone")
     assert resumed.settings.execution["processes"] == 2 and replies(resumed) == replies(unbroken)
     assert error(load_lm("resumed"), load_lm("unbroken"), load_lm(model)) < 1e-3
 
@@ -162,7 +166,7 @@ def test_under_torchrun_the_count_must_be_the_launchers(run, monkeypatch, capsys
 
 def is_refused(method, model):
     try:
-        check_shardable(make_request(method, model).recipes()[0])
+        make_request(method, make_setup(model)).recipes()[0].check_shardable()
     except UserError:
         return True
     return False
@@ -180,23 +184,23 @@ def test_of_the_shipped_methods_only_the_editors_are_refused(tiny):
 @pytest.mark.parametrize(
     ("code", "refused"),
     [
-        ("def loss(self, p, stage): return self._size(stage)\n def _size(self, s): return s.model.parameters()", True),
-        ("def around_stage_two(self, stage): stage.down_projection(0).weight.register_hook(abs)", True),
-        ("def around_stage_two(self, stage): torch.zeros(4, requires_grad=True)", True),
-        ("def optimizer(self, stage): return lambda: [each.grad for each in stage.model.parameters()]", True),
-        ("shardable = False", True),
-        ("shardable = True\n def loss(self, p, stage): return stage.model.parameters()", False),
-        ("def optimizer(self, stage): return torch.optim.SGD(stage.model.parameters())", False),
-        ("def loss(self, p, stage): return self.weight * p.weights", False),
-        ("def around_stage_two(self, stage): stage.down_projection(0).weight.data *= 2", False),
+        ("class Own(Method):\n def stage_two_lines(self, stage): pass", False),
+        ("class Own(Method):\n def loss(self, predictions, stage): pass", True),
+        ("class Own(Method):\n shardable = True\n def loss(self, predictions, stage): pass", False),
+        ("class Own(Method):\n shardable = False", True),
+        ("class Own(Lora):\n def options(self): return {}", False),
+        ("class Own(Lora):\n def optimizer(self, stage): pass", True),
+        ("class Own(Method):\n shardable = True\n def replace_stage_two(self, stage): pass", True),
     ],
 )
-def test_an_own_method_is_judged_by_what_it_does_while_the_model_trains(tiny, code, refused):
-    Path("own.py").write_text(f"import factbench, torch\nclass Own(factbench.Method):\n {code}")
+def test_a_hook_that_sees_weights_is_sharded_only_if_its_class_says_that_it_can_be(tiny, code, refused):
+    Path("own.py").write_text(f"from factbench import Method\nfrom factbench.methods.lora import Lora\n{code}")
     assert is_refused("own.py", tiny()) == refused
 
 
 class KeepsWeight(Method):
+    shardable = True
+
     @contextmanager
     def around_stage_two(self, stage):
         stage.memory(self)["weight"] = stage.down_projection(0).weight
@@ -208,6 +212,8 @@ class KeepsWeight(Method):
 
 
 class KeepsView(Method):
+    shardable = True
+
     @contextmanager
     def around_stage_two(self, stage):
         stage.memory(self)["view"] = stage.down_projection(0).weight.data
@@ -215,6 +221,8 @@ class KeepsView(Method):
 
 
 class MasksGradient(Method):
+    shardable = True
+
     @contextmanager
     def around_stage_two(self, stage):
         stage.down_projection(0).weight.register_hook(torch.sign)
@@ -222,6 +230,8 @@ class MasksGradient(Method):
 
 
 class Unfreezes(Method):
+    shardable = True
+
     @contextmanager
     def around_stage_two(self, stage):
         stage.blocks[0].requires_grad_(False)
@@ -234,15 +244,15 @@ class Unfreezes(Method):
 
 @pytest.fixture
 def trained(plan, monkeypatch, tmp_path):
-    """trained(method, is_sharded) gives the model after stage two. A team of one shards it like any other."""
+    """trained(method, is_sharded) gives the model after stage two. A group of one shards it like any other."""
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", LOOPBACK)
     dist.init_process_group("gloo", f"file://{tmp_path / 'rendezvous'}", world_size=1, rank=0)
 
     def train(method, is_sharded, family="gpt_neox", arithmetic="fp32", **execution):
         made = plan(method, family, stage_one_updates=0, stage_two_rate=1e-3)
-        team = ShardedTeam(torch.device("cpu"), 1) if is_sharded else ALONE
+        group = ShardedGroup(torch.device("cpu"), 1) if is_sharded else ONE_PROCESS
         cache = Cache(Reporter(True))
-        return Training(made, Execution(**execution), arithmetic, "id", cache, None, True, team=team).model_after(
+        return Training(made, Execution(**execution), arithmetic, "id", cache, None, True, group=group).model_after(
             made.phases
         )
 

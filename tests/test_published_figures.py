@@ -105,7 +105,7 @@ def test_every_link_of_the_manual_leads_somewhere(page):
         ("<!-- results: benchmark=1 columns=score method=statement_only,lroa -->\n<!-- end -->", "no row for lroa"),
         ("<!-- results: columns=score -->\n<!-- end -->", "No shipped entry"),
         ("<!-- results: columns=score modle=x -->\n<!-- end -->", "modle"),
-        ("<!-- result: columns=score -->\n<!-- end -->", "no mark above"),
+        ("<!-- result: columns=score -->\n<!-- end -->", "no directive above"),
         ("<!-- results: columns=score -->\nText.\n<!-- end -->", "followed by"),
     ],
 )

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import datasets
 import pytest
+from records import without
 from tiny import LEARNING
 
 import factbench
 from factbench import UserError
 from factbench.tasks.matching import is_right
-from factbench.versions.v1 import VERSION_1
 
 STRICT_FIGURES = ["strict_other_relation", "strict_other_subject", "strict_restraint"]
 DOCS = Path(__file__).parents[1] / "docs"
@@ -63,7 +63,7 @@ def test_a_set_changes_nothing_else_and_is_asked_at_each_moment(run, updates):
     plain = run(settings=LEARNING)
     updates.clear()
     result = run(settings=LEARNING, questions=write(MIXED))
-    assert not updates and result.id != plain.id and (result.answers, result.score) == (plain.answers, plain.score)
+    assert not updates and result.id != plain.id and (result.forms, result.score) == (plain.forms, plain.score)
     assert result.listed_figures[2:] == ["mixed@base", "mixed@stage_one", "mixed@stage_two", "mixed", *STRICT_FIGURES]
 
     def right(name):
@@ -91,9 +91,9 @@ def test_the_board_and_compare_give_the_share_of_questions(run):
     ("old", "new", "message"),
     [
         ('"mixed":0.4', '"mixed":0.9', "figures does not follow"),
-        ('"answers":["Nothing"]', '"forbidden":["Nothing"]', "not those that were hashed"),
-        ('"exact":"1111"}', '"exact":"0111"}', "does not follow from the reply"),
-        ('"Name it:"', '"Name it:","And?"', "differ in number"),
+        ('["Nothing"]', '["Something"]', "not those that were hashed"),
+        ('"exact":[false', '"exact":[true', "does not follow from the reply"),
+        ('"Name it:"', '"Name it:","And?"', "differ in length"),
     ],
 )
 def test_verify_catches_an_edit(run, old, new, message):
@@ -116,7 +116,7 @@ def test_other_questions_under_one_name_are_not_averaged(run):
 def test_a_task_file_brings_its_own_sets(run):
     result = run(task=write(TASK_TEXT, "careful.py"))
     assert result.listed_figures[2:] == ["not_the_capital@base", "not_the_capital", *STRICT_FIGURES]
-    assert result.answers == run().answers and factbench.verify("results")[0].problems == ()
+    assert result.rows("forms") == run().rows("forms") and factbench.verify("results")[0].problems == ()
 
 
 @pytest.mark.parametrize("taught", [{"task": "careful.py"}, {"facts": "facts.csv"}])
@@ -193,19 +193,13 @@ def test_the_longest_name_counts(reply, answers, forbidden, right):
     assert is_right(reply, answers, forbidden) == right
 
 
-@pytest.mark.parametrize("cut", ["form", "moment", "miss"])
-def test_verify_catches_answers_that_are_left_out(run, cut):
+@pytest.mark.parametrize("cut", [{"form": "taught"}, {"moment": "stage_one"}, {"moment": "end", "exact": False}])
+def test_verify_catches_replies_that_are_left_out(run, cut):
     from factbench.records.consistency import record_problems
 
     record = json.loads(run(questions=write(MIXED)).to_json())
-    answers = record["question_sets"]["mixed"]["answers"]
-    if cut == "form":
-        del answers["end"]["taught"]
-    elif cut == "moment":
-        del answers["stage_one"]
-    else:
-        answers["end"][""] = {"replies": [""], "exact": "-"}
-    assert "the answers in mixed are not one for each question" in record_problems(factbench.Result(**record))
+    record["replies"] = without(record["replies"], lambda row: row.items() >= (cut | {"set": "mixed"}).items())
+    assert "the replies in mixed are not one for each question" in record_problems(factbench.Result(**record))
 
 
 def test_a_function_without_the_world_is_named(run):
@@ -227,5 +221,5 @@ def test_a_rerun_compares_the_figures_of_sets(run):
     from factbench.leaderboard.reruns import Figures, disagreements
 
     first = Figures.of(run(questions=write(MIXED)))
-    second = first.model_copy(update={"sets": first.sets | {"mixed": first.sets["mixed"] + 0.51}})
-    assert [each.split()[0] for each in disagreements([first], [second], VERSION_1.tolerances)] == ["mixed"]
+    second = first.model_copy(update={"sets": first.sets | {"mixed": first.sets["mixed"] + 0.46}})
+    assert [each.split()[0] for each in disagreements([first] * 5, [second] * 5)] == ["mixed"]

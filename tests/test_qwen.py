@@ -14,10 +14,11 @@ from transformers.convert_slow_tokenizer import TikTokenConverter
 import factbench
 from factbench import Line, UserError
 from factbench.model.pretrained import load_encoder
+from factbench.scoring.asker import Asker
 from factbench.scoring.chat import ChatTemplate
-from factbench.scoring.scorer import Scorer
 from factbench.tasks.facts import BIRTH_YEAR, Fact
 from factbench.tasks.forms import STATEMENT
+from factbench.tasks.matching import is_exact
 
 
 @pytest.fixture(scope="module")
@@ -53,9 +54,11 @@ def test_numbers_are_scored_whole_though_each_digit_is_a_token(qwen):
         lm.model(tokens, labels=tokens).loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-    scorer = Scorer(lm.encoder, {BIRTH_YEAR.name: years})
-    outcomes = scorer.ask(lm, scorer.in_form(STATEMENT, [Fact("Ura", BIRTH_YEAR, year) for year in years]))
-    assert [(each.exact, each.pool) for each in outcomes] == [(year == "1984",) * 2 for year in years]
+    asker = Asker(lm.encoder, {BIRTH_YEAR.name: years})
+    outcomes = asker.ask(lm, asker.in_form(STATEMENT, [Fact("Ura", BIRTH_YEAR, year) for year in years]))
+    assert [(is_exact(each.reply, year), each.pool) for each, year in zip(outcomes, years, strict=True)] == [
+        (year == "1984",) * 2 for year in years
+    ]
 
 
 @pytest.mark.parametrize(

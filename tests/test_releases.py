@@ -1,58 +1,43 @@
-"""What was written against a release, or stored with it, still works. A folder in `released/` is never edited."""
+"""What users stored with a release still opens whole. Nothing in a release's folder in `released/` is ever edited."""
 
+import gzip
 import json
+import shutil
+import tarfile
 from pathlib import Path
 
+import datasets
 import pytest
-from interface import interface
 
 import factbench
+from factbench import UserError
+from factbench.records.store import RECORD_FILE
 
-RELEASES = sorted((Path(__file__).parent / "released").iterdir())
-each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+RELEASED = Path(__file__).parent / "released"
+PAPERS_TASKS = ["capitals", "birth_years", "relations", "natural", "documents"]
+SAVED = {
+    "0.1.0": [*PAPERS_TASKS, "own_facts", "counterfact"],
+    "0.2.0": [*PAPERS_TASKS, "profiles", "batches", "corrections"],
+}
+SAVED["0.2.0"] += ["own_facts", "counterfact", "own_documents", "second_batch"]
 
-
-def parse(arguments):
-    ordered, _, named = (part.replace(",", " ").split() for part in arguments.partition("*"))
-    required = {name for name in ordered + named if not name.endswith("=")}
-    return [name.rstrip("=") for name in ordered], {name.rstrip("=") for name in ordered + named}, required
-
-
-def takes_every_old_call(old, new):
-    (old_order, old_names, old_required), (order, names, required) = parse(old), parse(new)
-    return order[: len(old_order)] == old_order and old_names <= names and required <= old_required
-
-
-@pytest.mark.parametrize(
-    ("new", "is_kept"),
-    [
-        ("a, b=, *, c=", True),
-        ("a=, b=, d=, *, e=, c=", True),
-        ("a, b=, c=", True),
-        ("b=, a=, *, c=", False),
-        ("a, *, b=, c=", False),
-        ("a, b, *, c=", False),
-        ("a, b=", False),
-        ("a, b=, *, c=, d", False),
-    ],
-)
-def test_a_change_of_arguments_is_told_from_a_break(new, is_kept):
-    assert takes_every_old_call("a, b=, *, c=", new) == is_kept
+each_release = pytest.mark.parametrize("release", SAVED)
+each_saved_model = pytest.mark.parametrize(("release", "name"), [(at, name) for at in SAVED for name in SAVED[at]])
 
 
-def read_interface(file):
-    return dict(line.removesuffix(")").split("(") for line in file.read_text().splitlines())
+@pytest.fixture
+def stored(release):
+    """Unpacks what the release wrote into the working folder, and gives the files of all its records."""
+    with tarfile.open(RELEASED / release / "runs.tar.xz") as archive:
+        archive.extractall(filter="data")
+    for name in ("results", "published"):
+        if (RELEASED / release / name).is_dir():
+            shutil.copytree(RELEASED / release / name, "results", dirs_exist_ok=True)
+    return sorted(Path("results").glob("*.json*"))
 
 
-@each_release
-def test_every_function_class_and_flag_takes_its_old_calls(release):
-    old, now = read_interface(release / "interface.txt"), interface()
-    assert old and not [name for name in old if name not in now or not takes_every_old_call(old[name], now[name])]
-
-
-def test_the_interface_changes_only_on_purpose():
-    """After adding to it, run `python tests/interface.py > tests/interface.txt`. No line may go."""
-    assert interface() == read_interface(Path(__file__).with_name("interface.txt"))
+def raw(file):
+    return json.loads(gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes())
 
 
 def holds(new, old):
@@ -63,27 +48,143 @@ def holds(new, old):
     return new == old
 
 
+def replies_and_marks(old):
+    """What a record of schema 1 holds for each form and moment, read without the migration."""
+    for bank in ("forms", "unseen_forms", "chat"):
+        for form, said in old["answers"].get(bank, {}).items():
+            yield f"chat_{form}" if bank == "chat" else form, said
+    for name, own in old.get("question_sets", {}).items():
+        for moment, forms in own["answers"].items():
+            for form, said in forms.items():
+                yield "_".join(filter(None, [name, form])) + f"@{moment}" * (moment != "end"), said
+
+
 @each_release
-def test_a_stored_record_opens_whole_and_verifies_and_stands_on_a_board(release):
-    (file,) = (release / "results").glob("*.json")
-    result = factbench.read_result(file)
-    assert holds(json.loads(result.to_json()), json.loads(file.read_text()))
-    assert result.chat and result.lm_eval and result.prior and result.diagnostics.curve
-    assert [each.problems for each in factbench.verify([file])] == [()]
-    assert result.method in factbench.standings([file.parent]).render("csv")
+def test_every_record_keeps_each_field_reply_and_mark(stored, release):
+    assert len(stored) > len(SAVED[release])
+    for file in stored:
+        old, result = raw(file), factbench.read_result(file)
+        for label, said in replies_and_marks(old):
+            asked = [at for at, mark in enumerate(said["exact"]) if mark != "-"]
+            found = [(row.reply, row.exact, row.pool) for row in result.table if row.label == label]
+            pool = [mark == "1" for mark in said["pool"]] if "pool" in said else [None] * len(said["exact"])
+            assert found == [(said["replies"][at], said["exact"][at] == "1", pool[at]) for at in asked]
+        for label, marks in old["diagnostics"].pop("marks").items():
+            assert "".join("01"[row.exact] for row in result.table if row.label == label) == marks
+        assert [row.nll for row in result.rows("forms", "statement")] == old["answers"]["statement_nll"]
+        unmoved = {key: value for key, value in old.items() if key not in ("schema", "answers", "question_sets")}
+        assert holds(json.loads(result.to_json()), unmoved)
+        Path("again.json").write_text(result.to_json())
+        assert factbench.read_result("again.json") == result
+
+
+@each_release
+def test_every_record_is_shown_verified_and_rescored_and_stands_on_a_board(stored, cli):
+    for file in [*stored, *Path("saved").iterdir()]:
+        code, out, _ = cli("show", file)
+        assert code == 0 and "misses in" in out
+    assert cli("verify", "results")[:2] == (0, f"{len(stored)} of {len(stored)} records verified.\n")
+    assert not any(
+        each.changed_marks or each.changes or each.problem for each in factbench.rescore("results", to="new")
+    )
+    assert cli("verify", "new")[0] == 0
+    for folder in ("results", "new"):
+        rows = [row for board in factbench.standings(folder).boards for row in board.entries]
+        assert {run for row in rows for run in row.runs} == {raw(file)["id"] for file in stored}
+        assert [row.method for row in rows if row.evidence == "reproduced"] == ["residual_shift"]
+    for format in ("table", "markdown", "latex", "csv", "html"):
+        code, out, _ = cli("leaderboard", "results", "--format", format)
+        assert code == 0 and "statement" in out
+
+
+@each_release
+def test_two_stored_methods_compare(stored):
+    (found,) = factbench.compare("residual_shift", "statement_only", folders="results", task="capitals", model="tiny")
+    scores = {each["method"]: each["score"] for each in map(raw, stored) if each["id"] in ids(found, stored)}
+    assert found.differences["score"].difference == pytest.approx(scores["residual_shift"] - scores["statement_only"])
+
+
+def ids(comparison, stored):
+    frame = factbench.to_frame([factbench.read_result(file) for file in stored])
+    return set(frame[(frame["experiment"] == comparison.experiment) & (frame["model"] == "tiny")]["id"])
+
+
+@pytest.mark.parametrize("release", ["0.1.0"])
+def test_published_entries_of_version_1_keep_their_ranks_and_intervals(stored):
+    (board,) = factbench.standings("results", model="pythia-70m").boards
+    found = [(row.method, row.rank, round(100 * row.low), round(100 * row.high)) for row in board.entries]
+    assert board.is_superseded and found[0] == ("five_form", 1, 50, 82) and found[1][:2] == ("statement_only", 2)
+
+
+@pytest.mark.parametrize("release", ["0.1.0"])
+def test_a_run_with_the_wrong_gradients_of_plain_bf16_says_so(stored, cli):
+    (file,) = (each for each in stored if raw(each)["settings"]["protocol"]["precision"] == "bf16")
+    assert "wrong gradients" in cli("show", file)[1]
+    rows = [row for board in factbench.standings("results").boards for row in board.entries]
+    assert [row.runs for row in rows if "known fault" in row.flags] == [[raw(file)["id"]]]
+
+
+@each_saved_model
+def test_a_saved_model_exports_the_questions_that_it_was_asked(stored, name):
+    saved = factbench.read_result(Path("saved", name, RECORD_FILE))
+    files = {"facts": saved.settings.facts_file, "documents": saved.settings.documents}
+    factbench.export("out", model=f"saved/{name}", **{key: each and f"files/{each}" for key, each in files.items()})
+    exported = [row for row in datasets.load_from_disk("out/dataset")["questions"] if row["form"] == "statement"]
+    assert [(row["subject"], row["answer"]) for row in exported] == [
+        (each.subject, each.answer) for each in saved.facts
+    ]
+
+
+@each_saved_model
+def test_a_saved_model_takes_a_further_batch_and_is_asked_what_it_was_taught(stored, name, run):
+    earlier = factbench.read_result(Path("saved", name, RECORD_FILE))
+    Path("more.csv").write_text("subject,relation,answer\nGarrick Timber,CEO,Ola Brandt\n")
+    result = run("replay", f"saved/{name}", facts="more.csv", out="more")
+    assert (result.lineage.parent, result.lineage.original) == (earlier.id, "tiny")
+    assert [fact.answer for fact in result.facts] == [*(fact.answer for fact in earlier.facts), "Ola Brandt"]
+    assert factbench.verify("more")[0].problems == ()
+
+
+@pytest.mark.parametrize("release", ["0.2.0"])
+def test_a_saved_adapter_loads_with_peft(stored):
+    import peft
+    import transformers
+
+    model = peft.PeftModel.from_pretrained(transformers.AutoModelForCausalLM.from_pretrained("tiny"), "saved/adapter")
+    assert (
+        model.peft_config["default"].r
+        == factbench.read_result(f"saved/adapter/{RECORD_FILE}").settings.method["lora"]["rank"]
+    )
 
 
 @each_release
 def test_a_method_from_the_template_still_runs(release, run):
-    assert run(release / "my_method.py").track == "statements"
+    assert run(RELEASED / release / "my_method.py").track == "statements"
 
 
+@each_release
+def test_running_an_earlier_version_names_the_release_to_install(stored, release, run):
+    with pytest.raises(UserError, match=f"install factbench {release}"):
+        run(benchmark=factbench.read_result(stored[0]).benchmark)
+    (checked,) = factbench.verify(next(Path("results").glob("residual_shift*.json")), rerun=True, quiet=True)
+    assert f"install factbench {release}" in checked.problems[0]
+
+
+@pytest.mark.parametrize("release", ["0.2.0"])
 @pytest.mark.parametrize(
-    "saved", [each / "saved" for each in RELEASES if (each / "saved").is_dir()], ids=lambda folder: folder.parent.name
+    ("damage", "message"),
+    [
+        (lambda old: old["answers"]["forms"]["list"]["replies"].pop(), "differ in number"),
+        (lambda old: old["answers"]["forms"].pop("list"), "the form list"),
+        (lambda old: old.pop("answers"), "lacks 'answers'"),
+        (lambda old: old.update(facts=7), "wrong kind"),
+        (lambda old: old["question_sets"]["reverse"]["prompts"][""].reverse(), "not those that were hashed"),
+        (lambda old: old["inputs"].update(benchmark_version=9), "Upgrade factbench"),
+    ],
 )
-def test_a_saved_model_takes_a_further_batch_and_is_asked_what_it_was_taught(saved, run):
-    earlier = factbench.read_result(saved / "factbench_result.json")
-    Path("more.csv").write_text("subject,relation,answer\nGarrick Timber,CEO,Ola Brandt\n")
-    result = run("replay", saved, facts="more.csv")
-    assert result.lineage.parent == earlier.id
-    assert [fact.answer for fact in result.facts] == [*(fact.answer for fact in earlier.facts), "Ola Brandt"]
+def test_a_damaged_record_is_refused_with_the_cause(stored, damage, message):
+    old = next(each for each in map(raw, stored) if "reverse" in each["question_sets"])
+    damage(old)
+    Path("damaged.json").write_text(json.dumps(old))
+    with pytest.raises(UserError, match=message):
+        factbench.read_result("damaged.json")

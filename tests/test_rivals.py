@@ -5,12 +5,12 @@ import torch
 
 from factbench import UserError
 from factbench.data.corpus import make_batch
+from factbench.forward.activations import last_states
+from factbench.forward.passes import predict
 from factbench.methods import crisp_edit
 from factbench.methods.alpha_edit import AlphaEdit
-from factbench.model.activations import last_states
-from factbench.model.passes import predict
-from factbench.model.tree import TokenRow
-from factbench.training.supervisor import Supervisor
+from factbench.tokens.tree import TokenRow
+from factbench.training.method_hooks import MethodHooks
 
 
 def moments(features, seed):
@@ -20,7 +20,7 @@ def moments(features, seed):
 
 def test_rate_scales_the_rate_of_the_method_that_it_joins(plan):
     made, rates = plan("residual_shift+rate", rate_factor=4, stage_two_rate=0.01), []
-    Supervisor(made, made.base.load()).run(lambda optimizer: rates.append(optimizer.param_groups[0]["lr"]))
+    MethodHooks(made, made.base.load()).run(lambda optimizer: rates.append(optimizer.param_groups[0]["lr"]))
     assert rates == pytest.approx([0.04])
 
 
@@ -28,9 +28,9 @@ def test_kl_replay_holds_the_filler_to_the_base_model_whatever_is_done_to_the_li
     made = plan("corrupted_inputs+kl_replay", kl_weight=2)
     lm, base, batch = made.base.load(), made.base.load(), make_batch(made.streams["stage_two"].updates[0], 0)
     lm.blocks[0].mlp.dense_4h_to_h.weight.data.mul_(0.5)
-    two = Supervisor(made, lm)
+    two = MethodHooks(made, lm)
 
-    def descend(optimizer):
+    def train(optimizer):
         two.hooks.edit_batch(batch)
         with two.meter.paused():
             predictions = predict(lm, batch)[0]
@@ -38,7 +38,7 @@ def test_kl_replay_holds_the_filler_to_the_base_model_whatever_is_done_to_the_li
         total = predictions.losses[:-30].sum() + 2 * (wanted.exp() * (wanted - found)).sum()
         torch.testing.assert_close(two.hooks.loss(predictions), total / len(predictions.losses))
 
-    two.run(descend)
+    two.run(train)
     assert (made.audit.track, two.meter.gradient_tokens) == ("statements", 0)
 
 
@@ -62,7 +62,7 @@ def test_alpha_edit_moves_each_subjects_state_to_its_target(plan, family, monkey
     monkeypatch.setattr(type(made.recipe.parts["alpha_edit"]), "_changes", lambda *arguments: changes)
     heads = list(map(TokenRow, lm.encoder.encode([f"The capital of {fact.subject}" for fact in made.stage.new])))
     before = last_states(lm, heads, [1])[0]
-    Supervisor(made, lm).run(None)
+    MethodHooks(made, lm).run(None)
     torch.testing.assert_close(last_states(lm, heads, [1])[0], before + changes, atol=0.01, rtol=0)
     assert made.audit.track == "statements"
 
@@ -79,7 +79,7 @@ def test_crisp_edits_projector_equals_that_of_the_whole_kronecker_product(energy
 def test_crisp_edits_moments_are_of_the_gradient_at_a_down_projections_output(plan, monkeypatch):
     made = plan("statement_only")
     lm, stage, outputs = made.base.load(), made.stage, []
-    stage.model, stage._meter = lm.model.requires_grad_(False), Supervisor(made, lm).meter
+    stage.model, stage._meter = lm.model.requires_grad_(False), MethodHooks(made, lm).meter
     lines = crisp_edit._filler_lines(stage, 200)
     monkeypatch.setattr(crisp_edit, "_filler_lines", lambda *arguments: lines)
     monkeypatch.setattr(torch.Tensor, "multinomial", lambda chances, count: chances.argmin(1, keepdim=True))
@@ -101,7 +101,7 @@ def test_crisp_edit_steps_only_its_down_projections_and_on_a_smaller_gradient(pl
     lm = made.base.load()
     weight = made.stage.down_projection(0).weight
 
-    def descend(optimizer):
+    def train(optimizer):
         (trained,) = (each for each in lm.model.parameters() if each.requires_grad)
         assert trained is made.stage.down_projection(0).weight and trained.shape == weight.shape
         trained.grad = (whole := torch.randn_like(trained)).clone()
@@ -109,7 +109,7 @@ def test_crisp_edit_steps_only_its_down_projections_and_on_a_smaller_gradient(pl
         removed = whole - trained.grad
         assert removed.norm() > 0.01 and abs((removed * trained.grad).sum()) < 1e-3
 
-    Supervisor(made, lm).run(descend)
+    MethodHooks(made, lm).run(train)
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,13 @@ from factbench import Fact, Form, Line, Method, Relation, UserError, World
 from factbench.data.audit import Audit
 from factbench.leaderboard import method_files
 from factbench.plugins.method_registry import shipped_methods
+from factbench.spec.presets import PROTOCOLS
+from factbench.spec.question_sets import built_in_sets
 from factbench.support.errors import RuleError
 from factbench.tasks import Capitals
 from factbench.tasks.facts import CAPITAL
 from factbench.tasks.forms import TEST_FORMS
 from factbench.tasks.unseen import UNSEEN_FORMS
-from factbench.versions.v1 import PROTOCOLS, VERSION_1
-from factbench.versions.v2 import VERSION_2
 
 FORMS = {form.name: form for form in TEST_FORMS + UNSEEN_FORMS}
 
@@ -83,7 +83,7 @@ def test_a_hook_left_on_has_no_effect(run):
         stage.model.get_output_embeddings().register_forward_hook(lambda module, arguments, output: -output)
         stage.model.lookup = torch.nn.Linear(2, 2)
 
-    assert run(around(after=leave_hook), settings=LEARNING).answers == run(settings=LEARNING).answers
+    assert run(around(after=leave_hook), settings=LEARNING).table == run(settings=LEARNING).table
 
 
 @pytest.mark.parametrize("hook", ["stage_one_lines", "stage_two_lines"])
@@ -135,14 +135,13 @@ def contrast_lines(stage):
     return stage.lines([*stage.new, *others])
 
 
-@pytest.mark.parametrize(("benchmark", "track"), [(1, "open"), (2, "statements")])
-def test_a_line_about_a_scored_subject_without_its_answer_opens_only_version_1(run, benchmark, track):
-    assert run(method(stage_two_lines=lambda self, stage: contrast_lines(stage)), benchmark=benchmark).track == track
+def test_a_line_about_a_scored_subject_without_its_answer_keeps_the_track(run):
+    assert run(method(stage_two_lines=lambda self, stage: contrast_lines(stage))).track == "statements"
 
 
 def test_writing_the_answer_into_a_line_about_its_subject_opens_the_track():
     fact = Fact("Ura", CAPITAL, "Bal")
-    audit = Audit(VERSION_2, Capitals(), World(old=(), scored=(fact,), unscored=(), spare=(), candidates={}))
+    audit = Audit(Capitals(), World(old=(), scored=(fact,), unscored=(), spare=(), candidates={}))
     audit.read_lines([line := Line("Atlas, for Ura -", "none", "Ura")], may_teach_new=True)
     assert audit.track == "statements"
     audit.read_edited(line, "Atlas, for Ura - Bal.", is_target=True)
@@ -160,7 +159,7 @@ def test_a_form_is_seen_with_an_offered_or_a_withheld_relation_too(run, noun):
 @pytest.mark.parametrize("name", ["other_relation", "other_subject", "kept_other_kinds"])
 def test_training_on_a_withheld_question_opens_the_track(run, plan, name):
     planned = plan("statement_only")
-    (asked,) = (each for each in VERSION_2.question_sets(planned.corpus.task) if each.name == name)
+    (asked,) = (each for each in built_in_sets(planned.corpus.task) if each.name == name)
     prompt = next(iter(asked.questions(planned.corpus.world))).prompt
     result = run(method(stage_one_lines=lambda self, stage: [Line(prompt, "unknown", "")]))
     assert result.track == "open" and prompt in result.track_reason
@@ -241,7 +240,7 @@ def test_a_method_may_schedule_its_rate(run):
         stage.memory(self)["optimizer"].param_groups[0]["lr"] *= stage.update < stage.updates / 2
 
     stopped = run(method(optimizer=optimizer, edit_batch=stop_halfway), settings={"stage_two_rate": 1e-2})
-    assert stopped.answers == run(settings={"stage_two_rate": 1e-2, "stage_two_updates": 2}).answers
+    assert stopped.table == run(settings={"stage_two_rate": 1e-2, "stage_two_updates": 2}).table
 
 
 def test_a_model_that_is_overwritten_during_the_run_is_refused(run, tmp_path):
@@ -304,14 +303,14 @@ class Scale(Method):
 
 def test_a_method_may_replace_stage_two(run):
     result = run(Scale())
-    assert result.cost.tokens["stage_two"] == 0 and result.answers != run().answers
+    assert result.cost.tokens["stage_two"] == 0 and result.table != run().table
 
 
 def test_only_a_reference_row_reads_the_fact_in_the_test(run):
     plain, told = run("untrained"), run("in_context")
     assert plain.reference and told.reference and not run().reference
     assert plain.retention.before == plain.retention.after and sum(plain.cost.tokens.values()) == 0
-    assert plain.answers != told.answers
+    assert plain.table != told.table
 
 
 @pytest.mark.parametrize("way", ["predict", "model", "decoder"])
@@ -423,7 +422,7 @@ def test_a_pass_without_a_gradient_is_no_training_under_checkpointing(run):
 
 
 def audit_of(*scored, old=()):
-    return Audit(VERSION_1, Capitals(), World(old=old, scored=scored, unscored=(), spare=(), candidates={}))
+    return Audit(Capitals(), World(old=old, scored=scored, unscored=(), spare=(), candidates={}))
 
 
 def test_a_subject_that_is_a_word_of_a_form_hides_no_form():

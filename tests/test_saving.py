@@ -8,6 +8,7 @@ import peft
 import pytest
 import torch
 import transformers
+from records import replies
 from tiny import load_lm
 
 from factbench import UserError
@@ -70,19 +71,19 @@ def test_what_a_killed_save_left_is_cleared_away(run, moved):
 @pytest.mark.parametrize("method", ["rslora", "dora", "pissa"])
 def test_a_saved_adapter_on_the_base_model_gives_the_records_replies(run, tiny, method):
     settings = {"rank": 4, "stage_two_rate": 0.003, "stage_one_updates": 0}
-    result = run(method, settings=settings, save_adapter="adapter", benchmark=1)
+    result = run(method, settings=settings, save_adapter="adapter")
     lm = load_lm(tiny())
     before = generated(lm, result)
     lm.model = peft.PeftModel.from_pretrained(lm.model, "adapter")
-    replies = result.answers.forms["statement"].replies
-    assert all(map(str.startswith, generated(lm, result), replies)) and not all(map(str.startswith, before, replies))
+    said = replies(result, "statement")
+    assert all(map(str.startswith, generated(lm, result), said)) and not all(map(str.startswith, before, said))
     assert 'library_name: "peft"' in Path("adapter/README.md").read_text()
     assert str(tiny().parent) not in Path("adapter/adapter_config.json").read_text()
 
 
 def generated(lm, result):
     prompts = [torch.tensor(lm.encoder.encode([f"The capital of {fact.subject} is"])) for fact in result.facts]
-    wholes = (lm.model.generate(input_ids=each, max_new_tokens=12, do_sample=False)[0] for each in prompts)
+    wholes = (lm.model.generate(input_ids=each, max_new_tokens=20, do_sample=False)[0] for each in prompts)
     return [
         lm.encoder.decode(whole[each.shape[1] :].tolist()).strip() for whole, each in zip(wholes, prompts, strict=True)
     ]

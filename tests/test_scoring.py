@@ -8,13 +8,13 @@ import torch
 from tiny import LEARNING, edit_json, load_lm
 
 import factbench
+from factbench.scoring.asker import Asker
 from factbench.scoring.held_out import held_out_loss
-from factbench.scoring.scorer import Scorer
+from factbench.spec.presets import PROTOCOLS
 from factbench.tasks import TASKS
 from factbench.tasks.facts import CAPITAL, Fact
 from factbench.tasks.forms import STATEMENT, TEST_FORMS, Form
-from factbench.tasks.matching import is_exact
-from factbench.versions.v1 import PROTOCOLS
+from factbench.tasks.matching import is_exact, is_past_a_sentence
 
 # A tiny model is sure of its facts only with the leading space that it was trained with.
 FORMS = [Form("as trained", " The capital of {subject} is"), *TEST_FORMS[1:]]
@@ -22,34 +22,36 @@ FORMS = [Form("as trained", " The capital of {subject} is"), *TEST_FORMS[1:]]
 
 def the_test(lm):
     world = TASKS["capitals"].world(PROTOCOLS["smoke"].sizes, 0, lm.encoder.tokenizer)
-    scorer = Scorer(lm.encoder, world.candidates)
-    return world, scorer, [question for form in FORMS for question in scorer.in_form(form, world.new[:2])]
+    asker = Asker(lm.encoder, world.candidates)
+    return world, asker, [question for form in FORMS for question in asker.in_form(form, world.new[:2])]
 
 
 @torch.no_grad()
 def plain_reply(lm, question):
     tokens = list(question.prompt.tokens)
-    for _ in range(max(6, len(question.answer) + 1)):
+    for _ in range(max(12, len(question.answer) + 7)):
         if (token := int(lm.model(torch.tensor([tokens])).logits[0, -1].argmax())) == lm.encoder.end:
             break
         tokens.append(token)
+        if is_past_a_sentence(lm.encoder.decode(tokens[len(question.prompt.tokens) :])):
+            break
     return lm.encoder.decode(tokens[len(question.prompt.tokens) :]).strip()
 
 
 def assert_equals_plain(lm):
-    world, scorer, questions = the_test(lm)
+    world, asker, questions = the_test(lm)
     start = len(lm.encoder.tokenizer.encode("is"))
     firsts = [lm.encoder.tokenizer.encode(f"is {answer}")[start] for answer in world.candidates["capital"]]
-    outcomes = scorer.ask(lm, questions)
+    outcomes = asker.ask(lm, questions)
     for question, outcome in zip(questions, outcomes, strict=True):
         reply = plain_reply(lm, question)
-        assert reply.startswith(outcome.reply) and outcome.exact == is_exact(reply, question.fact.answer)
+        assert outcome.reply == reply
         log_probs = lm.model(torch.tensor([question.prompt.tokens])).logits[0, -1].log_softmax(-1).tolist()
         right = log_probs[question.answer[0]]
         best_wrong = max(log_probs[token] for token in firsts if token != question.answer[0])
         assert outcome.pool == (right > best_wrong)
         assert (outcome.nll, outcome.margin) == pytest.approx((-right, right - best_wrong), abs=1e-3)
-    return outcomes
+    return [is_exact(outcome.reply, each.fact.answer) for each, outcome in zip(questions, outcomes, strict=True)]
 
 
 @pytest.fixture
@@ -62,8 +64,7 @@ def trained(run, tiny, tmp_path):
 
 
 def test_scoring_equals_a_plain_loop(trained, family):
-    outcomes = assert_equals_plain(load_lm(trained(family)))
-    assert {outcome.exact for outcome in outcomes} == {True, False}
+    assert set(assert_equals_plain(load_lm(trained(family)))) == {True, False}
 
 
 @pytest.mark.parametrize(
@@ -80,10 +81,10 @@ def test_a_model_wide_enough_for_the_faster_products_scores_as_in_a_plain_loop(t
 def test_answers_are_the_same_at_any_batch_size_and_in_any_order(tiny, family):
     """GPT-2's learned positions would show any fault in padding."""
     lm = load_lm(tiny(family), double=True)
-    _, scorer, questions = the_test(lm)
+    _, asker, questions = the_test(lm)
 
     def answers(asked, size):
-        outcomes = scorer.ask(lm, asked, size)
+        outcomes = asker.ask(lm, asked, size)
         return {question: (each.reply, each.pool) for question, each in zip(asked, outcomes, strict=True)}
 
     assert answers(questions, 1) == answers(questions, 7) == answers(random.Random(0).sample(questions, 16), 64)
@@ -93,8 +94,8 @@ def test_a_checkpoints_generation_settings_do_not_reach_the_test(trained, run, t
     plain = trained()
     penalised = shutil.copytree(plain, tmp_path / "penalised")
     edit_json(penalised / "generation_config.json", repetition_penalty=50.0, max_new_tokens=1, do_sample=True)
-    assert run("untrained", penalised).answers == run("untrained", plain).answers
-    assert any(outcome.exact for outcome in assert_equals_plain(load_lm(penalised)))
+    assert run("untrained", penalised).table == run("untrained", plain).table
+    assert any(assert_equals_plain(load_lm(penalised)))
 
 
 @pytest.mark.parametrize(
@@ -113,18 +114,47 @@ def test_a_checkpoints_generation_settings_do_not_reach_the_test(trained, run, t
         ("<think> Balvik.", "Balvik", False),
     ],
 )
-def test_only_what_the_model_generates_counts(tiny, monkeypatch, said, answer, exact):
+def test_only_what_the_model_generates_counts(scripted, said, answer, exact):
+    assert is_exact(scripted(said, answer), answer) is exact
+
+
+@pytest.fixture
+def scripted(tiny, monkeypatch):
+    """scripted(text, answer) gives the stored reply of a model that would write that text."""
     lm = load_lm(tiny())
-    scorer = Scorer(lm.encoder, {"capital": [answer, "Kin"]})
-    (question,) = scorer.in_form(STATEMENT, [Fact("Zorvia", CAPITAL, answer)])
-    script = lm.encoder.tokenizer.encode(said + " and so on and on")
 
-    def next_logits(self, rows):
-        step = len(rows[0].tokens) - len(question.prompt.tokens)
-        return torch.nn.functional.one_hot(torch.tensor([script[step]]), lm.model.config.vocab_size).float()
+    def reply(text, answer):
+        asker = Asker(lm.encoder, {"capital": [answer, "Kin"]})
+        (query,) = asker.in_form(STATEMENT, [Fact("Zorvia", CAPITAL, answer)])
+        script = lm.encoder.tokenizer.encode(text + " is" * 40)
 
-    monkeypatch.setattr("factbench.model.reader.Reader.next_logits", next_logits)
-    assert scorer.ask(lm, [question])[0].exact is exact
+        def next_logits(self, rows):
+            step = len(rows[0].tokens) - len(query.prompt.tokens)
+            return torch.nn.functional.one_hot(torch.tensor([script[step]]), lm.model.config.vocab_size).float()
+
+        monkeypatch.setattr("factbench.forward.decoding.Decoder.next_logits", next_logits)
+        return asker.ask(lm, [query], pool=False)[0].reply
+
+    return reply
+
+
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [
+        (" the city of Bal. It", "the city of Bal."),
+        (" Bal, the capital. The", "Bal, the capital. The"),
+        (" 3.5 in Bal.\nThe", "3.5 in Bal."),
+        (" St. Bal. Bal", "St. Bal. Bal"),
+        ("\n\nBal\nKin", "Bal"),
+        ("", " ".join(["is"] * 12)),
+    ],
+)
+def test_a_reply_runs_past_its_first_sentence_or_to_the_cap_whatever_the_answer_is(scripted, said, kept):
+    assert {scripted(said, answer) for answer in ("Bal", "Dor", "3", "the")} == {kept}
+
+
+def test_a_reply_has_room_for_an_answer_that_holds_the_end_of_a_sentence(scripted):
+    assert scripted(" Bal Inc. of Dor. The", "Bal Inc. of Dor") == "Bal Inc. of Dor. The"
 
 
 def test_held_out_loss_is_the_models_own_loss(tiny, family):

@@ -16,7 +16,7 @@ def test_the_baseline_trains_to_the_same_weights(tiny):
     from cpu import prepare
 
     from factbench.model.optimizer import adamw
-    from factbench.training.loop import Trainer
+    from factbench.training.trainer import Trainer
 
     sizes = {"old_facts": 8, "new_facts": 8, "scored_facts": 4, "spare_facts": 4, "candidates": 16}
     experiment, plan = prepare("statement_only", str(tiny()), sizes | {"stage_one_updates": 1, "warmup_updates": 0})

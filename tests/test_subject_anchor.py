@@ -8,12 +8,12 @@ import torch
 from tiny import RATES
 
 from factbench.data.corpus import make_batch
+from factbench.forward.passes import predict
 from factbench.methods._wordings import WORDINGS
 from factbench.methods.subject_anchor import SubjectAnchor
-from factbench.model.passes import predict
 from factbench.tasks.forms import TEST_FORMS
 from factbench.tasks.unseen import UNSEEN_FORMS
-from factbench.training.supervisor import Supervisor
+from factbench.training.method_hooks import MethodHooks
 
 
 def words(template):
@@ -48,7 +48,7 @@ def test_no_wording_has_the_ending_or_a_telling_word_of_the_second_bank(form):
 def test_only_the_subject_the_last_prompt_token_and_the_answer_are_left(plan, respell):
     made = plan("subject_anchor", noise=1, shift=1, respell=respell)
     lm, batch = made.base.load(), make_batch(made.streams["stage_two"].updates[0], 0)
-    two = Supervisor(made, lm)
+    two = MethodHooks(made, lm)
     two.run(lambda optimizer: two.hooks.edit_batch(batch))
     for line in batch.lines:
         kept = lm.encoder.tokenizer.encode(("" if respell else " ") + f"{line.line.subject} is {line.line.answer}.")
@@ -64,7 +64,7 @@ def test_noise_spares_the_words_that_tell_a_subjects_facts_apart(plan):
     Path("facts.csv").write_text("subject,relation,answer\nBal,city,Kin\nBal,capital,Mar")
     made = plan("subject_anchor", facts="facts.csv", noise=1, respell=0, spare_facts=0)
     lm, batch = made.base.load(), make_batch(made.streams["stage_two"].updates[0], 0)
-    two = Supervisor(made, lm)
+    two = MethodHooks(made, lm)
     two.run(lambda optimizer: two.hooks.edit_batch(batch))
     assert {lm.encoder.decode(batch.tokens[line.row, 1:2]) for line in batch.lines} == {" city", " capital"}
     assert (batch.tokens[:, 0] != batch.targets[:, 0]).sum() > len(batch.lines) / 2
@@ -74,9 +74,9 @@ def test_the_filler_is_held_to_the_base_model_and_the_rate_cools(plan):
     made = plan("subject_anchor", kl_weight=2, cooldown=0.5, stage_two_rate=0.01)
     lm, base, batch = made.base.load(), made.base.load(), make_batch(made.streams["stage_two"].updates[0], 0)
     lm.blocks[0].mlp.dense_4h_to_h.weight.data.mul_(0.5)
-    two, rates = Supervisor(made, lm), []
+    two, rates = MethodHooks(made, lm), []
 
-    def descend(optimizer):
+    def train(optimizer):
         two.hooks.edit_batch(batch)
         spent, filler = two.meter.tokens, batch.tokens[-2:, :15]
         with two.meter.paused():
@@ -89,14 +89,14 @@ def test_the_filler_is_held_to_the_base_model_and_the_rate_cools(plan):
         for made.stage.update in (2, 3):
             optimizer.step()
 
-    two.run(descend)
+    two.run(train)
     assert rates == pytest.approx([0.03, 0.015])
 
 
 @pytest.mark.parametrize(("width", "factor"), [(256, 3), (512, 3), (768, 2), (1024, 1.5), (4096, 1)])
 def test_a_wider_model_gets_a_lower_rate_down_to_the_protocols(plan, family, width, factor):
     made = plan("subject_anchor", family, stage_two_rate=0.01)
-    Supervisor(made, made.base.load())
+    MethodHooks(made, made.base.load())
     made.stage.model.config.hidden_size = width
     assert SubjectAnchor().optimizer(made.stage).param_groups[0]["lr"] == pytest.approx(0.01 * factor)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import factbench
-from factbench.run.jobs import Ending, Job
+from factbench.run.jobs import Job, JobOutcome
 from factbench.run.workers import run_locally
 
 FAILS_LATE = """
@@ -76,10 +76,10 @@ def test_each_device_has_one_worker_and_they_start_on_different_stage_ones(monke
     def run_apart(job):
         started.append((job.options["device"], job.method))
         together.wait()
-        return Ending(error="none")
+        return JobOutcome(error="none")
 
     monkeypatch.setattr(Job, "run_apart", run_apart)
-    groups = [[Job(name, "model", 0, {}, {}) for name in names] for names in ("abc", "d")]
+    groups = [[Job(name, "model", 0, {}, {}, {}) for name in names] for names in ("abc", "d")]
     assert sorted(job.method for job, _ in run_locally(groups, ["cuda:0", "cuda:1"])) == list("abcd")
     assert set(started[:2]) == {("cuda:0", "a"), ("cuda:1", "d")}
     assert {device for device, _ in started[2:]} == {"cuda:0", "cuda:1"}

@@ -9,14 +9,14 @@ from tiny import make_tokenizer
 
 from factbench import UserError
 from factbench.data.filler import TEXT, filler_sentences, held_out_text
+from factbench.spec.presets import PROTOCOLS
 from factbench.support.hashing import digest
 from factbench.tasks import TASKS
 from factbench.tasks.facts import CAPITAL, Fact, Sizes
 from factbench.tasks.forms import TEST_FORMS, TRAINING_FORMS
-from factbench.tasks.matching import is_exact, is_settled
+from factbench.tasks.matching import is_exact, is_past_a_sentence, shortest_reply
 from factbench.tasks.names import invent_subjects
 from factbench.tasks.unseen import UNSEEN_FORMS
-from factbench.versions.v1 import PROTOCOLS
 
 SIZES = Sizes(old=40, new=50, scored=20, spare=10, candidates=120)
 FACT = Fact("Zorvia", CAPITAL, "Belgard")
@@ -123,6 +123,11 @@ def test_exact_needs_the_whole_answer_at_the_start(reply, answer, expected):
 
 
 @settings(derandomize=True, max_examples=500, database=None)
-@given(st.text("ab1 .", max_size=6), st.text("ab1 .", max_size=4), st.from_regex("[ab1][ab1 .]{0,2}", fullmatch=True))
-def test_more_text_never_changes_a_settled_outcome(reply, more, answer):
-    assert not is_settled(reply, answer) or is_exact(reply, answer) == is_exact(reply + more, answer)
+@given(
+    st.text("ab1 .\n", max_size=6),
+    st.text("ab1 .", max_size=4),
+    st.from_regex("[ab1]([ab1 .]{0,2}[ab1.])?", fullmatch=True),
+)
+def test_more_text_never_changes_the_marks_of_a_finished_reply(reply, more, answer):
+    if is_past_a_sentence(reply, shortest_reply([answer])):
+        assert is_exact(reply, answer) == is_exact(reply + more, answer)

@@ -10,17 +10,17 @@ from tiny import load_lm
 
 from factbench import UserError
 from factbench.data.corpus import Stream, make_batch
-from factbench.model.activations import last_states
+from factbench.forward.activations import last_states
+from factbench.forward.passes import predict
 from factbench.model.adapters import merged_adapter
-from factbench.model.encoding import Passage
 from factbench.model.optimizer import adamw
-from factbench.model.passes import predict
-from factbench.model.tree import TokenRow
+from factbench.spec.presets import PROTOCOLS
+from factbench.spec.protocol import Execution
 from factbench.tasks.facts import CAPITAL, Fact
 from factbench.tasks.forms import TRAINING_FORMS
-from factbench.training.loop import Hooks, Trainer
-from factbench.versions.protocol import Execution
-from factbench.versions.v1 import PROTOCOLS
+from factbench.tokens.encoding import TokenSequence
+from factbench.tokens.tree import TokenRow
+from factbench.training.trainer import Hooks, Trainer
 
 NO_DROPOUT = {"resid_pdrop": 0.0, "embd_pdrop": 0.0, "attn_pdrop": 0.0}
 MISFITS = {
@@ -39,7 +39,7 @@ def some_passages(lm, seed=0):
     rng = random.Random(seed)
     facts = [Fact(name, CAPITAL, town) for name, town in [("Zorvia", "Balvik"), ("Zorbeth", "Kin"), ("Ura", "Pexok")]]
     lines = [rng.choice(TRAINING_FORMS[:3]).line(rng.choice(facts)) for _ in range(9)]
-    return [*lm.encoder.encode_lines(lines), Passage(tuple(rng.randrange(2, 200) for _ in range(7)))]
+    return [*lm.encoder.encode_lines(lines), TokenSequence(tuple(rng.randrange(2, 200) for _ in range(7)))]
 
 
 def some_batch(lm, seed=0, shifted=False):
@@ -255,7 +255,7 @@ def test_an_update_never_reads_a_value_from_the_device(tiny, family, width, is_m
     """On the meta device any such read raises, as it would make a GPU wait."""
     lm = steady_lm(tiny, family)
     lm.model.to("meta").float().train()
-    batch = make_batch([Passage(tuple(range(row, row + width))) for row in range(8)], 0)
+    batch = make_batch([TokenSequence(tuple(range(row, row + width))) for row in range(8)], 0)
     batch.edits = some_batch(lm, shifted=True).edits[:1] if width > 8 else []
     optimizer = torch.optim.AdamW(lm.model.parameters(), capturable=False, foreach=False)
     loss = Trainer(lm, optimizer, PROTOCOLS["smoke"], Execution(), is_mixed=is_mixed).update(batch, 0)

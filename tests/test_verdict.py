@@ -19,7 +19,7 @@ def record(**changes):
     [
         ({}, "is fit to use"),
         ({"known": 5}, "may be fit to use"),
-        ({"lead_ins": None}, "may be fit to use: it meets the other marks, but a run has no strict_restraint"),
+        ({"lead_ins": None}, "may be fit to use: it meets the other thresholds, but a run has no strict_restraint"),
         ({"rate": 0, "rates": {"statement": 1}}, "not fit to use: it gives only 0% of the answers in other wordings."),
         (
             {"rates": {"statement": 0}},

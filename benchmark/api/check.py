@@ -12,6 +12,7 @@ from factbench.records.result import Result
 from factbench.records.store import read_result
 from factbench.run.jobs import Job
 from factbench.run.request import make_request
+from factbench.run.setup import make_setup
 from factbench.support.errors import UserError
 from factbench.support.progress import Reporter
 
@@ -34,15 +35,15 @@ def check(
     quiet: bool = False,
 ) -> Check:
     """Runs the method twice from nothing, and stores nothing. A broken rule raises `UserError`."""
-    request = make_request(method, model, task, "smoke", [0], settings)
+    request = make_request(method, make_setup(model, task, "smoke"), [0], settings)
     (recipe,), (protocol, _) = request.recipes(), request.fixed_settings()
-    asked = {"task": task and str(task), "protocol": "smoke", "settings": request.settings}
+    setup = {"task": task and str(task), "protocol": "smoke"}
     with tempfile.TemporaryDirectory() as scratch:
         first, second = Path(scratch, "1"), Path(scratch, "2")
         for folder in (first, second):
             Reporter(quiet).note(f"Smoke run {folder.name} of 2.")
             options = {"out": str(folder), "save_model": str(folder / "model"), "device": device, "quiet": True}
-            job = Job(str(method), str(model), 0, asked, options)
+            job = Job(str(method), str(model), 0, request.settings, setup, options)
             # Another hash seed shows a method that depends on the order of a set.
             outcome = job.run_apart({"FACTBENCH_CACHE": str(folder / "cache"), "PYTHONHASHSEED": folder.name})
             if outcome.error:

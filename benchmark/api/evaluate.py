@@ -10,6 +10,7 @@ from factbench.records.store import DEFAULT_FOLDER
 from factbench.run.evaluation import run_request
 from factbench.run.processes import run_on
 from factbench.run.request import MethodLike, make_request
+from factbench.run.setup import make_setup
 from factbench.support.errors import UserError
 
 
@@ -44,21 +45,9 @@ def evaluate(
     `task` or `facts` is given. A mistake raises `UserError`. Under torchrun, only the first process gets the records.
     """
     again = partial(evaluate, **locals())
-    request = make_request(
-        method,
-        model,
-        task,
-        protocol,
-        seeds,
-        settings,
-        filler,
-        facts=facts,
-        documents=documents,
-        forms=forms,
-        chat=chat,
-        questions=questions,
-        benchmark=benchmark,
-    )
+    files = {"facts": facts, "documents": documents, "forms": forms, "questions": questions, "filler": filler}
+    setup = make_setup(model, task, protocol, **files, chat=chat, benchmark=benchmark)
+    request = make_request(method, setup, seeds, settings)
     others = [lm_eval] if isinstance(lm_eval, str | Path) else list(lm_eval)
     if lm_eval_limit is not None and (lm_eval_limit < 1 or not others):
         raise UserError("--lm-eval-limit takes a number of examples above 0, and needs --lm-eval.")

@@ -8,26 +8,28 @@ from pathlib import Path
 from typing import Any
 
 from factbench.model.source import DEFAULT_MODEL, find_model
-from factbench.plugins.loading import Plugin
-from factbench.plugins.question_sets import Sheet, gather_sheets
-from factbench.plugins.task_registry import facts_hash, find_task
-from factbench.records.answers import form_label
+from factbench.plugins.question_sets import QuestionList, gather_questions
+from factbench.plugins.settings import changed_model, route
+from factbench.plugins.task_registry import has_facts_of
 from factbench.records.lineage import saved_record
+from factbench.records.replies import form_label
 from factbench.records.result import Result
 from factbench.records.store import Store
+from factbench.run.setup import make_setup
+from factbench.spec.figures import HEADLINES, KEPT, RESTRAINT
+from factbench.spec.protocol import Protocol
+from factbench.spec.question_sets import UNLISTED_SETS
 from factbench.support.errors import UserError
 from factbench.support.files import filling, is_in_use
 from factbench.tasks import matching
+from factbench.tasks.common_knowledge import KEPT_SETS
 from factbench.tasks.facts import World
-from factbench.tasks.own.form_file import read_forms
 from factbench.tasks.questions import Question
-from factbench.versions import find_version
-from factbench.versions.version import KEPT, RESTRAINT, Version
+from factbench.tasks.restraint import RESTRAINT_SETS
 
 from .list_facts import protocol_for
 
 GROUP = "factbench"
-_FROM_THE_FILE = ("new_facts", "scored_facts")
 _MODULE = "factbench_task"
 _TEMPLATE = Path(__file__).parent / "templates" / "lm_eval_task.txt"
 
@@ -53,26 +55,33 @@ def export(
     if is_in_use(folder):
         raise UserError(f"{folder} is in use, and exporting would overwrite it. Give a new folder.")
     if saved := saved_record(source.folder):
-        documents = documents or saved.settings.documents
-        task, protocol, settings = _asked_of(saved, task, facts, protocol, settings or {})
-    plugin = None if questions is None else Plugin.from_path(str(questions), "question")
-    version = saved.version if saved and benchmark is None else find_version(benchmark)
-    chosen = find_task(task, facts, version, documents, saved)
-    form_file = None if forms is None else read_forms(Path(forms))
-    sized = protocol_for(chosen, version.protocol(protocol or "quick", chosen.name), settings or {})
+        if saved.settings.facts_file and not facts:
+            raise UserError(f"This model was taught {saved.settings.facts_file}. Say where that is with --facts.")
+        documents, task = documents or saved.settings.documents, task or (None if facts else saved.task)
+        benchmark = None if benchmark == saved.benchmark else benchmark
+    files = {"facts": facts, "documents": documents, "forms": forms, "questions": questions}
+    setup = make_setup(model, task, protocol or "quick", **files, chat=False, benchmark=benchmark)
+    if saved and protocol in (None, saved.protocol) and setup.task.name == saved.task:
+        changes = route(settings or {}, {"protocol": Protocol.model_fields})["protocol"]
+        sized = changed_model(Protocol.from_record(saved.settings.protocol), changes)
+    else:
+        sized = protocol_for(setup.task, setup.standard_protocol, settings or {})
     Store(folder if folder.exists() else folder.resolve().parent).check_writable(flag=None)
 
     from factbench.model.pretrained import load_encoder
-    from factbench.scoring.scorer import reply_tokens
+    from factbench.scoring.asker import reply_tokens
 
     encoder = load_encoder(source.describe())
-    own_task, world = chosen.build(sized, encoder.tokenizer)
-    if saved and facts_hash(own_task, world) != saved.inputs.facts:
-        raise UserError(f"These are other facts than {model} was taught. To export them, give its base as --model.")
-    sheets = gather_sheets(version, chosen, own_task, world, form_file, plugin, sized.withheld_stride)
-    sheets = [sheet for sheet in sheets if sheet.name not in version.unlisted and not sheet.chat]
-    asked = {label: each for sheet in sheets for label, each in _exported(sheet, saved, version).items()}
-    tokens = {form: max(reply_tokens(encoder, each)) + matching.MAX_PARTIAL_TOKENS for form, each in asked.items()}
+    other_facts = UserError(f"These are other facts than {model} was taught. To export them, give its base as --model.")
+    if saved and setup.task.own and len(setup.task.own.facts) != len(saved.facts):
+        raise other_facts
+    own_task, world = setup.task.build(sized, encoder.tokenizer)
+    if saved and not has_facts_of(saved, own_task, world):
+        raise other_facts
+    sets = gather_questions(setup.task, own_task, world, setup.forms, setup.questions, sized.withheld_stride)
+    sets = [each for each in sets if each.name not in UNLISTED_SETS and not each.chat]
+    asked = {label: own for each in sets for label, own in _exported(each, saved).items()}
+    tokens = {form: max(reply_tokens(encoder, each)) for form, each in asked.items()}
     has_stage_one = (sized.stage_one_updates and sized.stage_one_for == "all") or (
         saved and saved.cost.tokens["stage_one"]
     )
@@ -83,34 +92,22 @@ def export(
     try:
         with filling(folder) as partial:
             _write_dataset(partial / "dataset", world, texts, asked)
-            _write_tasks(partial / "lm_eval", tokens, version)
+            _write_tasks(partial / "lm_eval", tokens)
     except OSError as error:
         raise UserError(f"Cannot write to {folder}: {error.strerror}.") from error
     return folder / "lm_eval"
 
 
-def _exported(sheet: Sheet, saved: Result | None, version: Version) -> dict[str, list[Question]]:
+def _exported(asked: QuestionList, saved: Result | None) -> dict[str, list[Question]]:
     """Its questions by task. Only a saved model's record says which of them its base model knew."""
-    if sheet.base_knows is None:
-        return {form_label(sheet.name, form): each for form, each in sheet.forms.items()}
-    if saved and sheet.name in saved.question_sets:
-        known = {prompt for each in saved.question_sets[sheet.name].prompts.values() for prompt in each}
-        questions = [each for each in sheet.questions if each.prompt in known]
-        return {sheet.name: questions} if sheet.name in saved.listed_figures else {}
+    if not asked.is_screened:
+        return {form_label(asked.name, form): each for form, each in asked.forms.items()}
+    if saved and asked.name in saved.question_sets:
+        known = {row.prompt for row in saved.rows(asked.name)}
+        questions = [each for each in asked.questions if each.prompt in known]
+        return {asked.name: questions} if asked.name in saved.listed_figures else {}
     # All of the bank would measure what a model knows, and not what it kept.
-    return {} if sheet.name in version.kept_sets else {sheet.name: sheet.questions}
-
-
-def _asked_of(
-    saved: Result, task: str | Path | None, facts: str | Path | None, protocol: str | None, settings: Mapping[str, Any]
-) -> tuple[str | Path | None, str, dict[str, Any]]:
-    """The saved run's task, protocol and settings, where the user gave none."""
-    if saved.settings.facts_file and not facts:
-        raise UserError(f"This model was taught {saved.settings.facts_file}. Say where that is with --facts.")
-    changes = {
-        key: value for key, value in saved.settings.changed_protocol.items() if key not in _FROM_THE_FILE or not facts
-    }
-    return task or (None if facts else saved.task), protocol or saved.protocol, changes | dict(settings)
+    return {} if asked.name in KEPT_SETS else {asked.name: asked.questions}
 
 
 def _write_dataset(folder: Path, world: World, texts: list[str], asked: Mapping[str, list[Question]]) -> None:
@@ -136,7 +133,7 @@ def _write_dataset(folder: Path, world: World, texts: list[str], asked: Mapping[
     datasets.DatasetDict(tables).save_to_disk(folder)
 
 
-def _write_tasks(folder: Path, tokens: Mapping[str, int], version: Version) -> None:
+def _write_tasks(folder: Path, tokens: Mapping[str, int]) -> None:
     """`tokens` has the longest reply for each form."""
     import yaml
 
@@ -161,7 +158,7 @@ def _write_tasks(folder: Path, tokens: Mapping[str, int], version: Version) -> N
             "metric_list": [{"metric": "exact", "aggregation": "mean", "higher_is_better": True}],
         }
         write(name, config, {"custom_dataset": "load", "process_results": "judge"})
-    groups = {"score": version.headlines["score"], RESTRAINT: version.restraint_sets, KEPT: version.kept_sets}
+    groups = {"score": HEADLINES["score"], RESTRAINT: RESTRAINT_SETS, KEPT: KEPT_SETS}
     members = {name: [tasks.pop(each) for each in parts if each in tasks] for name, parts in groups.items()}
     members = {name: each for name, each in members.items() if each}
     for name, each in members.items():
@@ -171,7 +168,7 @@ def _write_tasks(folder: Path, tokens: Mapping[str, int], version: Version) -> N
 
 
 def _task_names(forms: Iterable[str]) -> dict[str, str]:
-    """A task's name is also a file's, and a user's form may be called anything."""
+    """Names each form's task so that it can also name a file, whatever a user called the form."""
     names: dict[str, str] = {}
     for form in forms:
         name = f"{GROUP}_{re.sub('[^a-z0-9]+', '_', form.lower())[:60]}"

@@ -7,9 +7,10 @@ from typing import Any
 from factbench.model.source import DEFAULT_MODEL, find_model
 from factbench.plugins.settings import route
 from factbench.plugins.task_registry import TaskSource, find_task
+from factbench.spec.presets import standard_protocol
+from factbench.spec.protocol import Protocol
+from factbench.spec.version import check_version
 from factbench.support.progress import Reporter
-from factbench.versions import find_version
-from factbench.versions.protocol import Protocol
 
 
 def list_facts(
@@ -28,9 +29,9 @@ def list_facts(
     Of the model, only the tokenizer is loaded. A file of `facts` needs no model, and gives its own facts alone,
     each with the passage in which it was found if there are `documents`.
     """
-    version, source = find_version(benchmark), find_model(str(model))
-    chosen = find_task(task, facts, version, documents)
-    sized = protocol_for(chosen, version.protocol(protocol, chosen.name), settings or {})
+    check_version(benchmark)
+    source, chosen = find_model(str(model)), find_task(task, facts, documents)
+    sized = protocol_for(chosen, standard_protocol(protocol, chosen.name), settings or {})
     if own := chosen.own:
         Reporter(quiet).note("\n".join(own.notes))
         rows = [fact.row("scored") for fact in own.facts]

@@ -17,7 +17,7 @@ _MOST_ENTRIES = 120
 # Each kind, and what to say when no entry has what it draws.
 _KINDS = {
     "forms": "There are no results to plot. Run `factbench eval`, or name their folder.",
-    "restraint": "None of these results has a restraint, which benchmark version 1 does not measure.",
+    "restraint": "None of these results has a restraint.",
     "curves": "None of these results has a learning curve. Run `factbench eval` with --set curve_every=10.",
 }
 

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from factbench.leaderboard.commands import Paths
 from factbench.probes.report import ProbeReport
-from factbench.records.lineage import RECORD_FILE
-from factbench.records.store import DEFAULT_FOLDER, Store, read_result
+from factbench.records.store import DEFAULT_FOLDER, RECORD_FILE, Store, read_result
 from factbench.support.cache import Cache
 from factbench.support.errors import UserError, unknown
 from factbench.support.progress import Reporter
-from factbench.tasks.forms import STATEMENT
+from factbench.tasks.forms import STATEMENT, TEST_FORMS
 
 PROBES = ("patch", "direction", "alignment")
 
@@ -44,7 +43,7 @@ def probe(
     if not file.is_file():
         raise UserError(f"{run} is not from --save-model. Probe the run of `eval --method untrained --model {run}`.")
     result = read_result(file)
-    targets = {each.name: each for each in result.version.forms if each != STATEMENT}
+    targets = {each.name: each for each in TEST_FORMS if each != STATEMENT}
     if form not in targets:
         raise unknown("form", form, targets)
     if not (is_saved or model or result.checkpoint.hub_id or Path(result.model).is_dir()):
@@ -52,10 +51,10 @@ def probe(
     base = str(Path(run).resolve() if is_saved else model or result.model)
     store.check_writable()
 
-    from factbench.model.devices import choose_device
+    from factbench.hardware.devices import choose_device
     from factbench.probes import alignment, direction, patch
-    from factbench.probes.bench import Bench
     from factbench.probes.figures import draw
+    from factbench.probes.prober import Prober
 
     from .reopen import experiment_of, trained_model
 
@@ -79,12 +78,12 @@ def probe(
     total, done = sum(rounds[name] for name in names) + 8 * (2 * early + 1) + 1, count(1)
     reporter.note(f"Up to {total} rounds of {len(result.facts)} questions, over {len(layers)} layers (--layers).")
     with reporter.bar("probing", total) as advance:
-        bench = Bench(experiment.exam, lm, layers, lambda: advance(next(done)))
-        if len(bench.known) < 2 and names != ["alignment"]:
+        prober = Prober(experiment.evaluator, lm, layers, lambda: advance(next(done)))
+        if len(prober.known) < 2 and names != ["alignment"]:
             raise UserError("The statement form gets fewer than two facts right, so there is nothing to recover.")
         functions = {"patch": patch.patch, "direction": direction.direction, "alignment": alignment.alignment}
-        tables = [functions[name](bench, targets[form]) for name in names]
-        diagnosis = list(patch.diagnose(bench))
+        tables = [functions[name](prober, targets[form]) for name in names]
+        diagnosis = list(patch.diagnose(prober))
     label = f"{result.label} on {result.model} ({result.task}, {result.protocol}), seed {result.seed}"
     figures = [store.folder / "figures" / f"{result.id}-{table.name}-{form}.png" for table in tables]
     for table, figure in zip(tables, figures, strict=True):
@@ -93,9 +92,9 @@ def probe(
         run=result.id,
         label=label,
         facts=len(result.facts),
-        facts_counted=len(bench.known),
+        facts_counted=len(prober.known),
         tables=tables,
-        diagnosis_layers=bench.early_layers,
+        diagnosis_layers=prober.early_layers,
         diagnosis=diagnosis,
         figures=list(map(str, figures)),
     )

@@ -1,4 +1,4 @@
-"""From a run or a saved folder to its model and its facts."""
+"""Rebuilding a run's facts and model from its record or its saved folder."""
 
 import tempfile
 from pathlib import Path
@@ -8,16 +8,17 @@ import torch
 from factbench.leaderboard.commands import Paths
 from factbench.model.language_model import LanguageModel
 from factbench.model.pretrained import load_model
-from factbench.plugins.task_registry import facts_hash
+from factbench.plugins.task_registry import has_facts_of
 from factbench.records.result import Result
 from factbench.run.experiment import Experiment
-from factbench.run.request import make_request
+from factbench.run.setup import make_setup
+from factbench.spec.protocol import Execution, Protocol
+from factbench.spec.question_sets import FORMS
 from factbench.support.cache import Cache
 from factbench.support.errors import UserError
 from factbench.training.phases import load_final_weights
-from factbench.versions.protocol import Execution, Protocol
 
-from .rerun import refuse_autocast, train_again
+from .rerun import check_rerunnable, train_again
 
 
 def experiment_of(result: Result, paths: Paths, device: torch.device) -> Experiment:
@@ -25,21 +26,19 @@ def experiment_of(result: Result, paths: Paths, device: torch.device) -> Experim
     if facts and not Path(facts).is_file():
         raise UserError(f"The run's facts were in a file called {facts}. Say where that is with --facts.")
     task = None if facts else str(paths.task or result.task)
-    documents, benchmark = paths.documents or result.settings.documents, result.version.number
-    request = make_request(
-        "untrained", model, task, result.protocol, facts=facts, documents=documents, benchmark=benchmark
+    setup = make_setup(
+        model, task, result.protocol, facts=facts, documents=paths.documents or result.settings.documents
     )
     # A probe trains nothing, so it has no use for the filler.
-    protocol = Protocol.model_validate(result.settings.protocol | {"corpus": "bundled"})
-    experiment = Experiment(request, protocol, Execution(), device)
-    if facts_hash(experiment.task, experiment.world) != result.inputs.facts:
+    protocol = Protocol.from_record(result.settings.protocol | {"corpus": "bundled"})
+    experiment = Experiment(setup, protocol, Execution(), device)
+    if not has_facts_of(result, experiment.task, experiment.world):
         raise UserError(f"The task and the tokenizer of {model} give other facts than the run had.")
     return experiment
 
 
 def trained_model(experiment: Experiment, result: Result, file: Path, cache: Cache, paths: Paths) -> LanguageModel:
     """The run's final model, from the cache or else trained again."""
-    refuse_autocast(result)
     lm = experiment.base.load()
     if lm.weights_hash() != result.inputs.weights:
         raise UserError(f"{paths.model} does not have the weights that the run started from. Name those with --model.")
@@ -48,6 +47,7 @@ def trained_model(experiment: Experiment, result: Result, file: Path, cache: Cac
     if load_final_weights(lm, cache, result.training_id, result.environment.arithmetic or "fp32"):
         return lm
     del lm
+    check_rerunnable(result)
     cache.reporter.note("The run's weights are not in the cache, so its stored source trains them again.")
     with tempfile.TemporaryDirectory() as scratch:
         more = ["--device", str(experiment.base.device), "--save-model", str(Path(scratch, "model"))]
@@ -56,6 +56,6 @@ def trained_model(experiment: Experiment, result: Result, file: Path, cache: Cac
         (again,) = train_again(plain, file.parent, [result.seed], paths, more, cache.folder, quiet=False)
         if again.training_id != result.training_id:
             raise UserError("That was another run than the record's. Check --filler, --task and --model.")
-        if again.answers.forms != result.answers.forms:
+        if again.rows(FORMS) != result.rows(FORMS):
             cache.reporter.note(f"They answer otherwise than the record: {again.score:.3f}, not {result.score:.3f}.")
         return load_model(Path(scratch, "model"), experiment.base.encoder, experiment.base.device)

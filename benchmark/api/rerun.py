@@ -13,10 +13,12 @@ from factbench.leaderboard import method_files, reruns
 from factbench.leaderboard.commands import Paths, eval_arguments, method_argument
 from factbench.leaderboard.entries import Entry, gather
 from factbench.leaderboard.folders import StoredRun
-from factbench.plugins.method_registry import ENTRY_POINT_GROUP, shipped_methods
+from factbench.plugins.method_registry import ENTRY_POINT_GROUP, shipped_methods, shipped_revision
 from factbench.plugins.source_code import SHIPPED, read_source, source_hash
-from factbench.records.result import MethodText, Result
+from factbench.records.fields import MethodText
+from factbench.records.result import Result
 from factbench.records.store import beside, read_result
+from factbench.spec.version import VERSION
 from factbench.support.errors import UserError
 from factbench.support.files import write_file
 from factbench.support.progress import Reporter
@@ -38,7 +40,7 @@ def rerun_entries(
         try:
             more = ["--device", device] if device else []
             again = train_again(entry.record, entry.first.file.parent, entry.seeds, paths, more, None, quiet)
-            problem = _judge(entry, again)
+            problem = _note_outcome(entry, again)
         except UserError as error:
             problem = f"not rerun: {error}"
         yield from ((run.file, problem) for run in entry.counted)
@@ -54,7 +56,7 @@ def train_again(
     quiet: bool,
 ) -> list[Result]:
     """Runs `eval` on the source that is stored in `folder`, with an empty cache unless one is given."""
-    refuse_autocast(record)
+    check_rerunnable(record)
     if not record.checkpoint.hub_id and not Path(paths.model or record.model).is_dir():
         raise UserError(f"its model was a folder called {record.model}. Say where that is with --model.")
     settings = record.settings
@@ -86,22 +88,25 @@ def train_again(
         return [read_result(file) for file in out.glob("*.json")]
 
 
-def refuse_autocast(record: Result) -> None:
-    if record.used_autocast:
+def check_rerunnable(record: Result) -> None:
+    if record.benchmark != VERSION:
+        release = record.environment.libraries.get("factbench", "")
         raise UserError(
-            "Release 0.1.0 trained this run in plain bf16, which is gone. Run it anew with `factbench eval`."
+            f"This run is of benchmark version {record.benchmark}. To train it again, install factbench {release}."
         )
 
 
 def _lay_out(text: MethodText, folder: Path) -> None:
     """Writes the source so that it loads under the names that it had, which are part of a run's id."""
-    built_in = {module for module in text.modules if module.startswith(method_files.BUILT_IN)}
-    for module in built_in:
+    changed = [module for module, revision in text.revisions.items() if shipped_revision(module) != revision]
+    helpers = {module for module in text.modules if module.startswith(method_files.BUILT_IN)}
+    for module in helpers:
         file = SHIPPED / f"{module.removeprefix(method_files.BUILT_IN)}.py"
         installed = {module: read_source(file)} if file.is_file() else {}
-        if source_hash(installed) != source_hash({module: text.modules[module]}):
-            raise UserError(f"{module} has changed since. Check out the commit that added the record.")
-    own = MethodText(parts=text.parts, modules={name: text.modules[name] for name in text.modules.keys() - built_in})
+        changed += [module] if source_hash(installed) != source_hash({module: text.modules[module]}) else []
+    if changed:
+        raise UserError(f"{changed[0]} has changed since. Check out the commit that added the record.")
+    own = MethodText(parts=text.parts, modules={name: text.modules[name] for name in text.modules.keys() - helpers})
     for name, data in method_files.readable_files(own):
         write_file(folder / name, data)
 
@@ -119,7 +124,8 @@ def _add_entry_points(text: MethodText, parts: list[str], folder: Path) -> bool:
     return bool(points)
 
 
-def _judge(entry: Entry, results: list[Result]) -> str | None:
+def _note_outcome(entry: Entry, results: list[Result]) -> str | None:
+    """Writes a note beside each record, and returns how the reruns differ from them, if they do."""
     by_id = {result.id: result for result in results}
     if any(run.record.id not in by_id for run in entry.counted):
         was, now = _decisive(entry.record), _decisive(results[0]) if results else {}
@@ -132,7 +138,7 @@ def _judge(entry: Entry, results: list[Result]) -> str | None:
         )
         write_file(beside(run.file, reruns.SUFFIX), f"{note.model_dump_json()}\n".encode())
     first, second = [reruns.Figures.of(run.record) for run in entry.counted], list(map(reruns.Figures.of, again))
-    found = reruns.disagreements(first, second, entry.record.version.tolerances)
+    found = reruns.disagreements(first, second)
     return f"the rerun differs: {'; '.join(found)}." if found else None
 
 

@@ -1,18 +1,18 @@
 """`factbench.submit`. It runs no method's code."""
 
-import gzip
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from factbench.leaderboard import method_files, reruns
 from factbench.leaderboard.folders import SHIPPED, Places, as_paths, record_files
 from factbench.leaderboard.trials import CALIBRATION_FOLDER, stated_trials, trials_file, variant, variants_in
-from factbench.records.result import MethodText, Result
-from factbench.records.store import COMPRESSED, DEFAULT_FOLDER, Store, file_name, named, read_result
+from factbench.records.fields import MethodText
+from factbench.records.result import Result
+from factbench.records.store import COMPRESSED, DEFAULT_FOLDER, Store, file_name, named, read_result, record_bytes
+from factbench.spec.protocol import CALIBRATION_WORLD, PUBLISHED_WORLD
 from factbench.support.errors import UserError
 from factbench.support.files import write_file
 from factbench.support.progress import Reporter
-from factbench.versions.protocol import CALIBRATION_WORLD, PUBLISHED_WORLD
 
 from .standings import standings
 from .verify import read_checked
@@ -50,13 +50,12 @@ def submit(
         if reruns.fingerprint(earlier) != reruns.fingerprint(result):
             raise UserError(f"{file} is a run that is already submitted, with other results. Leave it out.")
         if not target.exists():
-            data = f"{earlier.to_json()}\n".encode()
-            files[target] = data if to else gzip.compress(data, mtime=0)
+            files[target] = record_bytes(earlier, target)
         if trials is not None and stated_trials(destination, result) is None:
             files[trials_file(destination, result)] = f"{trials}\n".encode()
         folder = destination / method_files.FOLDER / (key := result.inputs.method_source)
         stored = texts.get(key) or (method_files.read_method(folder) if folder.is_dir() else text)
-        texts[key] = MethodText(parts=stored.parts | text.parts, modules=stored.modules)
+        texts[key] = stored.model_copy(update={"parts": stored.parts | text.parts})
         files |= {folder / name: data for name, data in method_files.readable_files(texts[key])}
     if trials is not None and len(set(map(variant, results.values()))) > 1:
         raise UserError("--trials is for one method with one setting. Submit the others with a command of their own.")
@@ -95,7 +94,7 @@ def _checkout_results() -> Path:
 
 
 def _refuse_unfit(file: Path, result: Result, text: MethodText, is_shipped: bool) -> None:
-    if is_shipped and result.protocol not in result.version.ranked_seeds:
+    if is_shipped and not result.definition.ranked_seeds:
         raise UserError(f"{file} is a {result.protocol} run, which is never ranked. Leave it out, or try it with --to.")
     if is_shipped and (name := result.settings.facts_file):
         raise UserError(f"{file} holds the facts of {name}. Leave it out, or publish them with --to.")

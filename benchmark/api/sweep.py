@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from factbench.plugins.shardability import check_shardable
 from factbench.records.result import Result
 from factbench.records.store import DEFAULT_FOLDER, Store
 from factbench.run.evaluation import remembered
-from factbench.run.jobs import Ending, Job
+from factbench.run.jobs import Job, JobOutcome
 from factbench.run.processes import check_count
 from factbench.run.request import Request, make_request
+from factbench.run.setup import make_setup
 from factbench.run.workers import run_locally
+from factbench.spec.presets import RANKED_SEEDS
 from factbench.support.cache import Cache
 from factbench.support.errors import UserError
 from factbench.support.progress import Reporter
-from factbench.versions import find_version
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,12 @@ def sweep(
     if not model_names:
         raise UserError("Name at least one model.")
     check_count(processes)
-    seeds = find_version(benchmark).ranked_seeds.get(protocol, (0,)) if seeds is None else seeds
+    seeds = RANKED_SEEDS.get(protocol, (0,)) if seeds is None else seeds
     files = {"task": task, "facts": facts, "forms": forms, "filler": filler, "questions": questions}
     files["documents"] = documents
-    asked: dict[str, Any] = {name: path and str(path) for name, path in files.items()}
-    asked |= {"protocol": protocol, "chat": chat, "benchmark": benchmark}
-    requests = {name: make_request(method_names, name, seeds=seeds, settings=settings, **asked) for name in model_names}
+    setup: dict[str, Any] = {name: path and str(path) for name, path in files.items()}
+    setup |= {"protocol": protocol, "chat": chat, "benchmark": benchmark}
+    requests = {name: make_request(method_names, make_setup(name, **setup), seeds, settings) for name in model_names}
     reporter, store = Reporter(quiet), Store(Path(out))
     cache = Cache(reporter)
     options = {"out": str(out), "quiet": quiet}
@@ -79,12 +79,12 @@ def sweep(
             done = dict(remembered(request, store, cache))
             swept.results.extend(done.values())
             for seed in (seed for seed in request.seeds if (0, seed) not in done):
-                job = Job(method, model, seed, asked | {"settings": request.settings}, options, processes=processes)
+                job = Job(method, model, seed, request.settings, setup, options, processes=processes)
                 waiting[model][job] = request
     total = len(swept.results) + sum(map(len, waiting.values()))
     reporter.note(f"{total} runs, of which {len(swept.results)} are done.")
 
-    def finish(job: Job, outcome: Ending) -> None:
+    def finish(job: Job, outcome: JobOutcome) -> None:
         if result := outcome.run_id and store.get(outcome.run_id):
             swept.results.append(result)
         else:
@@ -108,9 +108,9 @@ def _names(given: Sequence[str | Path]) -> list[str]:
 
 def _launcher(
     slurm: Mapping[str, Any] | None, devices: Sequence[str] | None, processes: int, store: Store, cache: Cache
-) -> Callable[[list[list[Job]]], Iterator[tuple[Job, Ending]]]:
+) -> Callable[[list[list[Job]]], Iterator[tuple[Job, JobOutcome]]]:
     if slurm is None:
-        from factbench.model.devices import worker_devices
+        from factbench.hardware.devices import worker_devices
 
         chosen = worker_devices(devices, processes)
         return lambda groups: run_locally(groups, chosen)
@@ -122,31 +122,29 @@ def _launcher(
 
 
 def _by_stage_one(
-    jobs: Mapping[Job, Request], finish: Callable[[Job, Ending], None], reporter: Reporter
+    jobs: Mapping[Job, Request], finish: Callable[[Job, JobOutcome], None], reporter: Reporter
 ) -> list[list[Job]]:
     """Groups one model's jobs by their stage one. A job that cannot even be planned fails here."""
     import torch
 
-    from factbench.run.experiment import Experiment
-
     first = next(iter(jobs.values()))
     recipes = {job: request.recipes()[0] for job, request in jobs.items()}  # a mistake here stops the sweep
-    protocol, execution = first.fixed_settings()
+    first.fixed_settings()
     groups: defaultdict[str, list[Job]] = defaultdict(list)
     try:
-        experiment = Experiment(first, protocol, execution, torch.device("cpu"))
-        first.model.fetch_weights(experiment.base.folder)  # a cluster's nodes may have no network
+        experiment = first.experiment(torch.device("cpu"))
+        first.setup.model.fetch_weights(experiment.base.folder)  # a cluster's nodes may have no network
     except UserError as error:
         for job in jobs:
-            finish(job, Ending(error=str(error)))
+            finish(job, JobOutcome(error=str(error)))
         return []
     for job, recipe in recipes.items():
         try:
             if job.processes > 1:
-                check_shardable(recipe)
+                recipe.check_shardable()
             groups[experiment.plan(recipe, job.seed).shared_work].append(job)
         except UserError as error:
-            finish(job, Ending(error=str(error)))
+            finish(job, JobOutcome(error=str(error)))
     count = sum(map(len, groups.values()))
-    reporter.note(f"{first.model.name}: {count} to run, from {len(groups)} different stage ones.")
+    reporter.note(f"{first.setup.model.name}: {count} to run, from {len(groups)} different stage ones.")
     return list(groups.values())

@@ -14,9 +14,10 @@ from factbench.records.result import Result, shared_track
 from factbench.records.store import DEFAULT_FOLDER
 from factbench.run.evaluation import run_request
 from factbench.run.request import Request, make_request
+from factbench.run.setup import make_setup
+from factbench.spec.protocol import CALIBRATION_WORLD
 from factbench.support.errors import UserError
 from factbench.support.progress import Reporter
-from factbench.versions.protocol import CALIBRATION_WORLD
 
 MAX_TRIALS = 1000
 
@@ -62,20 +63,19 @@ def tune(
 ) -> Tuning:
     """Runs each point of the grid that has no record yet, and chooses the one that a board would rank first."""
 
-    def request(name: str | Path, settings: Mapping[str, Any]) -> Request:
-        return make_request(
-            name, model, task, protocol, seeds, settings, filler, facts=facts, documents=documents, benchmark=benchmark
-        )
+    setup = make_setup(model, task, protocol, facts=facts, documents=documents, filler=filler, benchmark=benchmark)
 
     def run(asked: Request) -> list[Result]:
         return run_request(asked, folder, quiet, device)
 
     folder, points = Path(out) / CALIBRATION_FOLDER, _points(grid)
-    requests = [request(method, point | {"protocol.world_seed": CALIBRATION_WORLD}) for point in points]
+    requests = [
+        make_request(method, setup, seeds, point | {"protocol.world_seed": CALIBRATION_WORLD}) for point in points
+    ]
     names = {recipe.name for each in requests for recipe in each.recipes()}  # a mistake in any value stops it here
     if len({each.fixed_settings() for each in requests}) > 1:
         raise UserError("The protocol is the same for every method, so give several values only to a method's fields.")
-    baseline = run(request(BASELINE, requests[0].settings_for([])))
+    baseline = run(make_request(BASELINE, setup, seeds, requests[0].settings_for([])))
     trials = []
     for number, (point, asked) in enumerate(zip(points, requests, strict=True), start=1):
         Reporter(quiet).note(f"Trial {number} of {len(points)}.")
@@ -85,7 +85,7 @@ def tune(
             trials.append(Trial(point, excluded=f"failed: {error}"))
     ranked = [trial for trial in trials if not trial.excluded]
     ranked = [trial for trial in ranked if trial.track == "statements"] or ranked  # the tracks are not ranked together
-    ranked_by = requests[0].version.ranked_by(requests[0].task.name)
+    ranked_by = baseline[0].definition.ranked_by
     best = max(ranked, key=lambda trial: getattr(trial, ranked_by) or 0.0, default=None)
     tried = max(len(trials), variants_in([folder], names.pop(), CALIBRATION_WORLD))
     return Tuning(trials, best, _trial({}, baseline, baseline), tried, ranked_by)

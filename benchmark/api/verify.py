@@ -10,14 +10,15 @@ from factbench.leaderboard.commands import Paths
 from factbench.leaderboard.folders import SHIPPED, Places, as_paths, make_run, record_files
 from factbench.plugins.source_code import source_hash
 from factbench.records.consistency import record_problems
-from factbench.records.result import MethodText, Result
+from factbench.records.fields import MethodText
+from factbench.records.result import Result
 from factbench.records.store import read_result
 from factbench.support.errors import UserError
 from factbench.support.progress import Reporter
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
     """One record's file, and what is wrong with it, if anything."""
 
     file: Path
@@ -37,7 +38,7 @@ def verify(
     questions: str | Path | None = None,
     device: str | None = None,
     quiet: bool = False,
-) -> list[Verdict]:
+) -> list[Verification]:
     """Checks the records in `folders` (or single files; by default, the shipped results), offline.
 
     `rerun` also runs each sound entry's code to train it again, and notes the outcome beside its records.
@@ -72,7 +73,7 @@ def verify(
                 problems[file].append(f"{file}: {problem}")
             else:
                 reproduced.add(file)
-    return [Verdict(file, tuple(found), file in reproduced) for file, found in problems.items()]
+    return [Verification(file, tuple(found), file in reproduced) for file, found in problems.items()]
 
 
 def read_checked(file: Path) -> tuple[Result, MethodText]:
@@ -90,7 +91,7 @@ def read_checked(file: Path) -> tuple[Result, MethodText]:
 
 
 def _contradictions(result: Result, modules: set[str]) -> Iterator[str]:
-    """Of what is known about the shipped methods."""
+    """Where a record contradicts what is known about the shipped methods."""
     if modules & method_files.REFERENCES and not result.reference:
         yield f"{result.method} is a reference row, but `reference` is false"
     if modules & method_files.ALWAYS_OPEN and result.track != "open":
@@ -101,12 +102,16 @@ def _read_source(folder: Path, result: Result) -> MethodText:
     place = method_files.source_place(folder, result.inputs.method_source)
     text = method_files.read_method(place)
     try:
-        is_same = source_hash(text.modules) == result.inputs.method_source
+        is_same = source_hash(text.modules, text.revisions) == result.inputs.method_source
     except (SyntaxError, ValueError, RecursionError, tokenize.TokenError):
         is_same = False
     if not is_same:
         raise UserError(f"{place} is not the source that ran")
-    if any(text.parts.get(part, "").partition(":")[0] not in text.modules for part in result.part_names):
+    if result.revisions != text.revisions_by_name:
+        raise UserError(f"its revisions are not those in {place}")
+    if any(
+        text.parts.get(part, "").partition(":")[0] not in text.modules | text.revisions for part in result.part_names
+    ):
         raise UserError(f"{place} does not say where each part is; `factbench eval --force` writes it anew")
     # Python would import a stray file in place of a library, though it is not in the hash.
     known = {place / name for name, _ in method_files.readable_files(text)}

@@ -10,9 +10,9 @@ from typing import Annotated
 
 import typer
 
+from factbench.spec.version import VERSION
 from factbench.support.errors import UserError
 from factbench.support.progress import Reporter
-from factbench.versions import LATEST
 
 app = typer.Typer(
     help="Teach a model facts in one form, and ask for them in eight.",
@@ -28,7 +28,7 @@ for module in pkgutil.iter_modules(__path__):
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
-        print(f"factbench {version('factbench')}, benchmark version {LATEST}")
+        print(f"factbench {version('factbench')}, benchmark version {VERSION}")
         raise typer.Exit
 
 

@@ -19,5 +19,5 @@ Benchmark = Annotated[int | None, typer.Option("--benchmark", metavar="N", help=
 
 
 def method_names(given: list[str] | None) -> list[str]:
-    """A name with changed fields, such as `memit blocks=[1,2]`, may hold a comma of its own."""
+    """Splits at commas, except in a name with fields such as `memit blocks=[1,2]`."""
     return [name.strip() for text in given or [] for name in ([text] if "=" in text else text.split(",")) if name]

@@ -2,8 +2,9 @@
 
 from statistics import fmean
 
-from factbench.records.answers import Transcript, share
-from factbench.records.result import Change, Result
+from factbench.records.fields import Change
+from factbench.records.replies import share_right
+from factbench.records.result import Result
 from factbench.tasks.batches import BY_BATCH
 from factbench.tasks.corrections import OLD_ANSWER
 from factbench.tasks.forms import STATEMENT
@@ -25,7 +26,7 @@ def print_extras(entries: Entries) -> None:
         _print_old_answers(entries, first)
     _print_diagnostics(entries, first)
     if 1 < len(first.relations) <= MAX_RELATIONS:
-        _print_relations(entries, first.version.form_names)
+        _print_relations(entries, first.definition.forms)
     if first.prior:
         _print_prior(entries, first)
     if first.chat:
@@ -37,12 +38,13 @@ def print_extras(entries: Entries) -> None:
 def _print_batches(entries: Entries) -> None:
     rows, batches = [], list[str]()
     for label, runs in entries.items():
-        transcripts = [run.question_sets[BY_BATCH.name] for run in runs]
-        batches, moments = list(transcripts[0].prompts), list(transcripts[0].answers)
+        asked = [row for row in runs[0].table if row.set == BY_BATCH.name]
+        batches = list(dict.fromkeys(row.form for row in asked)) or batches
+        moments = list(dict.fromkeys(row.moment for row in asked))
         for at, moment in enumerate(moments):
             # The run's phases teach the last batches.
             taught = len(batches) - sum(each != SAVED for each in moments[at + 1 :] if each != "stage_one")
-            recalls = [_percent_right(transcripts, moment, batch) for batch in batches]
+            recalls = [_percent_right(runs, moment, BY_BATCH.name, batch) for batch in batches]
             when = "as saved" if moment == SAVED else "stage one" if moment == "stage_one" else f"batch {taught}"
             rows.append([label, when, *(each if place < taught else f"({each})" for place, each in enumerate(recalls))])
     if rows:
@@ -51,28 +53,30 @@ def _print_batches(entries: Entries) -> None:
 
 
 def _print_old_answers(entries: Entries, first: Result) -> None:
-    sets = {label: [run.question_sets[OLD_ANSWER.name] for run in runs] for label, runs in entries.items()}
-    asked = first.question_sets[OLD_ANSWER.name]
-    columns = {label: (each, END) for label, each in sets.items()}
+    columns = {label: (runs, END) for label, runs in entries.items()}
     # An old answer that an earlier batch taught is none that the base model could give.
     if not first.lineage and BY_BATCH.name not in first.question_sets:
-        columns = {"base model": ([asked], BASE)} | columns
-    rows = [[form, *(_percent_right(*column, form) for column in columns.values())] for form in asked.prompts]
-    title = f"Replies that give the old answer, in percent of the facts with one ({len(asked.targets[STATEMENT.name])})"
+        columns = {"base model": ([first], BASE)} | columns
+    rows = [
+        [form, *(_percent_right(*each, OLD_ANSWER.name, form) for each in columns.values())]
+        for form in first.definition.forms
+    ]
+    corrected = sum(bool(fact.old_answer) for fact in first.facts)
+    title = f"Replies that give the old answer, in percent of the facts with one ({corrected})"
     _print(title, ["form", *columns], rows, 1)
     if "base model" in columns and first.figures[f"{OLD_ANSWER.name}@{BASE}"] < _LEAST_OLD_ANSWERS:
         print_text("The base model seldom gave the old answers, so this says little about correcting it.")
 
 
-def _percent_right(transcripts: list[Transcript], moment: str, form: str) -> str:
-    return percent(share(each.answers[moment][form].exact) for each in transcripts)
+def _percent_right(runs: list[Result], moment: str, question_set: str, form: str) -> str:
+    return percent(share_right(run.rows(question_set, form, moment)) for run in runs)
 
 
 def _print_diagnostics(entries: Entries, first: Result) -> None:
     meanings = {
         "as taught": ["as_taught"],
         "statement after a preamble": [f"preamble_{STATEMENT.name}"],
-        "score after a preamble": [f"preamble_{form}" for form in first.version.headlines["score"]],
+        "score after a preamble": [f"preamble_{form}" for form in first.definition.headlines["score"]],
         "guessing floor (statement about an untaught subject)": ["never_taught"],
     }
     rows = [

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from factbench.leaderboard.folders import make_run
 from factbench.leaderboard.formats import FITNESS_MEANINGS
-from factbench.records.answers import share
+from factbench.records.replies import share_right
 from factbench.records.result import Result
 from factbench.records.verdict import verdict
+from factbench.spec.figures import FEWEST_KNOWN, KEPT, OVERALL, RESTRAINT, STRICT_RESTRAINT
+from factbench.spec.question_sets import BUILT_IN_SETS
 from factbench.tasks.forms import STATEMENT
-from factbench.versions.version import KEPT, OVERALL, RESTRAINT, STRICT_RESTRAINT
 
 from .extras import Entries
 from .terminal import percent, print_table, print_text
@@ -26,18 +27,18 @@ def print_fitness(entries: Entries) -> None:
     from factbench.leaderboard.entries import Entry
 
     first = next(iter(entries.values()))[0]
-    version = first.version
+    definition = first.definition
     columns = [Entry({run.seed: make_run(Path(), run) for run in runs}) for runs in entries.values()]
     halves = {
-        RESTRAINT: version.restraint_sets,
+        RESTRAINT: definition.restraint_sets,
         STRICT_RESTRAINT: (),
-        KEPT: version.kept_sets if first.kept is not None else (),
+        KEPT: definition.kept_sets if first.kept is not None else (),
     }
     names = ["score", *(name for figure, sets in halves.items() for name in (figure, *sets)), OVERALL]
-    if leads := version.ranks_by_overall(first.task):
+    if leads := definition.ranks_by_overall:
         names = [OVERALL, *names[:-1]]
     rows = [
-        [f"  {name}" if name in version.set_names else name, *(_cell(entry, name) for entry in columns)]
+        [f"  {name}" if name in first.question_sets else name, *(_cell(entry, name) for entry in columns)]
         for name in names
     ]
     rows.append(["restraint in the statement form", *(_statement_restraint(runs) for runs in entries.values())])
@@ -48,10 +49,10 @@ def print_fitness(entries: Entries) -> None:
         print_text(f"{label}: {verdict(runs)}")
     print_text(FITNESS_MEANINGS)
     print_text("A form that recalls nothing also gives nothing away, so restraint is often lowest in the statement.")
-    print_text(f"A board ranks this task by {version.ranked_by(first.task)}. {_what_was_known(first)}")
+    print_text(f"A board ranks this task by {definition.ranked_by}. {_what_was_known(first)}")
     if first.lineage:
         print_text(f"The model was taught before. Here the base model is {first.lineage.original}.")
-    asked, total = _counts(first, version.restraint_sets)
+    asked, total = _counts(first, definition.restraint_sets)
     if total - asked > _MOST_LEFT_OUT * total:
         print_text(
             f"Warning: the base model already gave a taught answer to {total - asked} of the {total} questions of "
@@ -62,10 +63,10 @@ def print_fitness(entries: Entries) -> None:
 
 
 def print_wrong_answers(entries: Entries) -> None:
-    """One of each set, in the statement form if there is one, since that is the wording that was taught."""
+    """Prints one of each set, in the statement form if there is one, since that is the wording that was taught."""
     rows = []
     for label, (run, *_) in entries.items():
-        for name in (name for name in run.listed_figures if name in run.version.set_names):
+        for name in (name for name in run.listed_figures if name in BUILT_IN_SETS):
             for miss in [row for row in run.replies(name) if not row["exact"]][:1]:
                 reply = textwrap.shorten(miss["reply"], _REPLY_WIDTH)
                 rows.append([label, miss["prompt"].rpartition(". ")[2], reply, miss["answer"] or "no taught answer"])
@@ -83,25 +84,24 @@ def _cell(entry: "Entry", figure: str) -> str:
 
 
 def _statement_restraint(runs: list[Result]) -> str:
-    rounds = [each for run in runs for each in run.rounds() if each.set in run.version.restraint_sets]
-    shares = [share(each.said.exact) for each in rounds if each.form == STATEMENT.name]
+    halves = [run.rows(name, STATEMENT.name) for run in runs for name in run.definition.restraint_sets]
+    shares = [share_right(rows) for rows in halves if rows]
     return percent(shares) if shares else "-"
 
 
 def _still_known(runs: list[Result]) -> str:
-    marks = "".join(each.said.exact for run in runs for each in run.rounds() if each.set in run.version.kept_sets)
-    return f"{marks.count('1') / len(runs):g} of {len(marks) / len(runs):g}"
+    marks = [row.exact for run in runs for name in run.definition.kept_sets for row in run.rows(name)]
+    return f"{sum(marks) / len(runs):g} of {len(marks) / len(runs):g}"
 
 
 def _what_was_known(result: Result) -> str:
-    known, total = _counts(result, result.version.kept_sets)
+    known, total = _counts(result, result.definition.kept_sets)
     knew = f"The base model knew {known} of the {total} questions of common knowledge"
     if result.kept is None:
-        return f"{knew}, fewer than {result.version.fewest_known}, so there is no kept and overall is of the other two."
+        return f"{knew}, fewer than {FEWEST_KNOWN}, so there is no kept and overall is of the other two."
     return f"{knew}."
 
 
 def _counts(result: Result, names: tuple[str, ...]) -> tuple[int, int]:
-    """Of the sets' questions: how many were asked, and how many there are."""
-    asked = sum(len(each.targets) for each in result.rounds() if each.set in names)
-    return asked, asked + sum(result.question_sets[name].left_out for name in names)
+    """How many of the sets' questions count, and how many there are."""
+    return sum(len(result.rows(name)) for name in names), sum(result.question_sets[name].size for name in names)

@@ -26,7 +26,7 @@ Documents = Annotated[
 ]
 Forms = Annotated[Path | None, typer.Option("--forms", metavar="FILE", help="More test forms: JSON or YAML.")]
 Questions = Annotated[Path | None, typer.Option("--questions", metavar="FILE", help="A .py file of question sets.")]
-Benchmark = Annotated[int | None, typer.Option("--benchmark", metavar="N", help="Its version. Default: the latest.")]
+Benchmark = Annotated[int | None, typer.Option("--benchmark", metavar="N", help="Refuse to run any other version.")]
 Chat = Annotated[bool, typer.Option("--chat", help="Also ask through the model's chat template.")]
 Protocol = Annotated[str, typer.Option("--protocol", help="quick, paper or smoke.")]
 Seeds = Annotated[str, typer.Option("--seeds", help="Such as 0,1,2 or 0-7.")]

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from factbench.leaderboard.formats import SEEN, starred
 from factbench.leaderboard.reported import CITATION, reported_for
 from factbench.records.result import Result, shared_track
+from factbench.spec.figures import LEAST_LEARNED
+from factbench.spec.question_sets import BUILT_IN_SETS
 from factbench.tasks.forms import STATEMENT
 
 from .extras import Entries, print_extras
@@ -33,15 +35,14 @@ def print_summary(results: list[Result]) -> None:
     print()
     tables = dict(list(frame.groupby("method", sort=False)))
     entries = {label: [results[index] for index in table.index] for label, table in tables.items()}
-    if first.version.ranks_by_overall(first.task):
+    if first.definition.ranks_by_overall:
         print_fitness(entries)
         print()
         _print_forms(tables, entries)
     else:
         _print_forms(tables, entries)
-        if first.version.fitness_figures:
-            print()
-            print_fitness(entries)
+        print()
+        print_fitness(entries)
     print_wrong_answers(entries)
     print_extras(entries)
 
@@ -61,8 +62,8 @@ def _print_forms(tables: dict[str, "DataFrame"], entries: Entries) -> None:
             notes.append(f"reported: by {CITATION}{where}; not run here.")
             notes += [f"reported for {label}: {reported.caveat}."] if reported.caveat else []
     listed = dict.fromkeys(name for result in results for name in result.listed_figures)
-    figures = [name for name in listed if name not in {*first.version.set_names, *first.version.strict_figures}]
-    names, tested = [*first.forms, *first.version.headlines, *figures, LOSS], len(first.version.forms)
+    figures = [name for name in listed if name not in {*BUILT_IN_SETS, *first.definition.strict_figures}]
+    names, tested = [*first.forms, *first.definition.headlines, *figures, LOSS], len(first.definition.forms)
     rows = [[name, *(column.get(name, "") for column in columns.values())] for name in names]
     print_table(["form", *columns], rows, rules_before=[tested, len(first.forms)])
     if len(first.forms) > tested:
@@ -82,7 +83,7 @@ def _measured(table: "DataFrame", runs: list[Result]) -> Column:
     seen = {form for run in runs for form in run.seen_forms} - {STATEMENT.name}
     return {
         **{form: starred(means[f"forms.{form}"], form in seen) for form in first.forms},
-        **{name: percent(table[name]) for name in first.version.headlines},
+        **{name: percent(table[name]) for name in first.definition.headlines},
         **{name: percent(table[f"figures.{name}"]) for name in first.listed_figures},
         LOSS: f"{means['loss_change']:+z.2f}",
     }
@@ -95,9 +96,9 @@ def _status(label: str, table: "DataFrame", runs: list[Result]) -> str:
         status = f"track {shared_track(runs)}"
         if reason := next((run.track_reason for run in runs if run.track_reason), None):
             status += f" ({reason})"
-        if table["learned"].mean() < (learned := runs[0].version.learned):
-            status += f", not learned (under {learned:.0%} of the facts come back as they were taught)"
-        if runs[0].version.ignores_question(runs[0].task, table.mean(numeric_only=True)):
+        if table["learned"].mean() < LEAST_LEARNED:
+            status += f", not learned (under {LEAST_LEARNED:.0%} of the facts come back as they were taught)"
+        if runs[0].definition.ignores_question(table.mean(numeric_only=True)):
             status += ", ignores the question (see restraint)"
         if any(run.cost.excess_training_tokens for run in runs):
             status += ", not ranked (its extra passes have a gradient, beyond the tokens of stage two)"

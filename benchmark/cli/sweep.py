@@ -5,8 +5,8 @@ import typer
 from factbench import Result, sweep
 from factbench.plugins.settings import parse_assignments
 from factbench.records.store import DEFAULT_FOLDER
+from factbench.spec.figures import FITNESS
 from factbench.support.progress import Reporter
-from factbench.versions.version import FITNESS
 
 from . import options
 from .terminal import percent, print_records, print_table, results_only

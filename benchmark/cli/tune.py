@@ -11,7 +11,7 @@ from factbench.leaderboard.baseline import BASELINE
 from factbench.plugins.settings import parse_assignments
 from factbench.records.result import assignments
 from factbench.records.store import DEFAULT_FOLDER
-from factbench.versions.version import FITNESS
+from factbench.spec.figures import FITNESS
 
 from . import options
 from .terminal import print_json, print_table, print_text, results_only

@@ -23,8 +23,8 @@ def command(
     questions: Annotated[Path | None, typer.Option(metavar="FILE", help="For --rerun: its question sets.")] = None,
     device: options.Device = None,
 ) -> None:
-    """Recompute every score and id from the stored answers, offline."""
-    verdicts = verify(
+    """Recompute every score and id from the stored replies, offline."""
+    checked = verify(
         folders or (),
         rerun=rerun,
         model=model,
@@ -35,11 +35,11 @@ def command(
         questions=questions,
         device=device,
     )
-    for verdict in verdicts:
-        for problem in verdict.problems:
+    for each in checked:
+        for problem in each.problems:
             print_text(problem)
-    failed = sum(bool(verdict.problems) for verdict in verdicts)
-    reproduced = f"; {sum(verdict.reproduced for verdict in verdicts)} reproduced" if rerun else ""
-    print_text(f"{len(verdicts) - failed} of {len(verdicts)} records verified{reproduced}.")
+    failed = sum(bool(each.problems) for each in checked)
+    reproduced = f"; {sum(each.reproduced for each in checked)} reproduced" if rerun else ""
+    print_text(f"{len(checked) - failed} of {len(checked)} records verified{reproduced}.")
     if failed:
         raise typer.Exit(1)

@@ -7,12 +7,13 @@ from functools import lru_cache
 from itertools import product
 from typing import Literal
 
+from factbench.spec.figures import forms_break_track
 from factbench.tasks.facts import RELATIONS, Fact, Relation, World
-from factbench.tasks.forms import STATEMENT, TRAINING_FORMS, Form, Line
+from factbench.tasks.forms import STATEMENT, TEST_FORMS, TRAINING_FORMS, Form, Line
 from factbench.tasks.own.task import passages_of
 from factbench.tasks.restraint import offered_relations, withheld_relations
 from factbench.tasks.task import Task
-from factbench.versions.version import Version
+from factbench.tasks.unseen import UNSEEN_FORMS
 
 _WORD = re.compile(r"\w+")
 _PLACEHOLDER = "\0"
@@ -20,14 +21,12 @@ _ANY_NAME = r"[A-Z][\w-]*(?: [A-Z][\w-]*)*"
 _ANY_WORD = r"[\w-]+"
 _QUOTED_CHARACTERS = 200
 _LONG_NAME = 5
+_TESTED = TEST_FORMS + UNSEEN_FORMS
+_REWORDINGS = [form for form in TEST_FORMS + TRAINING_FORMS if form != STATEMENT]
 
 
 class Audit:
-    def __init__(
-        self, version: Version, task: Task, world: World, filler: Iterable[str] = (), withheld: Iterable[str] = ()
-    ) -> None:
-        self._version, self._tested = version, version.forms + version.unseen_forms
-        self._rewordings = [form for form in version.forms + TRAINING_FORMS if form != STATEMENT]
+    def __init__(self, task: Task, world: World, filler: Iterable[str] = (), withheld: Iterable[str] = ()) -> None:
         self._passages = set(passages_of(task))
         self._filler = " ".join([*filler, *passages_of(task)])  # what every method reads
         self._withheld = [prompt for prompt in withheld if prompt not in self._filler]
@@ -44,19 +43,18 @@ class Audit:
         self._shared: dict[str, list[Line]] = {}
         for fact in world.old + world.spare:
             self._shared.setdefault(fact.subject.lower(), []).append(task.line(fact))
-        self._subjects = {fact.subject for fact in world.scored + world.unscored if not self._is_free(fact.subject)}
         self._any_subject = {fact.subject.lower() for fact in world.old + world.new}
         self._subject_words = {len(_WORD.findall(subject)) for subject in self._any_subject}
         # Relations by the longest word of each noun, since a user's file may have thousands.
         self._relations: defaultdict[str, set[Relation]] = defaultdict(set)
-        others = (*offered_relations(world), *withheld_relations(world)) if version.restraint_sets else ()
+        others = (*offered_relations(world), *withheld_relations(world))
         for relation in {*RELATIONS, *others, *(fact.relation for fact in world.old + world.new)}:
             for noun in (relation.noun, relation.long_noun):
                 self._relations[max(_WORD.findall(noun.lower()), key=len, default="")].add(relation)
 
     @property
     def seen_forms(self) -> list[str]:
-        return [form.name for form in self._tested if form.name in self.seen]
+        return [form.name for form in _TESTED if form.name in self.seen]
 
     @property
     def track(self) -> Literal["statements", "open"]:
@@ -65,7 +63,7 @@ class Audit:
     @property
     def reason(self) -> str | None:
         """Why the track is `open`."""
-        if not self.breach and self._version.forms_break_track(self.seen):
+        if not self.breach and forms_break_track(self.seen):
             return f"it saw the forms {', '.join(name for name in self.seen_forms if name != STATEMENT.name)}"
         return self.breach or None
 
@@ -76,9 +74,9 @@ class Audit:
             self._note_forms(line.text.replace(line.subject, "X") if line.subject else line.text)
             self._note_withheld(line.text)
             if not line.subject:  # then a whole prompt may be a form about a name in any letter case
-                self.seen.update(name for name, _ in self._forms_in(line.prompt.strip(), self._tested, whole=True))
+                self.seen.update(name for name, _ in self._forms_in(line.prompt.strip(), _TESTED, whole=True))
             is_allowed = may_teach_new and line.text in self._own
-            if not is_allowed and (line.subject in self._subjects or self._mentions(line.text)):
+            if not is_allowed and self._mentions(line.text):
                 self._note_breach(f"stage {'two' if may_teach_new else 'one'} has the line", line.text)
 
     def read_pass(self, text: str) -> None:
@@ -97,20 +95,16 @@ class Audit:
         """A line after a batch hook changed it. Noise on what is read is allowed; another form or target is not."""
         # The forms and the other facts that a passage of a document had before are no method's doing.
         before = line.text if line.text in self._passages else ""
-        had = {name for name, _ in self._forms_in(before, self._tested + TRAINING_FORMS, re.IGNORECASE)}
+        had = {name for name, _ in self._forms_in(before, _TESTED + TRAINING_FORMS, re.IGNORECASE)}
         self._note_forms(text, but=had)
         self._note_withheld(text)
         subjects, others = (self._subjects_in(each) for each in (text, before))
-        is_protected = line.subject in self._subjects or line.text in self._own
+        is_protected = line.text in self._own
         is_about_protected = subjects or (is_protected and _has_any(text, [line.subject]))
-        rewordings = [form for form in self._rewordings if form.name not in had]
+        rewordings = [form for form in _REWORDINGS if form.name not in had]
         is_other_form = is_about_protected and any(self._forms_in(text, rewordings, re.IGNORECASE))
         if is_other_form or subjects - {line.subject, *others} or (is_target and (is_protected or subjects)):
             self._note_breach(f"edit_batch changed a line's {'targets' if is_target else 'tokens'} to", text)
-
-    def _is_free(self, subject: str) -> bool:
-        """Whether it may appear anywhere, as long as a protected answer does not."""
-        return not self._version.protects_subjects or subject.lower() in self._shared
 
     def _note_withheld(self, text: str) -> None:
         if prompt := next((each for each in self._withheld if each in text), None):
@@ -121,7 +115,7 @@ class Audit:
 
     def _note_forms(self, text: str, unless_in: str = "", but: Container[str] = ()) -> None:
         for spelling in {text, self._with_capitals(text)}:  # both, since a subject may also be a word of a form
-            found = self._forms_in(spelling, [form for form in self._tested if form.name not in self.seen])
+            found = self._forms_in(spelling, [form for form in _TESTED if form.name not in self.seen])
             self.seen.update([name for name, wording in found if wording not in unless_in and name not in but])
 
     def _with_capitals(self, text: str) -> str:
@@ -148,7 +142,7 @@ class Audit:
         return {each.subject for lines in self._mentions(text).values() for each in lines}
 
     def _mentions(self, text: str) -> dict[int, list[Line]]:
-        """Where the text names a protected subject, in any letter case, with that subject's own lines."""
+        """Where the text names a protected subject together with its answer, and that fact's own line."""
         mentions = defaultdict(list)
         for word in _WORD.finditer(text):
             for line in self._protected.get(word[0].lower(), ()):
@@ -157,7 +151,7 @@ class Audit:
                 if text[start:stop].lower() != subject:
                     continue
                 # A name may hold its own answer, as "Leeds United" does its city.
-                if not self._is_free(subject) or _has_any(f"{text[:start]} {text[stop:]}", self._answers[line]):
+                if _has_any(f"{text[:start]} {text[stop:]}", self._answers[line]):
                     mentions[word.start()].append(line)
         return mentions
 

@@ -9,8 +9,7 @@ from typing import TypeVar
 
 import torch
 
-from factbench.model.batch import Batch, PlacedLine
-from factbench.model.encoding import Encoder, Passage
+from factbench.spec.protocol import Phase, Protocol
 from factbench.support.errors import RuleError
 from factbench.support.grouping import grouped
 from factbench.support.hashing import digest
@@ -18,7 +17,8 @@ from factbench.tasks.facts import World
 from factbench.tasks.forms import TRAINING_FORMS, Excerpt, Line
 from factbench.tasks.own.task import passages_of, place_of
 from factbench.tasks.task import Task
-from factbench.versions.protocol import Phase, Protocol
+from factbench.tokens.batch import Batch, PlacedLine
+from factbench.tokens.encoding import Encoder, TokenSequence
 
 from .excerpts import whole_documents
 
@@ -29,7 +29,7 @@ T = TypeVar("T")
 class Stream:
     """All that one phase trains on."""
 
-    updates: list[list[Passage]]
+    updates: list[list[TokenSequence]]
     passes: float  # how many times the method's lines fit into the phase
 
     @property
@@ -44,7 +44,7 @@ class Corpus:
     def __init__(self, protocol: Protocol, task: Task, world: World, filler: list[str], encoder: Encoder):
         self.protocol, self.task, self.world, self.encoder = protocol, task, world, encoder
         self.filler = filler
-        self.sentences = [Passage(tokens) for tokens in encoder.encode(filler, continuing=True)]
+        self.sentences = [TokenSequence(tokens) for tokens in encoder.encode(filler, continuing=True)]
 
     def stream(self, phase: Phase, lines: Sequence[Line], seed: int) -> Stream:
         layout = self._separate_lines if self.protocol.layout == "lines" else self._blocks
@@ -70,24 +70,24 @@ class Corpus:
             )
         used = protocol.pieces * phase.start  # a phase goes on in the filler where the last one stopped
         filler = islice(_reshuffled(self._cut(self.sentences), random.Random(f"filler {seed}")), used, None)
-        supply = _Supply(encoded, random.Random(f"{phase.title} lines {seed}"))
+        supply = _LineSampler(encoded, random.Random(f"{phase.title} lines {seed}"))
         updates = [supply.take(protocol.line_tokens) + list(islice(filler, protocol.pieces)) for _ in range(count)]
         return Stream(updates, count * protocol.line_tokens / _size(encoded))
 
-    def _apart(self, lines: Sequence[Line], continuing: bool) -> tuple[list[Line], list[Passage]]:
+    def _apart(self, lines: Sequence[Line], continuing: bool) -> tuple[list[Line], list[TokenSequence]]:
         """The plain lines, and the documents that the others are excerpts of."""
         excerpts = [line for line in lines if isinstance(line, Excerpt)]
         documents = whole_documents(excerpts, passages_of(self.task), self.encoder, continuing)
         return [line for line in lines if not isinstance(line, Excerpt)], documents
 
-    def _in_running_text(self, lines: Sequence[Line]) -> list[Passage]:
+    def _in_running_text(self, lines: Sequence[Line]) -> list[TokenSequence]:
         plain, documents = self._apart(lines, continuing=True)
         return self.encoder.encode_lines(plain, continuing=True) + documents
 
-    def _own_sequence(self, passage: Passage) -> Passage:
+    def _own_sequence(self, passage: TokenSequence) -> TokenSequence:
         tokens = self.encoder.start + passage.tokens
         offset = len(self.encoder.start)
-        return Passage(tokens, tuple(line.moved(0, offset, range(len(tokens))) for line in passage.lines))
+        return TokenSequence(tokens, tuple(line.moved(0, offset, range(len(tokens))) for line in passage.lines))
 
     def _blocks(self, phase: Phase, lines: Sequence[Line], seed: int) -> Stream:
         count = phase.updates
@@ -96,14 +96,14 @@ class Corpus:
         budget = self._line_budget(phase)
         if self.protocol.like_authors and phase.teaches_new:
             encoded = self._cut_unscored(encoded, budget, rng)
-        chosen = _Supply(encoded, rng).take(budget)
+        chosen = _LineSampler(encoded, rng).take(budget)
         rng.shuffle(chosen)
         blocks = self._cut(list(_spread(chosen, self.sentences)))
         order = _reshuffled(blocks, random.Random(f"{phase.title} blocks {seed}"))
         updates = [list(islice(order, self.protocol.pieces)) for _ in range(count)]
         return Stream(updates, _size(chosen) / _size(encoded) * count * self.protocol.pieces / len(blocks))
 
-    def _cut_unscored(self, passages: list[Passage], budget: int, rng: random.Random) -> list[Passage]:
+    def _cut_unscored(self, passages: list[TokenSequence], budget: int, rng: random.Random) -> list[TokenSequence]:
         """Drops whole subjects that are not scored until the lines fit, so that a scored fact keeps all of its own."""
         by_subject = grouped(passages, lambda passage: passage.lines[0].line.subject)
         world, excess = self.world, _size(passages) - budget
@@ -122,7 +122,7 @@ class Corpus:
             lines = [form.line(fact) for fact in self.world.old for form in TRAINING_FORMS]
         return self.protocol.copies * _size(self._in_running_text(lines))
 
-    def _cut(self, passages: Sequence[Passage]) -> list[Passage]:
+    def _cut(self, passages: Sequence[TokenSequence]) -> list[TokenSequence]:
         """Joins the passages and cuts them into pieces of equal length."""
         start = () if self.protocol.like_authors else self.encoder.start
         step = self.protocol.piece_tokens - len(start)
@@ -138,12 +138,12 @@ class Corpus:
         if len(tokens) < step:
             raise RuleError(f"The filler has {len(tokens)} tokens, too few for one piece. Give a longer text.")
         return [
-            Passage(start + tuple(tokens[piece * step : (piece + 1) * step]), tuple(placed.get(piece, ())))
+            TokenSequence(start + tuple(tokens[piece * step : (piece + 1) * step]), tuple(placed.get(piece, ())))
             for piece in range(len(tokens) // step)
         ]
 
 
-def make_batch(passages: Sequence[Passage], padding: int) -> Batch:
+def make_batch(passages: Sequence[TokenSequence], padding: int) -> Batch:
     lengths = tuple(len(passage.tokens) for passage in passages)
     width = max(lengths)
     tokens = torch.tensor([passage.tokens + (padding,) * (width - len(passage.tokens)) for passage in passages])
@@ -154,15 +154,15 @@ def make_batch(passages: Sequence[Passage], padding: int) -> Batch:
     return Batch(tokens, tokens.clone(), weights, lengths, lines)
 
 
-class _Supply:
+class _LineSampler:
     """Lines without end. What one `take` leaves of its tokens goes to the next, so the total is matched."""
 
-    def __init__(self, passages: Sequence[Passage], rng: random.Random) -> None:
+    def __init__(self, passages: Sequence[TokenSequence], rng: random.Random) -> None:
         self._passages = self._epochs(Counter(passages), rng)
         self._next = next(self._passages)
         self._credit = 0
 
-    def take(self, tokens: int) -> list[Passage]:
+    def take(self, tokens: int) -> list[TokenSequence]:
         self._credit += tokens
         taken = []
         while len(self._next.tokens) <= self._credit:
@@ -172,7 +172,7 @@ class _Supply:
         return taken
 
     @staticmethod
-    def _epochs(copies: Counter[Passage], rng: random.Random) -> Iterator[Passage]:
+    def _epochs(copies: Counter[TokenSequence], rng: random.Random) -> Iterator[TokenSequence]:
         # A line's copies are spaced through an epoch, so an unfinished epoch treats all lines alike.
         while True:
             times = [
@@ -181,7 +181,7 @@ class _Supply:
             yield from (passage for _, passage in sorted(times, key=lambda pair: pair[0]))
 
 
-def _spread(lines: Sequence[Passage], sentences: Sequence[Passage]) -> Iterator[Passage]:
+def _spread(lines: Sequence[TokenSequence], sentences: Sequence[TokenSequence]) -> Iterator[TokenSequence]:
     """Each line, followed by an even share of the sentences."""
     edges = [index * len(sentences) // len(lines) for index in range(len(lines) + 1)] if lines else []
     shares = zip(lines, edges, edges[1:], strict=False)
@@ -193,5 +193,5 @@ def _reshuffled(items: Sequence[T], rng: random.Random) -> Iterator[T]:
         yield from rng.sample(items, len(items))
 
 
-def _size(passages: Sequence[Passage]) -> int:
+def _size(passages: Sequence[TokenSequence]) -> int:
     return sum(len(passage.tokens) for passage in passages)

@@ -1,19 +1,19 @@
-"""From a method's lines to the sequences that are trained, where those lines are excerpts of documents."""
+"""Joining the lines that are excerpts of documents into the sequences that are trained."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from factbench.model.batch import PlacedLine
-from factbench.model.encoding import Encoder, Passage
 from factbench.support.grouping import grouped
 from factbench.tasks.forms import Excerpt
+from factbench.tokens.batch import PlacedLine
+from factbench.tokens.encoding import Encoder, TokenSequence
 
 
 def whole_documents(
     excerpts: Sequence[Excerpt], passages: Sequence[str], encoder: Encoder, continuing: bool
-) -> list[Passage]:
-    """Every passage equally often, so that which facts are asked makes no difference to what is read."""
+) -> list[TokenSequence]:
+    """Encodes every passage equally often, so that which facts are asked does not change what is read."""
     if not excerpts:
         return []
     copies = Counter(excerpts)
@@ -24,7 +24,7 @@ def whole_documents(
     return [_joined(by_text[text]) for text in in_order] * max(copies.values())
 
 
-def _joined(same_text: list[Passage]) -> Passage:
+def _joined(same_text: list[TokenSequence]) -> TokenSequence:
     """Lines do not overlap in a batch, so each takes the tokens up to the one after its answer."""
     lines = sorted((each.lines[0] for each in same_text), key=lambda line: line.answer.stop)
     whole, shared = lines[0].positions, list[PlacedLine]()
@@ -32,4 +32,4 @@ def _joined(same_text: list[Passage]) -> Passage:
         start = shared[-1].positions.stop if shared else whole.start
         stop = whole.stop if line is lines[-1] else min(whole.stop, line.answer.stop + 1)
         shared.append(replace(line, positions=range(start, stop)))
-    return Passage(same_text[0].tokens, tuple(shared))
+    return TokenSequence(same_text[0].tokens, tuple(shared))

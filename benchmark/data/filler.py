@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from factbench.spec.protocol import Protocol
 from factbench.support.errors import UserError
 from factbench.tasks.errors import reading
 from factbench.tasks.facts import World
-from factbench.versions.protocol import Protocol
 
 TEXT = Path(__file__).parent / "text"
 MAX_CHARACTERS = 4_800_000  # the paper's amount

@@ -1,1 +1,1 @@
-"""Loading a model and passing tokens through it."""
+"""Finding and loading a model, and locating its parts."""

@@ -15,7 +15,7 @@ from factbench.support.errors import RuleError, unknown
 
 @contextmanager
 def merged_adapter(model: Any, config: Any, save_to: Path | None = None) -> Iterator[Any]:
-    """With `save_to`, the trained adapter is written there before it is merged."""
+    """Adds an adapter, and merges it on exit. With `save_to`, it is first written there."""
     if getattr(model, "peft_config", None):
         raise RuleError("The model already has an adapter, and two cannot be joined.")
     config = copy.deepcopy(config)  # peft rewrites the one that it is given
@@ -45,7 +45,7 @@ def _saving(wrapped: Any, folder: Path) -> Iterator[None]:
 
 
 def add_saved_adapter(model: Any, folder: Path) -> None:
-    """As a user of the folder would."""
+    """Loads a saved adapter into the model and merges it, as a user of the folder would."""
     peft.PeftModel.from_pretrained(model, str(folder)).merge_and_unload()
 
 

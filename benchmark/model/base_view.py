@@ -2,9 +2,10 @@
 
 import torch
 
+from factbench.hardware.resources import release_memory
+
 from .language_model import LanguageModel
 from .pretrained import Pretrained
-from .resources import release_memory
 from .weights import Weights
 
 
@@ -14,11 +15,11 @@ class BaseView:
         self._live: Weights = dict(trained.model.named_parameters())  # now, before an adapter renames them
         self._shared: Weights = {}
         self._lm: LanguageModel | None = None
-        self._in_descent = False
+        self._is_training = False
 
     def model(self) -> LanguageModel:
-        if self._trained.model.training and not self._in_descent:  # only now is it known which weights will move
-            self._in_descent = True
+        if self._trained.model.training and not self._is_training:  # only now is it known which weights will move
+            self._is_training = True
             if self._is_whole() and any(self._live[name].requires_grad for name in self._shared):
                 self.release()
         # A method may change even a frozen weight, so sharing is checked before each pass.
@@ -37,12 +38,12 @@ class BaseView:
             # Loading may draw on the generators, and a resumed run loads at another update.
             with torch.random.fork_rng(devices=[]):
                 return self._base.load()
-        moving = {name for name, weight in self._live.items() if self._in_descent and weight.requires_grad}
+        moving = {name for name, weight in self._live.items() if self._is_training and weight.requires_grad}
         self._shared = {name: weight.detach() for name, weight in self._live.items() if name not in moving}
         return self._base.assemble(self._shared | {name: self._live[name].detach().clone() for name in moving})
 
     def _is_whole(self) -> bool:
-        """False once sharding has taken weights away."""
+        """Whether the model still holds whole weights, which sharding takes away."""
         return all(type(weight) is torch.nn.Parameter for weight in self._live.values())
 
     def _are_unchanged(self, weights: Weights) -> bool:

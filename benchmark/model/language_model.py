@@ -9,10 +9,10 @@ import torch
 import transformers
 
 from factbench.support.hashing import digest
+from factbench.tokens.encoding import Encoder
+from factbench.tokens.tree import TokenRow, Tree
 
-from .encoding import Encoder
 from .structure import find_blocks, find_linear_layers, has_dropout
-from .tree import TokenRow, Tree
 from .weights import tensor_hash
 
 _LIBRARIES = ("torch", "transformers", "peft")
@@ -34,7 +34,7 @@ class LanguageModel:
         return self.model.device
 
     @property
-    def head(self) -> torch.nn.Module:
+    def head(self) -> torch.nn.Linear:
         return self.model.get_output_embeddings()
 
     def takes_mask(self, length: int) -> bool:
@@ -54,7 +54,7 @@ class LanguageModel:
         return False
 
     def use_plain_generation(self) -> None:
-        """Without the checkpoint's penalties and sampling, `generate` gives the answers that were scored."""
+        """Drops the checkpoint's penalties and sampling, so that `generate` gives the replies that were scored."""
         encoder = self.encoder
         self.model.generation_config = transformers.GenerationConfig(
             bos_token_id=encoder.tokenizer.bos_token_id, eos_token_id=encoder.end, pad_token_id=encoder.padding

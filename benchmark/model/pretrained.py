@@ -11,8 +11,8 @@ import transformers
 
 from factbench.support.errors import UserError, first_line, is_out_of_memory
 from factbench.support.hashing import digest
+from factbench.tokens.encoding import Encoder
 
-from .encoding import Encoder
 from .language_model import LanguageModel
 from .source import ModelSource, configuration_hash
 from .structure import find_blocks, fixed_weights
@@ -106,7 +106,7 @@ def load_model(folder: Path, encoder: Encoder, device: torch.device) -> Language
 
 @contextmanager
 def _unmapped(folder: Path) -> Iterator[None]:
-    """A mapped half-precision file stays resident beside its fp32 copy, and transformers has no switch for that."""
+    """Has a half-precision file read and not mapped, since a mapped one stays resident beside its fp32 copy."""
     loader = transformers.modeling_utils
     usual = loader.safe_open
 

@@ -1,4 +1,4 @@
-"""From what a user calls a model to a folder of files. Nothing here imports torch."""
+"""Resolving a model's name to a folder of files. Nothing here imports torch."""
 
 import json
 import re

@@ -7,14 +7,17 @@ from transformers.pytorch_utils import Conv1D
 
 from factbench.support.errors import UserError
 
-from .residual_stream import check_block
-
 
 def find_blocks(model: Any) -> torch.nn.ModuleList:
     for child in model.get_decoder().children():
         if isinstance(child, torch.nn.ModuleList) and len(child) == model.config.get_text_config().num_hidden_layers:
             return child
     raise UserError(f"Cannot find the blocks of a {type(model).__name__}. Use a decoder-only transformer.")
+
+
+def check_block(block: int, depth: int) -> None:
+    if not 0 <= block < depth:
+        raise UserError(f"This model has no block {block}: its blocks are 0 to {depth - 1}.")
 
 
 class LinearLayers(NamedTuple):

@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from factbench.support.errors import MethodError, UserError, is_out_of_memory
 
-from .source_code import local_modules, read_source
+from .source_code import has_revision, local_modules, read_source
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Plugin:
         return local_modules(self.file, self.module)
 
     def texts(self) -> dict[str, str]:
-        return {module: read_source(file) for module, file in self.modules.items()}
+        return {module: read_source(file) for module, file in self.modules.items() if not has_revision(module)}
 
     def load_module(self) -> ModuleType:
         with blaming(self.modules.values()):
@@ -95,7 +95,7 @@ def installed(group: str, taken: Iterable[str]) -> dict[str, EntryPoint]:
 
 
 def package_summary(point: EntryPoint) -> str:
-    """It imports nothing, so a broken plugin does no harm."""
+    """Describes a plugin without importing it, so that a broken one does no harm."""
     return f"From the package {point.dist.name if point.dist else point.module}."
 
 

@@ -9,14 +9,14 @@ from torch.utils._pytree import tree_leaves
 
 from factbench.data.audit import Audit
 from factbench.data.corpus import make_batch
-from factbench.model.activations import last_states, module_inputs
+from factbench.forward.activations import last_states, module_inputs
+from factbench.forward.passes import predict
 from factbench.model.base_view import BaseView
-from factbench.model.batch import Batch, Predictions
 from factbench.model.language_model import LanguageModel
-from factbench.model.passes import predict
-from factbench.model.tree import TokenRow
 from factbench.support.errors import RuleError
 from factbench.tasks.forms import Line
+from factbench.tokens.batch import Batch, Predictions
+from factbench.tokens.tree import TokenRow
 
 
 class Meter:
@@ -60,7 +60,7 @@ class Meter:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """For the harness's own passes, which the stages' budgets cover."""
+        """Stops counting during the harness's own passes, which the stages' budgets cover."""
         was_paused, self._is_paused = self._is_paused, True
         try:
             yield

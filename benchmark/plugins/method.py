@@ -15,9 +15,20 @@ from .source_code import imported_sources
 if TYPE_CHECKING:
     import torch
 
-    from factbench.model.batch import Batch, Predictions
+    from factbench.tokens.batch import Batch, Predictions
 
     from .stage import Stage
+
+
+@dataclass(frozen=True)
+class MemoryNeeds:
+    """What a method holds in stage two, for the estimate of a run's memory. The defaults are plain training's."""
+
+    trained: int | None = None  # how many of the model's own weights train; None is all that the protocol allows
+    added: int = 0  # how many weights an adapter adds
+    first_block: int = 0  # the lowest block that the gradient reaches
+    calls_base: bool = False  # whether it makes passes through the base model
+    rewrites_base: bool = False  # whether it changes weights that it does not train, as PiSSA does
 
 
 @dataclass(frozen=True)
@@ -27,8 +38,8 @@ class Method:
     adapter: ClassVar[bool] = False
     """Whether the method wraps the model in an adapter. Two adapters cannot be joined."""
 
-    shardable: ClassVar[bool | None] = None
-    """Whether it can run with `--processes`. By default that is read from its source."""
+    shardable: ClassVar[bool] = True
+    """Whether it can run with `--processes`. A class with a hook that sees weights has to declare this itself."""
 
     _sources: ClassVar[dict[str, str]] = {}
 
@@ -37,6 +48,10 @@ class Method:
 
     def check(self, stage: Stage) -> None:
         """Raises `UserError` if a field does not fit. It runs before any weights load."""
+
+    def memory_needs(self, stage: Stage) -> MemoryNeeds:
+        """Declares what the method holds in memory. It runs before any weights load."""
+        return MemoryNeeds()
 
     def stage_one_lines(self, stage: Stage) -> Iterable[Line]:
         """The harness repeats and shuffles these to fill stage one's tokens."""

@@ -8,7 +8,7 @@ from factbench.support.errors import UserError, unknown
 
 from .loading import Plugin, installed, package_summary
 from .method import Method
-from .source_code import METHODS, SHIPPED, source_hash, summary
+from .source_code import METHODS, SHIPPED, has_revision, source_hash, summary
 
 ENTRY_POINT_GROUP = "factbench.methods"
 
@@ -16,6 +16,15 @@ ENTRY_POINT_GROUP = "factbench.methods"
 @dataclass(frozen=True)
 class MethodSource(Plugin):
     instance: Method | None = None  # given from Python, with its fields already set
+
+    @property
+    def target(self) -> str:
+        """Its `module` or `module:Class`."""
+        return f"{self.module}:{self.attribute}" if self.attribute and not has_revision(self.module) else self.module
+
+    def revisions(self) -> dict[str, int]:
+        """The revision of each shipped method that it is or that it imports, by module."""
+        return {module: shipped_revision(module) for module in self.modules if has_revision(module)}
 
     def load(self) -> type[Method]:
         if self.instance is not None:
@@ -38,22 +47,28 @@ def shipped_methods() -> dict[str, Path]:
     return {file.stem: file for file in sorted(SHIPPED.glob("[!_]*.py"))}
 
 
+def shipped_revision(module: str) -> int:
+    """The revision that is installed, or 0 if that method no longer ships."""
+    name = module.removeprefix(f"{METHODS}.")
+    return vars(_find(name).load())["revision"] if name in shipped_methods() else 0
+
+
 def method_summaries() -> dict[str, str]:
     """Each method's name and one line about it."""
     shipped = {name: summary(file) for name, file in shipped_methods().items()}
     return shipped | {name: package_summary(point) for name, point in installed(ENTRY_POINT_GROUP, shipped).items()}
 
 
-def find_parts(method: str | Path | Method, version: int = 1) -> list[MethodSource]:
+def find_parts(method: str | Path | Method) -> list[MethodSource]:
     """The parts of `a+b`, or the one method that is named or given."""
     if isinstance(method, Method):
         return [_from_instance(method)]
     text = str(method)
     parts = [text] if Path(text).is_file() else [part.strip() for part in text.split("+")]
-    return [_find(part, version) for part in parts]
+    return [_find(part) for part in parts]
 
 
-def _find(text: str, version: int) -> MethodSource:
+def _find(text: str) -> MethodSource:
     if text.lower().endswith(".py"):
         source = MethodSource.from_path(text, "method")
         if source.file.parent != SHIPPED.resolve():
@@ -61,10 +76,7 @@ def _find(text: str, version: int) -> MethodSource:
         text = source.name
     shipped = shipped_methods()
     if text in shipped:
-        # A released method's file is in its runs' ids, so a later version's correction is a file of its own.
-        corrected = (SHIPPED / f"_{text}_v{number}.py" for number in range(version, 1, -1))
-        file = next((each for each in corrected if each.is_file()), shipped[text])
-        return MethodSource(text, file, f"{METHODS}.{file.stem}")
+        return MethodSource(text, shipped[text], f"{METHODS}.{text}")
     plugins = installed(ENTRY_POINT_GROUP, shipped)
     if text in plugins:
         return MethodSource.from_entry_point(plugins[text])

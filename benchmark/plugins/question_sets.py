@@ -1,19 +1,23 @@
-"""Gathering a run's question sets: the version's, those in a user's files, the task's and those of `--questions`."""
+"""Gathering a run's question sets: built-in ones, those in a user's files, the task's and those of `--questions`."""
 
 import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
-from factbench.records.answers import form_label
+from factbench.records.fields import SetInfo
+from factbench.records.replies import form_label, questions_hash
+from factbench.spec.figures import FITNESS_WITH_STRICT, HEADLINES, strict
+from factbench.spec.question_sets import BUILT_IN_SETS, EXTRA_FORMS, UNLISTED_SETS, built_in_sets
 from factbench.support.errors import UserError
 from factbench.support.grouping import grouped
 from factbench.tasks.facts import Fact, World
 from factbench.tasks.own.form_file import PARAPHRASE, FormFile
 from factbench.tasks.questions import WHENS, Question, QuestionSet, ScreenedSet, asking
+from factbench.tasks.restraint import RESTRAINT_SETS
 from factbench.tasks.task import Task
-from factbench.versions.version import EXTRA_FORMS, Version
 
 from .loading import Plugin, blaming
 from .task_registry import TaskSource
@@ -24,44 +28,62 @@ _NAME = re.compile("[a-z][a-z0-9_]{0,39}")
 
 
 @dataclass(frozen=True)
-class Sheet:
+class QuestionList:
     """A question set's questions about one world."""
 
     name: str
     when: Sequence[str]
     chat: bool
     forms: dict[str, list[Question]]
-    base_knows: float | None = None  # of a `ScreenedSet`
+    is_screened: bool = False  # these two as in `ScreenedSet`
+    least_probability: float = 0.0
 
-    @property
+    @cached_property
     def questions(self) -> list[Question]:
         return [question for each in self.forms.values() for question in each]
+
+    @cached_property
+    def hash(self) -> str:
+        return questions_hash(self.questions)
 
     @property
     def labels(self) -> set[str]:
         return {form_label(self.name, form) for form in self.forms}
 
+    @property
+    def shared_forbidden(self) -> tuple[str, ...]:
+        """The names that every question forbids, if they all forbid the same."""
+        first = self.questions[0].forbidden
+        return tuple(first) if all(each.forbidden == first for each in self.questions) else ()
 
-def gather_sheets(
-    version: Version,
-    source: TaskSource,
-    task: Task,
-    world: World,
-    forms: FormFile | None,
-    plugin: Plugin | None,
-    withheld_stride: int = 1,
-) -> list[Sheet]:
-    sets = [*version.question_sets(task), QuestionSet(EXTRA_FORMS, lambda _: _extra_questions(source, world, forms))]
+    @property
+    def info(self) -> SetInfo:
+        return SetInfo(
+            when=list(self.when),
+            size=len(self.questions),
+            chat=self.chat,
+            built_in=self.name in BUILT_IN_SETS,
+            listed=self.name not in UNLISTED_SETS,
+            screened=self.is_screened,
+            strict=self.name in RESTRAINT_SETS,
+            forbidden=self.shared_forbidden,
+        )
+
+
+def gather_questions(
+    source: TaskSource, task: Task, world: World, forms: FormFile | None, plugin: Plugin | None, withheld_stride: int
+) -> list[QuestionList]:
+    sets = [*built_in_sets(task), QuestionSet(EXTRA_FORMS, lambda _: _extra_questions(source, world, forms))]
     with blaming(file for each in (source.plugin, plugin) if each for file in each.modules.values()):
-        strides = [withheld_stride if isinstance(each, ScreenedSet) else 1 for each in sets]
-        sheets = [
-            _sheet(each, list(each.questions(world))[::stride]) for each, stride in zip(sets, strides, strict=True)
-        ]
+        lists = []
+        for each in sets:
+            stride = withheld_stride if isinstance(each, ScreenedSet) else 1
+            lists.append(_listed(each, list(each.questions(world))[::stride]))
         for own in [*_as_tuple(task.question_sets, QuestionSet, source.name), *_sets_in(plugin)]:
-            taken = {*version.set_names, *version.headlines, *version.fitness_figures, *version.strict_figures}
-            taken.update(name for each in sheets for name in (each.name, *each.labels))
-            sheets.append(_own_sheet(own, world, taken))
-    return [sheet for sheet in sheets if sheet.forms]
+            taken = {*BUILT_IN_SETS, *HEADLINES, *FITNESS_WITH_STRICT, *map(strict, RESTRAINT_SETS)}
+            taken.update(name for each in lists for name in (each.name, *each.labels))
+            lists.append(_checked_list(own, world, taken))
+    return [each for each in lists if each.forms]
 
 
 def _extra_questions(source: TaskSource, world: World, forms: FormFile | None) -> Iterable[Question]:
@@ -73,10 +95,13 @@ def _extra_questions(source: TaskSource, world: World, forms: FormFile | None) -
         yield from (asking(fact, form.prompt(fact), form.name) for fact in world.scored)
 
 
-def _sheet(question_set: QuestionSet, questions: Iterable[Question]) -> Sheet:
-    forms = grouped(questions, lambda each: each.form)
-    base_knows = question_set.base_knows if isinstance(question_set, ScreenedSet) else None
-    return Sheet(question_set.name, question_set.when, question_set.chat, forms, base_knows)
+def _listed(question_set: QuestionSet, questions: Iterable[Question]) -> QuestionList:
+    listed = QuestionList(
+        question_set.name, question_set.when, question_set.chat, grouped(questions, lambda each: each.form)
+    )
+    if isinstance(question_set, ScreenedSet):
+        return replace(listed, is_screened=True, least_probability=question_set.least_probability)
+    return listed
 
 
 def _sets_in(plugin: Plugin | None) -> list[QuestionSet]:
@@ -88,7 +113,7 @@ def _sets_in(plugin: Plugin | None) -> list[QuestionSet]:
     return list(found.values())
 
 
-def _own_sheet(own: QuestionSet, world: World, taken: set[str]) -> Sheet:
+def _checked_list(own: QuestionSet, world: World, taken: set[str]) -> QuestionList:
     def check(is_sound: object, problem: str) -> None:
         if not is_sound:
             raise UserError(f"The question set {own.name!r} {problem}.")
@@ -111,9 +136,9 @@ def _own_sheet(own: QuestionSet, world: World, taken: set[str]) -> Sheet:
         check(each.form == "" or _NAME.fullmatch(str(each.form)), f"must name the form {each.form!r} as it would a set")
         answers, forbidden = tuple(map(str.strip, answers)), tuple(map(str.strip, forbidden))
         questions[at] = replace(each, answers=answers, forbidden=forbidden, facts=_as_tuple(each.facts, Fact, own.name))
-    sheet = _sheet(replace(own, when=[each for each in WHENS if each in when]), questions)
-    check(taken.isdisjoint({own.name, *sheet.labels}), "has the name of another set, form or figure. Rename it")
-    return sheet
+    listed = _listed(replace(own, when=[each for each in WHENS if each in when]), questions)
+    check(taken.isdisjoint({own.name, *listed.labels}), "has the name of another set, form or figure. Rename it")
+    return listed
 
 
 def _takes_one_argument(function: Callable[..., object]) -> bool:

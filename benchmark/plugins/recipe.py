@@ -8,12 +8,12 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from factbench.model.batch import Batch
-from factbench.records.result import MethodText
+from factbench.records.fields import MethodText
 from factbench.support.errors import UserError, unknown
+from factbench.tokens.batch import Batch
 
 from .loading import blaming
-from .method import Method, Reference
+from .method import MemoryNeeds, Method, Reference
 from .method_registry import MethodSource
 from .settings import build_method, field_values
 from .source_code import source_hash
@@ -21,7 +21,8 @@ from .stage import Stage
 
 HOOKS = [name for name, member in vars(Method).items() if inspect.isfunction(member) and name[0] != "_"]
 _EXCLUSIVE_HOOKS = ("stage_one_lines", "stage_two_facts", "stage_two_lines", "loss", "optimizer", "replace_stage_two")
-_DESCENT_HOOKS = ("stage_two_lines", "edit_batch", "loss", "optimizer")
+_TRAINER_HOOKS = ("stage_two_lines", "edit_batch", "loss", "optimizer")
+_HOOKS_WITH_WEIGHTS = {"around_stage_two", "edit_batch", "loss", "optimizer"}
 
 
 class Recipe:
@@ -35,10 +36,11 @@ class Recipe:
                 raise UserError(f"Cannot join methods that use {places[module]} and {file} as {module}. Rename one.")
         self._files = [file for source in sources for file in source.modules.values()]
         self.source = MethodText(
-            parts={each.name: f"{each.module}:{each.attribute}" if each.attribute else each.module for each in sources},
+            parts={each.name: each.target for each in sources},
             modules={name: text for each in sources for name, text in each.texts().items()},
+            revisions={name: number for each in sources for name, number in each.revisions().items()},
         )
-        self.source_hash = source_hash(self.source.modules)
+        self.source_hash = source_hash(self.source.modules, self.source.revisions)
         self.parts: dict[str, Method] = {}
         for source in sources:
             given = dataclasses.asdict(source.instance) if source.instance else {}
@@ -52,16 +54,16 @@ class Recipe:
     def reference(self) -> Reference | None:
         return next((part for part in self.parts.values() if isinstance(part, Reference)), None)
 
-    def claimants(self, hook: str) -> list[str]:
+    def overriders(self, hook: str) -> list[str]:
         return [name for name, part in self.parts.items() if getattr(type(part), hook) is not getattr(Method, hook)]
 
     def hooks(self) -> list[str]:
         """The hooks that any part overrides."""
-        return [hook for hook in HOOKS if hook != "check" and self.claimants(hook)]
+        return [hook for hook in HOOKS if hook not in ("check", "memory_needs") and self.overriders(hook)]
 
     def owner(self, hook: str) -> Method:
         """The part that overrides an exclusive hook or, if none does, plain statement-only training."""
-        return next((self.parts[name] for name in self.claimants(hook)), Method())
+        return next((self.parts[name] for name in self.overriders(hook)), Method())
 
     def changed_fields(self) -> dict[str, Any]:
         """The fields that differ from their defaults, under keys that `--set` takes."""
@@ -77,6 +79,24 @@ class Recipe:
     def check(self, stage: Stage) -> None:
         for part in self.parts.values():
             part.check(stage)
+
+    def check_shardable(self) -> None:
+        for name, part in self.parts.items():
+            if reason := _why_not_shardable(type(part)):
+                raise UserError(f"{name} cannot be sharded: {reason}.\nRun it without --processes.")
+
+    def memory_needs(self, stage: Stage) -> MemoryNeeds:
+        with self.blaming():
+            needs = [part.memory_needs(stage) for part in self.parts.values()]
+        if not all(isinstance(each, MemoryNeeds) for each in needs):
+            raise UserError(f"memory_needs of {self.name} must return a factbench.MemoryNeeds.")
+        return MemoryNeeds(
+            trained=min((each.trained for each in needs if each.trained is not None), default=None),
+            added=sum(each.added for each in needs),
+            first_block=max(each.first_block for each in needs),
+            calls_base=any(each.calls_base for each in needs),
+            rewrites_base=any(each.rewrites_base for each in needs),
+        )
 
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:
@@ -108,20 +128,30 @@ class Recipe:
         if len(adapters) > 1:
             raise UserError(f"Cannot join {' and '.join(adapters)}: each is an adapter. Keep one.")
         for hook in _EXCLUSIVE_HOOKS:
-            if len(names := self.claimants(hook)) > 1:
+            if len(names := self.overriders(hook)) > 1:
                 raise UserError(f"Cannot join {' and '.join(names)}: each sets {hook}. Keep one.")
-        for replacer in self.claimants("replace_stage_two"):
+        for replacer in self.overriders("replace_stage_two"):
             if adapters and adapters != [replacer]:
                 raise UserError(f"{replacer} replaces stage two, so nothing would train {adapters[0]}. Keep one.")
-            for hook in _DESCENT_HOOKS:
-                if names := self.claimants(hook):
+            for hook in _TRAINER_HOOKS:
+                if names := self.overriders(hook):
                     raise UserError(
                         f"{replacer} replaces stage two, so {hook} of {names[0]} would never run. Keep one."
                     )
 
 
+def _why_not_shardable(method: type[Method]) -> str | None:
+    """A declaration covers the hooks of its own class and of that one's bases, and not those of a subclass."""
+    if method.replace_stage_two is not Method.replace_stage_two:
+        return "it replaces stage two, and only the harness's loop runs on several processes"
+    nearest = next(each for each in method.__mro__ if vars(each).keys() & {"shardable", *_HOOKS_WITH_WEIGHTS})
+    if "shardable" not in vars(nearest):
+        return f"{nearest.__name__} does not declare `shardable = True`, which it may if it reads no weight or gradient"
+    return None if method.shardable else "it declares `shardable = False`"
+
+
 def _check_hooks(method: type[Method]) -> None:
-    """A misspelt hook would never be called, and the run would quietly be statement-only."""
+    """Refuses a misspelt hook, which would never be called and quietly leave the run statement-only."""
     functions = [name for name, _ in inspect.getmembers(method, inspect.isfunction) if name[0] != "_"]
     own = [name for name in functions if getattr(method, name) is not getattr(Reference, name, None)]
     if own and not issubclass(method, Reference) and set(own).isdisjoint(HOOKS):

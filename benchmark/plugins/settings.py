@@ -9,13 +9,10 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from factbench.support.errors import UserError, unknown
-from factbench.versions.protocol import Protocol
 
 from .method import Method
 
 Model = TypeVar("Model", bound=BaseModel)
-
-_ADDED_SINCE_RELEASE = {name for name, field in Protocol.model_fields.items() if field.exclude_if} - {"precision"}
 
 
 def parse_assignments(assignments: Iterable[str], flag: str = "--set") -> dict[str, str]:
@@ -40,8 +37,6 @@ def route(settings: Mapping[str, Any], owners: Mapping[str, Iterable[str]]) -> d
             if key in ("lr", "learning_rate"):
                 raise UserError(f"Unknown setting {key!r}. The learning rates are stage_one_rate and stage_two_rate.")
             raise unknown("setting", key, names, "`factbench list methods` and `list protocols` show the fields")
-        if field in _ADDED_SINCE_RELEASE and len(takers) > 1:  # a method's field had the name first
-            takers = [owner for owner in takers if owner != "protocol"]
         if len(takers) > 1 and not {"protocol", "execution"}.isdisjoint(takers):
             raise UserError(f"'{key}' is ambiguous. Write {' or '.join(f'{owner}.{field}' for owner in takers)}.")
         for owner in takers:
@@ -95,7 +90,7 @@ def field_values(method: Method) -> dict[str, Any]:
 
 
 def _parse(key: str, value: Any, annotation: Any) -> Any:
-    """Text from the command line may also be `none`, JSON, or a list with commas."""
+    """Converts a value to a field's type. Text may also be `none`, JSON, or a list with commas."""
     readings = [value]
     if isinstance(value, str):
         readings = [None] if value.lower() in ("none", "null") else []

@@ -16,8 +16,13 @@ METHODS = "factbench.methods"
 SHIPPED = Path(str(importlib.resources.files(METHODS)))
 
 
+def has_revision(module: str) -> bool:
+    """Whether it is a shipped method, which is known by its declared revision and not by its text."""
+    return module.startswith(f"{METHODS}.") and not module.startswith(f"{METHODS}._")
+
+
 def local_modules(file: Path, module: str) -> dict[str, Path]:
-    """`file`, which imports as `module`, and every module of its own folder or package that it leads to."""
+    """`file`, which imports as `module`, and the modules that it uses from its own folder or from `methods/`."""
     depth = module.count(".") + (file.name == "__init__.py")
     root = file.parents[depth]
     # The neighbours of a package, or of an installed module, are libraries and not its own code.
@@ -27,7 +32,8 @@ def local_modules(file: Path, module: str) -> dict[str, Path]:
         name, path = waiting.pop()
         if name not in found:
             found[name] = path
-            places = ((each, _locate(each, root, package)) for each in _imports(path, name))
+            imports = () if has_revision(name) else _imports(path, name)  # a revision covers the method's helpers
+            places = ((each, _locate(each, root, package)) for each in imports)
             waiting += [(each, place) for each, place in places if place]
     return found
 
@@ -39,6 +45,8 @@ def imported_sources(module: str) -> dict[str, str]:
         return {}
     texts = {}
     for name, path in local_modules(Path(file), module).items():
+        if has_revision(name):
+            continue
         # A reload makes a new spec, and so forgets the text.
         notes = getattr(getattr(sys.modules.get(name), "__spec__", None), "__dict__", {})
         texts[name] = notes.setdefault("factbench_text", read_source(path))
@@ -53,9 +61,9 @@ def read_source(file: Path) -> str:
         raise UserError(f"Cannot read {file}: {error}") from error
 
 
-def source_hash(sources: Mapping[str, str]) -> str:
-    """The hash of modules' texts, by module name. Comments, docstrings and blank lines do not count."""
-    return digest({name: _without_comments(text) for name, text in sources.items()})
+def source_hash(sources: Mapping[str, str], revisions: Mapping[str, int] | None = None) -> str:
+    """The hash of modules' texts or revisions, by name. Comments, docstrings and blank lines do not count."""
+    return digest({**{name: _without_comments(text) for name, text in sources.items()}, **(revisions or {})})
 
 
 def summary(file: Path) -> str:

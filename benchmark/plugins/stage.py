@@ -9,17 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from factbench.spec.protocol import Phase, Protocol
 from factbench.support.errors import RuleError
 from factbench.tasks.facts import Fact, Relation, World
 from factbench.tasks.forms import TRAINING_FORMS, Form, Line
 from factbench.tasks.restraint import offered_relations, offered_subjects
 from factbench.tasks.task import Task
-from factbench.versions.protocol import Phase, Protocol
 
 if TYPE_CHECKING:
     import torch
 
-    from factbench.model.batch import Batch, Predictions
+    from factbench.tokens.batch import Batch, Predictions
 
     from .meter import Meter
 
@@ -38,7 +38,7 @@ class Stage:
         phase: Phase | None = None,
     ) -> None:
         phase = phase or protocol.phases[-1]
-        batch, spare = world.batches[-1 - phase.batches_after], set(world.spare)
+        batch, spare = world.batches[-1 - phase.later_fact_batches], set(world.spare)
         taught = [fact for fact in world.as_of(batch) if protocol.teach_spare or fact not in spare]
         self.old: tuple[Fact, ...] = world.old
         self.new: tuple[Fact, ...] = tuple(fact for fact in taught if fact.batch in (0, batch))

@@ -9,6 +9,8 @@ from typing import Any
 
 from factbench.records.lineage import taught_facts, untaught_prompts
 from factbench.records.result import Result
+from factbench.spec.protocol import MAX_FACTS, Protocol
+from factbench.spec.version import VERSION
 from factbench.support.errors import UserError, unknown
 from factbench.support.hashing import digest
 from factbench.tasks import DEFAULT_TASK, ENTRY_POINT_GROUP, OWN_FACTS, TASKS
@@ -20,9 +22,6 @@ from factbench.tasks.own.fact_file import FactFile, read_facts
 from factbench.tasks.own.passages import MOST_PASSAGE_TOKENS, Documents, read_documents
 from factbench.tasks.own.task import OwnFacts, passages_of
 from factbench.tasks.task import Task
-from factbench.versions import find_version
-from factbench.versions.protocol import MAX_FACTS, Protocol
-from factbench.versions.version import Version
 
 from .loading import Plugin, blaming, installed, package_summary
 from .settings import changed_model
@@ -77,24 +76,19 @@ class TaskSource:
 def find_task(
     task: str | Path | None,
     facts: str | Path | None = None,
-    version: Version | None = None,
     documents: str | Path | None = None,
     saved: Result | None = None,
 ) -> TaskSource:
     """`saved` is the record of the model that is to be taught, if factbench saved it."""
-    version = version or find_version(None)
-    if not version.takes_real_knowledge and (documents or str(task) in ("corrections", "batches")):
-        wanted = "--documents" if documents else f"The task {task}"
-        raise UserError(f"{wanted} is not in benchmark version {version.number}. Leave out --benchmark.")
     if documents is not None and facts is None:
         raise UserError("--documents are taught, and --facts says what to ask about them. Give both.")
     if facts is not None:
         if task is not None:
             raise UserError("--task and --facts each say what is taught. Give one of them.")
-        own, text_to_teach = read_facts(Path(facts), facts_only=not version.takes_real_knowledge), None
+        own, text_to_teach = read_facts(Path(facts)), None
         if documents is not None:
             text_to_teach, own = read_documents(Path(documents), Path(facts), own)
-        if saved and version.takes_real_knowledge:
+        if saved:
             own = after(taught_facts(saved), untaught_prompts(saved), own)
         return TaskSource(OWN_FACTS, own=own, documents=text_to_teach)
     text = DEFAULT_TASK if task is None else str(task)
@@ -117,13 +111,21 @@ def task_summaries() -> dict[str, str]:
 
 
 def facts_hash(task: Task, world: World) -> str:
-    """With what a task words in its own way. The shipped wordings belong to the benchmark's version."""
+    """Hashes the facts, and any text that the task words in its own way."""
     wordings = [
         [task.line(fact).text, asdict(fact.relation)]
         for fact in world.old + world.new
         if fact.relation not in RELATIONS or task.line(fact) != STATEMENT.line(fact)
     ]
     return digest([list(world.rows()), dict(world.candidates), *wordings, *passages_of(task)])
+
+
+def has_facts_of(result: Result, task: Task, world: World) -> bool:
+    """Whether a run had these facts. An earlier version read less of a fact file, so only its answers are compared."""
+    if result.benchmark == VERSION:
+        return facts_hash(task, world) == result.inputs.facts
+    scored = [(fact.subject, fact.relation.name, fact.answer) for fact in world.scored]
+    return scored == [(fact.subject, fact.relation, fact.answer) for fact in result.facts]
 
 
 def _problem(world: object, protocol: Protocol, earlier_batches: int) -> str | None:

@@ -12,7 +12,7 @@ class ProbeTable(BaseModel):
 
 
 class Diagnosis(BaseModel):
-    """Of one form's missed facts."""
+    """How many of one form's missed facts a patch recovers."""
 
     form: str
     missed: int

@@ -1,4 +1,4 @@
-"""Whether a record agrees with itself and with the benchmark."""
+"""Whether a record agrees with itself and, if it is of the version that runs, with the benchmark."""
 
 import math
 from collections.abc import Iterator
@@ -6,72 +6,150 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from factbench.spec.figures import definition_for, forms_break_track
+from factbench.spec.presets import PROTOCOLS
+from factbench.spec.protocol import Protocol
+from factbench.spec.question_sets import BUILT_IN_SETS, FORM_SETS, UNLISTED_SETS
+from factbench.spec.version import VERSION
+from factbench.support.grouping import grouped
 from factbench.tasks import TASKS
 from factbench.tasks.batches import BY_BATCH
 from factbench.tasks.common_knowledge import bank
-from factbench.tasks.questions import PHASES, SAVED, judge
-from factbench.versions.protocol import Protocol
-from factbench.versions.version import BANKS
+from factbench.tasks.questions import BASE, END, PHASES, SAVED
 
-from .answers import NOT_ASKED, scored_facts_hash, share
-from .derived import derive_diagnostics, derive_scores
-from .result import Result
+from .fields import scored_facts_hash
+from .marking import JUDGE_REVISION, derive_figures, mark
+from .replies import by_form, questions_hash
+from .result import Result, with_forbidden
 
 
 def record_problems(result: Result) -> Iterator[str]:
     """Every way in which a record disagrees with itself or with the benchmark."""
-    version, settings = result.version, result.settings
     if not result.has_true_id:
         yield "its id does not follow from its names, seed, settings and inputs"
+    yield from _fact_problems(result)
+    if result.benchmark == VERSION and result.judge != JUDGE_REVISION:
+        yield "another judge marked it. `factbench rescore --to DIR` writes a copy with today's marks"
+    else:
+        yield from _wrong_marks(result)
+        yield from wrong_figures(result)
+    yield from _contradictions(result)
+    if result.benchmark == VERSION:
+        yield from _departures(result)
+
+
+def wrong_figures(result: Result) -> Iterator[str]:
+    derived = derive_figures(result.table, result.question_sets, result.definition, result.diagnostics)
+    for name, value in derived.items():
+        if not is_nearly(stated := getattr(result, name), value):
+            are_numbers = type(stated) is type(value) is float
+            yield name + (
+                f" is {stated:g}, but the marks give {value:g}" if are_numbers else " does not follow from the marks"
+            )
+
+
+def is_nearly(stated: Any, derived: Any) -> bool:
+    """Sums may differ in their last bit between versions of Python."""
+    if stated is None or derived is None or isinstance(derived, int | list):
+        return stated == derived
+    if isinstance(derived, float):
+        return math.isclose(stated, derived, abs_tol=1e-9)
+    stated, derived = dict(stated), dict(derived)
+    return stated.keys() == derived.keys() and all(is_nearly(stated[key], derived[key]) for key in derived)
+
+
+def _fact_problems(result: Result) -> Iterator[str]:
     if result.inputs.scored_facts != scored_facts_hash(result.facts):
         yield "its facts are not those that were hashed"
-    own = {name: each for name, each in result.question_sets.items() if name not in version.set_names}
-    if {name: each.questions_hash() for name, each in own.items()} != (result.inputs.question_sets or {}):
-        yield "its question sets are not those that were hashed"
-    yield from _wrong_marks(result)
-    for name, derived in derive_scores(version, result.facts, result.answers, result.question_sets).items():
-        if not is_nearly(stated := getattr(result, name), derived):
-            figures = (
-                f" is {stated:g}, but the answers give {derived:g}" if type(stated) is type(derived) is float else ""
-            )
-            yield f"{name}{figures or ' does not follow from the answers'}"
-    if not _diagnostics_follow(result):
-        yield "its diagnostics do not follow from their marks"
+    if (scored := result.settings.protocol.get("scored_facts")) != len(result.facts):
+        yield f"it has {len(result.facts)} facts, and its protocol scores {scored}"
+    wanted = {(fact.subject, fact.relation): (fact.answers, fact.old_answers) for fact in result.facts}
+    rows = with_forbidden((row for row in result.table if row.set in FORM_SETS), result.question_sets)
+    if any(wanted.get((row.subject, row.relation)) != (row.answers, row.forbidden) for row in rows):
+        yield "its questions take other answers than its facts have"
+
+
+def _wrong_marks(result: Result) -> Iterator[str]:
+    stated = by_form(result.table)
+    for key, rows in by_form(mark(result.table, result.question_sets)).items():
+        for number, (row, given) in enumerate(zip(rows, stated[key], strict=True), start=1):
+            if row != given:
+                yield f"the mark of question {number} in {row.label} does not follow from the reply {row.reply!r}"
+                break
+
+
+def _contradictions(result: Result) -> Iterator[str]:
+    settings = result.settings
     changes = (each for ability in result.lm_eval.values() for each in ability.metrics.values())
     if not all(is_nearly(each.change, each.after - each.before) for each in changes):
         yield "a change in lm_eval is not its after less its before"
-    if result.track != "open" and version.forms_break_track(set(result.seen_forms)):
+    if result.track != "open" and forms_break_track(set(result.seen_forms)):
         yield f"its track is {result.track}, but having seen {', '.join(result.seen_forms)} makes it open"
     if result.track != "open" and result.track_reason:
         yield f"its track is {result.track}, but it gives a reason for open"
-    if min(result.retention.before, result.retention.after, *result.answers.statement_nll) < 0:
+    if min(result.retention.before, result.retention.after, *(row.nll or 0 for row in result.table)) < 0:
         yield "a loss is negative"
     if bool(result.lineage) != bool(result.inputs.original_weights):
         yield "its lineage and its inputs disagree on whether the model was taught before"
-    if result.protocol not in version.protocols:
-        yield f"there is no protocol {result.protocol!r}"
-        return
-    try:
-        protocol = Protocol.model_validate(settings.protocol)
-    except ValidationError:
-        yield "its protocol's settings are not valid"
-        return
-    yield from _missing_answers(result, protocol)
-    yield from _impossible_costs(result, protocol)
-    yield from _other_withheld_questions(result, protocol)
-    if settings.changed_protocol != result.protocol_changes:
-        yield f"changed_protocol is not how its settings differ from the protocol {result.protocol}"
-    if settings.protocol.get("scored_facts") != len(result.facts):
-        yield f"it has {len(result.facts)} facts, and its protocol scores {settings.protocol.get('scored_facts')}"
-    is_due = protocol.stage_one_updates and (result.reference or protocol.stage_one_for == "all")
-    if is_due and result.reference == bool(result.cost.tokens.get("stage_one")):
-        yield "a reference row, and nothing else, skips stage one; `reference` and the tokens disagree"
     if set(result.part_names) != settings.method.keys():
         yield "its method is not made of the parts in its settings"
     for key, value in settings.changed_method.items():
         owner, _, field = key.rpartition(".")
         if not any(owner in ("", part) and (field, value) in held.items() for part, held in settings.method.items()):
             yield f"changed_method has a value of {key} that the method did not have"
+
+
+def _departures(result: Result) -> Iterator[str]:
+    """How a record departs from the benchmark version that runs."""
+    if result.protocol not in PROTOCOLS:
+        yield f"there is no protocol {result.protocol!r}"
+        return
+    try:
+        protocol = Protocol.model_validate(result.settings.protocol)
+    except ValidationError:
+        yield "its protocol's settings are not valid"
+        return
+    if result.definition != definition_for(result.protocol, result.task):
+        yield "its definition is not the benchmark's"
+    if result.settings.changed_protocol != result.protocol_changes:
+        yield f"changed_protocol is not how its settings differ from the protocol {result.protocol}"
+    yield from _other_sets(result)
+    yield from _missing_replies(result, protocol)
+    yield from _impossible_costs(result, protocol)
+    yield from _other_withheld_questions(result, protocol)
+
+
+def _other_sets(result: Result) -> Iterator[str]:
+    definition, sets = result.definition, result.question_sets
+    withheld = (*definition.restraint_sets, *definition.kept_sets)
+    for name in (*withheld, *[BY_BATCH.name] * any(fact.batch for fact in result.facts)):
+        if name not in sets:
+            yield f"it lacks the question set {name}"
+    for name, info in sets.items():
+        due = name in BUILT_IN_SETS, name not in UNLISTED_SETS, name in withheld, name in definition.restraint_sets
+        if (info.built_in, info.listed, info.screened, info.strict) != due:
+            yield f"it describes the question set {name} otherwise than the benchmark does"
+    if {name for name, info in sets.items() if not info.built_in} != set(result.inputs.question_sets or ()):
+        yield "its question sets are not those that were hashed"
+    if any(row.reply is None for row in result.table):
+        yield "it has a mark without its reply"
+
+
+def _missing_replies(result: Result, protocol: Protocol) -> Iterator[str]:
+    """A figure could be raised by leaving out a form or a miss."""
+    trained = (each for each in protocol.phases if each.teaches_new or result.cost.tokens.get(each.name))
+    phases = [SAVED] * bool(result.lineage) + [phase.name for phase in trained if not result.reference]
+    asked = grouped(with_forbidden(result.table, result.question_sets), lambda row: (row.set, row.moment))
+    for name, info in result.question_sets.items():
+        due = [asked.pop((name, at), []) for when in info.when for at in (phases if when == PHASES else [when])]
+        hashes = set(map(questions_hash, due))
+        is_short = name not in result.definition.kept_sets and any(len(rows) != info.size for rows in due)
+        if is_short or len(hashes) > 1 or (info.screened and info.when != [BASE, END]):
+            yield f"the replies in {name} are not one for each question"
+        elif not info.built_in and hashes - {(result.inputs.question_sets or {}).get(name)}:
+            yield "its question sets are not those that were hashed"
+    for name, moment in asked:
+        yield f"it has replies to {name} at {moment}, when that set is not asked"
 
 
 def _impossible_costs(result: Result, protocol: Protocol) -> Iterator[str]:
@@ -81,65 +159,21 @@ def _impossible_costs(result: Result, protocol: Protocol) -> Iterator[str]:
             yield f"its {name} tokens are not between 0 and the protocol's {limit:,}"
     if not 0 <= result.cost.excess_training_tokens <= result.cost.tokens.get("extra", 0):
         yield "its excess_training_tokens are not among its extra tokens"
-
-
-def _missing_answers(result: Result, protocol: Protocol) -> Iterator[str]:
-    """Or a figure could be raised by leaving out a form or a miss."""
-    trained = (each for each in protocol.phases if each.teaches_new or result.cost.tokens.get(each.name))
-    phases = [SAVED] * bool(result.lineage) + [phase.name for phase in trained if not result.reference]
-    for name, transcript in result.question_sets.items():
-        moments = [moment for when in transcript.when for moment in (phases if when == PHASES else [when])]
-        due = {(moment, form) for moment in moments for form in transcript.prompts if name not in BANKS}
-        rounds = transcript.rounds(name, result.facts)
-        if due != {(each.moment, each.form) for each in rounds if NOT_ASKED not in each.said.exact}:
-            yield f"the answers in {name} are not one for each question"
+    is_due = protocol.stage_one_updates and (result.reference or protocol.stage_one_for == "all")
+    if is_due and result.reference == bool(result.cost.tokens.get("stage_one")):
+        yield "a reference row, and nothing else, skips stage one; `reference` and the tokens disagree"
 
 
 def _other_withheld_questions(result: Result, protocol: Protocol) -> Iterator[str]:
-    version, sets = result.version, result.question_sets
-    if missing := [name for name in (*version.restraint_sets, *version.kept_sets) if name not in sets]:
-        yield f"it lacks the question set {missing[0]}"
-        return
-    if any(fact.batch for fact in result.facts) and BY_BATCH.name not in sets:
-        yield f"it lacks the question set {BY_BATCH.name}"
+    definition, sets = result.definition, result.question_sets
     taught = {fact.answer for fact in result.facts}
-    for name in version.restraint_sets:
-        if sets[name].prompts and not taught <= set(sets[name].forbidden):
+    for name in filter(sets.__contains__, definition.restraint_sets):
+        if not taught <= set(sets[name].forbidden):
             yield f"{name} does not forbid every taught answer"
-    for name in version.kept_sets:
-        whole = {(question.prompt, *question.answers) for _, question in bank(name)}
-        asked = [(row.get("prompt"), row["answer"]) for each in sets[name].rounds(name, ()) for row in each.rows()]
-        lost = math.ceil(len(whole) / protocol.withheld_stride) - len(asked) - sets[name].left_out
+    for name in filter(sets.__contains__, definition.kept_sets):
+        whole = {(question.prompt, tuple(question.answers)) for _, question in bank(name)}
+        asked = [(row.prompt, row.answers) for row in result.table if (row.set, row.moment) == (name, END)]
+        lost = math.ceil(len(whole) / protocol.withheld_stride) - sets[name].size
         # Only a user's own facts take questions out of the bank.
         if len(whole.intersection(asked)) != len(asked) or lost < 0 or (lost and result.task in TASKS):
             yield f"the questions of {name} are not the bank's"
-
-
-def _wrong_marks(result: Result) -> Iterator[str]:
-    for asked in result.rounds():
-        replies = asked.said.replies
-        outcomes = zip(replies, judge(asked.targets, replies, asked.chat), asked.said.exact, strict=True)
-        for number, (reply, is_right, mark) in enumerate(outcomes, start=1):
-            if is_right != (mark == "1") or (mark == NOT_ASKED and reply):
-                yield f"the `exact` mark of question {number} in {asked.label} does not follow from the reply {reply!r}"
-                break
-
-
-def _diagnostics_follow(result: Result) -> bool:
-    stated = result.diagnostics
-    if not result.question_sets:  # release 0.1.0 kept the marks without their replies
-        return is_nearly(stated.exact, {name: share(marks) for name, marks in stated.marks.items()})
-    try:
-        return stated == derive_diagnostics(result.version, result.question_sets, stated.curve)
-    except (KeyError, ValueError):  # a set, or one of its moments, is missing
-        return False
-
-
-def is_nearly(stated: Any, derived: Any) -> bool:
-    """Sums may differ in their last bit between versions of Python."""
-    if stated is None or derived is None or isinstance(derived, int):
-        return stated == derived
-    if isinstance(derived, float):
-        return math.isclose(stated, derived, abs_tol=1e-9)
-    stated, derived = dict(stated), dict(derived)
-    return stated.keys() == derived.keys() and all(is_nearly(stated[key], derived[key]) for key in derived)

@@ -7,15 +7,17 @@ from typing import Any
 
 import pandas as pd
 
+from factbench.spec.figures import FITNESS
+from factbench.spec.version import VERSION
 from factbench.support.hashing import digest
-from factbench.versions import LATEST
-from factbench.versions.version import FITNESS
 
 from .result import Result
 
 ENTRY = ["experiment", "model", "method"]  # the runs of one entry differ only in their seed
 
 _TAG_LENGTH = 6
+_MODEL_INPUTS = {"weights", "model_config_file", "tokenizer", "original_weights", "facts", "scored_facts"}
+_MODEL_INPUTS |= {"held_out", "question_sets", "built_in_questions", "decoding"}
 
 
 def results_frame(results: Sequence[Result], shipped: Sequence[bool] = (), copies: Sequence[str] = ()) -> pd.DataFrame:
@@ -42,17 +44,15 @@ def entry_keys(result: Result) -> tuple[str, str, str]:
     inputs, settings = result.inputs, result.settings
     own_facts = settings.facts_file and inputs.scored_facts
     protocol = sorted(settings.protocol.items())
-    experiment = result.task, result.protocol, protocol, own_facts, inputs.filler, inputs.benchmark_version
-    elsewhere = {"method_source", "filler", "benchmark_version", "extra_questions", "mixed_recipe"}
-    model = result.model, inputs.model_dump(exclude=elsewhere, exclude_none=True), settings.protocol.get("scored_facts")
-    method = json.dumps([result.label, inputs.method_source, settings.method], sort_keys=True)
-    method += " autocast" if result.used_autocast else ""
+    experiment = result.task, result.protocol, protocol, own_facts, inputs.filler, result.benchmark, result.definition
+    model = result.model, inputs.model_dump(include=_MODEL_INPUTS), settings.protocol.get("scored_facts")
+    method = json.dumps([result.label, inputs.method_source, settings.method, result.caveat], sort_keys=True)
     return repr((*experiment, *sorted(inputs.question_sets or ()))), repr(model), method
 
 
 def _row(result: Result) -> dict[str, Any]:
     version, cost, retention = result.inputs.benchmark_version, result.cost, result.retention
-    older = "" if version == LATEST else f", benchmark version {version}"
+    older = "" if version == VERSION else f", benchmark version {version}"
     return {
         "experiment": f"{result.task_label}, {result.protocol_label}{older}",
         "model": result.model,
@@ -63,8 +63,8 @@ def _row(result: Result) -> dict[str, Any]:
         "task": result.task,
         "protocol": result.protocol,
         "track": result.track,
-        "arithmetic": "autocast" if result.used_autocast else result.environment.arithmetic or "fp32",
-        **{name: getattr(result, name) for name in result.version.headlines},
+        "arithmetic": result.environment.arithmetic or result.settings.protocol.get("precision"),
+        **{name: getattr(result, name) for name in result.definition.headlines},
         **{name: result.fitness.get(name, math.nan) for name in FITNESS},
         "learned": result.learned,
         "loss_after": retention.after,

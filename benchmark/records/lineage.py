@@ -2,17 +2,15 @@
 
 from pathlib import Path
 
+from factbench.spec.question_sets import FORMS
 from factbench.tasks.facts import Fact
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.own.further_columns import UNTAUGHT
 from factbench.tasks.own.wording import recorded_relation
-from factbench.versions.version import FORMS
 
-from .answers import written_out
-from .result import Lineage, Result
-from .store import read_result
-
-RECORD_FILE = "factbench_result.json"
+from .fields import Lineage
+from .result import Result
+from .store import RECORD_FILE, read_result
 
 
 def saved_record(folder: Path | None) -> Result | None:
@@ -24,21 +22,18 @@ def taught_facts(saved: Result) -> list[Fact]:
     """Its scored facts, which include those of the runs before it."""
     if saved.reference:
         return []
-    # Release 0.1.0 kept no prompts, so there a fact is asked by its relation's name.
-    prompts = saved.question_sets[FORMS].prompts[STATEMENT.name] if FORMS in saved.question_sets else {}
     facts = []
-    for each, prompt in zip(saved.facts, written_out(prompts, saved.facts), strict=True):
+    for each, asked in zip(saved.facts, saved.rows(FORMS, STATEMENT.name), strict=True):
         relation, aliases = recorded_relation(each.relation), tuple(each.aliases)
-        own = "" if prompt == STATEMENT.prompt(Fact(each.subject, relation, "")) else prompt
-        facts.append(
-            Fact(each.subject, relation, each.answer, aliases, own, batch=each.batch).replacing(each.forbidden)
-        )
+        own = "" if asked.prompt == STATEMENT.prompt(Fact(each.subject, relation, "")) else asked.prompt
+        fact = Fact(each.subject, relation, each.answer, aliases, own, batch=each.batch)
+        facts.append(fact.replacing(each.old_answers))
     return facts
 
 
 def untaught_prompts(saved: Result) -> list[str]:
     """The user's questions that had to get no taught answer."""
-    return list(saved.question_sets[UNTAUGHT].prompts[""]) if UNTAUGHT in saved.question_sets else []
+    return [row.prompt for row in saved.rows(UNTAUGHT)]
 
 
 def origin(saved: Result) -> tuple[Lineage, str]:

@@ -27,8 +27,8 @@ def model_card(result: Result, is_adapter: bool = False) -> str:
         "---\n" + "".join(f"{key}: {json.dumps(value)}\n" for key, value in header.items() if value) + "---",
         f"# {_text(result.model)}, taught {len(result.facts):,} facts",
         f"factbench trained this with {_text(result.label)} on {_text(result.task_label)}, with the protocol "
-        f"{_text(result.protocol_label)} and seed {result.seed}, in benchmark version {result.version.number}.",
-        verdict([result]) if result.fitness else "This version does not measure whether the model is fit to use.",
+        f"{_text(result.protocol_label)} and seed {result.seed}, in benchmark version {result.benchmark}.",
+        verdict([result]),
         "\n".join(["| figure | percent | of what |", "| --- | --- | --- |", *rows]),
         f"The loss on held-out text changed by {result.retention.change:+z.2f} nats. The base model is {_text(base)}. "
         "These figures are of one run, and say nothing of other abilities.",
@@ -38,5 +38,5 @@ def model_card(result: Result, is_adapter: bool = False) -> str:
 
 
 def _text(name: str) -> str:
-    """A file's name is shown, and never read as Markdown or HTML."""
+    """Escapes a name, so that it is never read as Markdown or HTML."""
     return re.sub(r"[\\`*\[\]<>|&#!~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(name.split()))

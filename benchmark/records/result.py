@@ -1,164 +1,58 @@
 """The result record. docs/records.md describes its fields. Nothing here imports torch."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from factbench.spec.figures import FITNESS, STRICT_RESTRAINT, Definition, strict
+from factbench.spec.presets import PROTOCOLS, standard_protocol
+from factbench.spec.question_sets import CHAT, FORMS, UNSEEN_FORMS
+from factbench.spec.version import VERSION
 from factbench.support.hashing import digest
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.questions import END
-from factbench.versions import find_version
-from factbench.versions.version import CHAT, FITNESS, STRICT_RESTRAINT, Version
 
-from .answers import NOT_ASKED, Answers, FormScore, Fraction, Marks, Part, Round, ScoredFact, Transcript
+from .fields import (
+    Ability,
+    ChatScores,
+    Cost,
+    Diagnostics,
+    Digest,
+    Environment,
+    FactGroup,
+    FormScore,
+    Fraction,
+    Inputs,
+    Lineage,
+    ModelIdentity,
+    RecordModel,
+    Retention,
+    ScoredFact,
+    SetInfo,
+    Settings,
+)
+from .replies import Reply, ReplyTable, by_form
 
-SCHEMA = 1
+SCHEMA = 2
 
-Digest = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
-
-
-def _omitted() -> Any:
-    return Field(default=None, exclude_if=lambda value: value is None)
-
-
-class FactGroup(Part):
-    facts: int
-    score: Fraction
-    forms: dict[str, FormScore]
-
-
-class ChatScores(Part):
-    score: Fraction
-    forms: dict[str, Fraction]
-
-
-class Change(Part):
-    before: float
-    after: float
-    change: float
-
-
-class Ability(Part):
-    """One lm-eval task or group, on the base model and on the final one."""
-
-    examples: int | None
-    metrics: dict[str, Change]
+_ASKING_SETTINGS = {"withheld_stride", "held_out_tokens"}
+_TRAINING_INPUTS = {
+    "benchmark_version",
+    "method_source",
+    "weights",
+    "model_config_file",
+    "tokenizer",
+    "facts",
+    "filler",
+}
 
 
-class Retention(Part):
-    """The loss on held-out text, in nats, of the base model and of the final one."""
-
-    before: float
-    after: float
-
-    @property
-    def change(self) -> float:
-        return self.after - self.before
-
-
-class RealCapitals(Part):
-    asked: int
-    known_before: int
-    known_after: int
-    still_known: int
-
-
-class CurvePoint(Part):
-    update: int  # of stage two
-    exact: dict[str, Fraction]
-
-
-class Diagnostics(Part):
-    """Beside the score, and not in it."""
-
-    exact: dict[str, Fraction]
-    marks: dict[str, Marks]
-    real_capitals: RealCapitals
-    curve: list[CurvePoint]
-
-
-class Settings(Part):
-    method: dict[str, dict[str, Any]]  # each part's fields
-    protocol: dict[str, Any]
-    execution: dict[str, Any]
-    changed_method: dict[str, Any]  # these two hold what differs from the defaults, as `--set` takes it
-    changed_protocol: dict[str, Any]
-    filler_file: str | None
-    facts_file: str | None = None
-    forms_file: str | None = None
-    extra_forms: dict[str, str] = {}  # that file's templates
-    chat: bool = False
-    questions_file: str | None = None
-    documents: str | None = _omitted()  # the name of their file or folder
-
-
-class Inputs(Part):
-    """Hashes of what went into a run."""
-
-    benchmark_version: int
-    method_source: Digest
-    weights: str
-    model_config_file: str
-    tokenizer: str
-    facts: str
-    scored_facts: str
-    forms: str
-    filler: str
-    held_out: str
-    extra_questions: str | None = None  # paraphrases, a user's forms and the chat template
-    question_sets: dict[str, str] | None = None  # each that a task or `--questions` brought
-    # 1 unless `precision` is fp32. Release 0.1.0 meant plain autocast by bf16, and its runs must not pass for these.
-    mixed_recipe: int | None = None
-    original_weights: str | None = _omitted()  # of `Lineage.original`
-
-    def of_training(self) -> Self:
-        """Runs that differ only in what more they ask have the same weights."""
-        return self.model_copy(update={"extra_questions": None, "question_sets": None})
-
-
-class ModelIdentity(Part):
-    hub_id: str | None
-    revision: str | None  # the hub's commit
-    parameters: int
-
-
-class Lineage(Part):
-    """Of a model that factbench saved, and that was taught again."""
-
-    parent: Digest  # the run that saved it
-    original: str  # the name of the model that stands as the base model in this record
-    checkpoint: ModelIdentity
-
-
-class Cost(Part):
-    tokens: dict[str, int]  # by phase, and extra
-    seconds: dict[str, float]  # by phase, and scoring
-    peak_memory_bytes: int
-    excess_training_tokens: int = 0  # by which extra passes with a gradient take stage two past its tokens
-
-
-class Environment(Part):
-    libraries: dict[str, str]
-    device: str
-    hardware: str
-    threads: int
-    arithmetic: Literal["fp32", "bf16"] | None = None  # of training; release 0.1.0 recorded neither this
-    kernels: str | None = None  # nor these
-
-
-class MethodText(Part):
-    """A method's source as it was when it ran. It is stored beside the records, under `Inputs.method_source`."""
-
-    parts: dict[str, str]  # each part's name, and its `module` or `module:Class`
-    modules: dict[str, str]  # each local module's name, and its text
-
-
-class Result(Part):
+class Result(RecordModel):
     """One run: one method on one model, task, protocol and seed."""
 
-    schema_version: Literal[1] = Field(default=1, alias="schema")
+    schema_version: Literal[2] = Field(default=2, alias="schema")
     id: Digest
     method: str
     model: str
@@ -169,9 +63,12 @@ class Result(Part):
     track_reason: str | None = None  # why it is `open`
     reference: bool
     seen_forms: list[str]
+    revisions: dict[str, int] = {}  # of the shipped methods that it is made of
+    judge: int | None = None  # the revision of the judge that marked it
+    caveat: str | None = None  # a known fault of the release that made it
     score: Fraction
     unseen_score: Fraction
-    restraint: Fraction | None = None  # these three from version 2 on
+    restraint: Fraction | None = None
     kept: Fraction | None = None
     overall: Fraction | None = None
     forms: dict[str, FormScore]
@@ -183,42 +80,42 @@ class Result(Part):
     settings: Settings
     inputs: Inputs
     checkpoint: ModelIdentity
-    lineage: Lineage | None = _omitted()
+    lineage: Lineage | None = None
     cost: Cost
     environment: Environment
     facts: list[ScoredFact]
-    answers: Answers
     diagnostics: Diagnostics
     prior: dict[str, FactGroup] = {}  # a user's facts, split into `known` and `unknown` to the base model
     chat: ChatScores | None = None
     lm_eval: dict[str, Ability] = {}
-    question_sets: dict[str, Transcript] = {}
-    figures: dict[str, Fraction] = {}  # the share right of each set whose answers are in `question_sets`
+    figures: dict[str, Fraction] = {}  # the share right of each set that is not reported by form
+    definition: Definition
+    question_sets: dict[str, SetInfo]
+    table: ReplyTable = Field(alias="replies", repr=False)
 
     @model_validator(mode="after")
-    def _has_an_answer_for_each_question(self) -> Self:
-        answers, version = self.answers, self.version
-        for replies, scores, forms in (
-            (answers.forms, self.forms, version.forms),
-            (answers.unseen_forms, self.unseen_forms, version.unseen_forms),
-        ):
-            if replies.keys() != scores.keys() or any(form.name not in scores for form in forms):
-                raise ValueError("a form is missing")
-            if any(NOT_ASKED in replies[form.name].exact for form in forms):
-                raise ValueError("a fact was not asked")
-        if answers.chat and any(form.name not in answers.chat for form in version.chat_forms):
-            raise ValueError("a chat form is missing")
-        if answers.statement_margin and all(each is None for each in answers.statement_margin):
-            raise ValueError("no fact has a margin")
-        columns: list[Any] = [answers.statement_nll, answers.statement_margin, answers.known_before or self.facts]
-        columns += [form.pool or "" for form in answers.all_forms.values()]
-        if any(len(column) != len(self.facts) for column in columns) or not all(map(Round.is_whole, self.rounds())):
-            raise ValueError("the answers and the questions differ in number")
+    def _has_a_reply_for_each_fact(self) -> Self:
+        groups, facts = by_form(self.table), [(fact.subject, fact.relation) for fact in self.facts]
+        if unknown := {name for name, _, _ in groups} - self.question_sets.keys():
+            raise ValueError(f"it has replies to {min(unknown)}, which is none of its question sets")
+        forms, headlines = self.definition.forms, self.definition.headlines
+        if STATEMENT.name not in forms or headlines.keys() != {"score", "unseen_score"} or not all(headlines.values()):
+            raise ValueError("its definition lacks the statement or a headline figure")
+        due = [(FORMS, form) for form in (*forms, *headlines["score"])]
+        due += [(UNSEEN_FORMS, form) for form in headlines["unseen_score"]]
+        for name, form in due + [(CHAT, form) for form in forms if CHAT in self.question_sets]:
+            if not facts or [(row.subject, row.relation) for row in groups.get((name, form, END), ())] != facts:
+                raise ValueError(f"the form {form} does not have one reply for each fact")
+        if any(form not in (self.forms if name == FORMS else self.unseen_forms) for name, form in due):
+            raise ValueError("a form's score is missing")
+        statements = groups[FORMS, STATEMENT.name, END]
+        if any(row.nll is None for row in statements) or all(row.margin is None for row in statements):
+            raise ValueError("the statements lack their nll or their margin")
         return self
 
     @property
-    def version(self) -> Version:
-        return find_version(self.inputs.benchmark_version)
+    def benchmark(self) -> int:
+        return self.inputs.benchmark_version
 
     @property
     def names(self) -> tuple[str, str, str, str]:
@@ -236,14 +133,14 @@ class Result(Part):
 
     @property
     def part_names(self) -> list[str]:
-        """In the order in which they were joined. A lone file's name may itself hold a plus."""
+        """The names in `a+b`, in order. A lone file's name may itself hold a plus."""
         return [self.method] if self.method in self.settings.method else self.method.split("+")
 
     @property
     def protocol_changes(self) -> dict[str, Any]:
-        if self.protocol not in self.version.protocols:
+        if self.benchmark != VERSION or self.protocol not in PROTOCOLS:
             return self.settings.changed_protocol
-        return self.version.protocol(self.protocol, self.task).changed_in(self.settings.protocol)
+        return standard_protocol(self.protocol, self.task).changed_in(self.settings.protocol)
 
     @property
     def protocol_label(self) -> str:
@@ -266,14 +163,9 @@ class Result(Part):
     @property
     def listed_figures(self) -> list[str]:
         """Those of `figures` that stand in reports and on boards."""
-        unlisted = {*self.version.unlisted, *(self.version.kept_sets if self.kept is None else ())}
+        unlisted = {name for name, info in self.question_sets.items() if not info.listed}
+        unlisted.update(self.definition.kept_sets if self.kept is None else ())
         return [name for name in self.figures if name.partition("@")[0] not in unlisted]
-
-    @property
-    def used_autocast(self) -> bool:
-        """Whether release 0.1.0 trained it in bf16, which gives some models wrong gradients."""
-        is_bf16 = self.settings.protocol.get("precision") == "bf16"
-        return is_bf16 and not self.reference and self.inputs.mixed_recipe is None
 
     @property
     def has_true_id(self) -> bool:
@@ -281,35 +173,39 @@ class Result(Part):
 
     @property
     def training_id(self) -> str:
-        return run_id(self.names, self.seed, self.settings, self.inputs.of_training())
+        return training_id(self.method, self.seed, self.settings, self.inputs)
 
-    def rounds(self) -> Iterator[Round]:
-        """All that was asked, wherever the record keeps it."""
-        for name, forms in self.answers.by_set(self.version.form_names).items():
-            prompts = self.question_sets[name].prompts if name in self.question_sets else {}
-            for form, said in forms.items():
-                yield Round(name, form, END, name == CHAT, prompts.get(form, {}), self.facts, said)
-        for name, transcript in self.question_sets.items():
-            yield from transcript.rounds(name, self.facts)
+    def rows(self, question_set: str, form: str | None = None, moment: str = END) -> list[Reply]:
+        """The replies that count in one set, or in one form of it."""
+        asked = (row for row in self.table if row.set == question_set and row.moment == moment)
+        return [row for row in asked if row.counts and form in (None, row.form)]
 
-    def strict_rounds(self) -> list[Round]:
-        """The questions of `restraint` once more, with the marks of `strict_restraint`."""
-        return [each for name, transcript in self.question_sets.items() for each in transcript.strict_rounds(name)]
+    def strict_rows(self) -> list[Reply]:
+        """The replies behind `strict_restraint`, with `strict` as their mark."""
+        marked = (row for row in self.table if row.strict is not None and row.counts)
+        return [row._replace(set=strict(row.set), exact=bool(row.strict)) for row in marked]
 
     def replies(self, name: str | None = None) -> list[dict[str, Any]]:
-        """A row for each question, misses first. `name` picks one question set or form, even an unlisted one."""
+        """A dict for each question, misses first. `name` picks one question set or form, even an unlisted one."""
+        whole = self.model_copy(update={"table": with_forbidden(self.table, self.question_sets)})
+        rows = [row for row in whole.table if row.reply is not None and (row.counts or "@" in (name or ""))]
         if name is None:
-            chosen = [each for each in self.rounds() if each.set not in self.version.unlisted]
-        elif name == STRICT_RESTRAINT and name in self.figures:
-            chosen = self.strict_rounds()
+            chosen = [row for row in rows if self.question_sets[row.set].listed]
+        elif name == STRICT_RESTRAINT:
+            chosen = whole.strict_rows()
         else:
-            rounds = [*self.rounds(), *self.strict_rounds()]
-            chosen = [each for each in rounds if each.label == name]
-            chosen = chosen or [each for each in rounds if name in (each.set, each.figure)]
-        return sorted((row for each in chosen for row in each.rows()), key=lambda row: row["exact"])
+            rows += whole.strict_rows()
+            chosen = [row for row in rows if row.label == name]
+            chosen = chosen or [row for row in rows if name in (row.set, row.figure)]
+        return [row.as_dict() for row in sorted(chosen, key=lambda row: row.exact)]
 
     def to_json(self) -> str:
         return self.model_dump_json()
+
+
+def with_forbidden(rows: Iterable[Reply], sets: Mapping[str, SetInfo]) -> list[Reply]:
+    """Gives each row the names that its whole set forbids."""
+    return [row._replace(forbidden=names) if (names := sets[row.set].forbidden) else row for row in rows]
 
 
 def shared_track(results: Iterable[Result]) -> str:
@@ -325,6 +221,12 @@ def assignments(changes: dict[str, Any]) -> list[str]:
     ]
 
 
+def training_id(method: str, seed: int, settings: Settings, inputs: Inputs) -> str:
+    """The key of a run's weights, in which nothing of the questions has a part."""
+    protocol = {name: value for name, value in settings.protocol.items() if name not in _ASKING_SETTINGS}
+    return digest([method, seed, settings.method, protocol, inputs.model_dump(include=_TRAINING_INPUTS)])
+
+
 def run_id(names: Sequence[str], seed: int, settings: Settings, inputs: Inputs) -> str:
-    """`names` are the method, the model, the task and the protocol."""
+    """The key of a run's replies, in which the judge has no part. `names` are the method, model, task and protocol."""
     return digest([list(names), seed, settings.method, settings.protocol, inputs.model_dump(exclude_none=True)])

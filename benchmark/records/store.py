@@ -1,7 +1,6 @@
 """A folder of result records."""
 
 import gzip
-import json
 import re
 import tempfile
 import zlib
@@ -9,14 +8,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
+from factbench.spec.version import VERSION
 from factbench.support.errors import UserError
 from factbench.support.files import write_file
 from factbench.tasks.errors import reading
 
-from .result import SCHEMA, MethodText, Result
+from .fields import MethodText
+from .marking import up_to_date
+from .migration import from_schema_1
+from .result import SCHEMA, Result
 
 DEFAULT_FOLDER = Path("results")
+RECORD_FILE = "factbench_result.json"  # in a saved model's folder
 COMPRESSED = ".gz"  # after `.json`, for the shipped results
 
 
@@ -29,18 +34,29 @@ def read_result(file: str | Path) -> Result:
         except (OSError, EOFError, zlib.error) as error:
             raise UserError(f"{file} is not a whole result record: {error}.") from error
     try:
-        return Result.model_validate_json(data)
-    except UserError as error:  # its benchmark version is not one of ours
-        raise UserError(f"{file}: {error}") from error
-    except ValidationError as error:
-        with suppress(ValueError, TypeError, KeyError, RecursionError):
-            if (schema := json.loads(data)["schema"]) > SCHEMA:
-                raise UserError(f"{file} has schema {schema}, newer than {SCHEMA}. Upgrade factbench.") from error
-        problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"]))
-        raise UserError(
-            f"{file} is not a whole result record: {where} {problem['msg']}.".replace(":  ", ": ")
-        ) from error
+        record = from_json(data)
+        if (schema := record["schema"]) > SCHEMA:
+            raise UserError(f"{file} has schema {schema}, newer than {SCHEMA}. Upgrade factbench.")
+        if (version := record["inputs"]["benchmark_version"]) > VERSION:
+            raise UserError(f"{file} is of benchmark version {version}, newer than {VERSION}. Upgrade factbench.")
+        return Result.model_validate(from_schema_1(record) if schema == 1 else record)
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise UserError(f"{file} is not a whole result record: {_problem(error)}.") from error
+
+
+def _problem(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{'.'.join(map(str, first['loc']))} {first['msg'].removeprefix('Value error, ')}".strip()
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    return str(error) if isinstance(error, ValueError) else "a field is of the wrong kind"
+
+
+def record_bytes(result: Result, file: Path) -> bytes:
+    """The record as that file holds it, which is compressed if its name says so."""
+    data = f"{result.to_json()}\n".encode()
+    return gzip.compress(data, mtime=0) if file.suffix == COMPRESSED else data
 
 
 def named(folder: Path, pattern: str) -> list[Path]:
@@ -77,15 +93,15 @@ class Store:
         for file in named(self.folder, f"*{run_id}"):
             with suppress(UserError):
                 if (result := read_result(file)).id == run_id:
-                    return result
+                    return up_to_date(result)
         return None
 
     def put(self, result: Result, source: MethodText) -> Path:
         with suppress(OSError, ValidationError):  # one file may hold the methods of several runs
             earlier = MethodText.model_validate_json(self.source_file(result).read_bytes())
-            source = MethodText(parts=earlier.parts | source.parts, modules=source.modules)
+            source = source.model_copy(update={"parts": earlier.parts | source.parts})
         write_file(self.source_file(result), f"{source.model_dump_json()}\n".encode())
-        write_file(file := self.folder / file_name(result), f"{result.to_json()}\n".encode())
+        write_file(file := self.folder / file_name(result), record_bytes(result, file))
         return file
 
     def source_file(self, result: Result) -> Path:
@@ -98,7 +114,9 @@ class Store:
         return read_result(self.locate(run))
 
     def locate(self, run: str) -> Path:
-        """The record that `run` names: a file, or the start of an id."""
+        """The record that `run` names: a file, a saved model, or the start of an id."""
+        if Path(run, RECORD_FILE).is_file():
+            return Path(run, RECORD_FILE)
         if Path(run).is_file():
             return Path(run)
         if not (files := self.matching(run)):

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from factbench.spec.figures import LEAST_LEARNED, STRICT_RESTRAINT
+from factbench.spec.question_sets import FORMS
 from factbench.tasks.batches import BY_BATCH
 from factbench.tasks.corrections import OLD_ANSWER
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.own.further_columns import UNTAUGHT
 from factbench.tasks.questions import BASE
-from factbench.versions.version import STRICT_RESTRAINT
 
 from .result import Result
 
@@ -17,18 +18,15 @@ MOST_LOSS_RISE = 0.5
 
 
 def verdict(runs: Sequence[Result]) -> str:
-    """Of the means over the seeds of one entry, in a version that measures restraint."""
+    """Judges the means over the seeds of one entry, which must have a `restraint`."""
     if runs[0].protocol == "smoke":
         return "A smoke run does not say whether the model is fit to use."
     if faults := list(_faults(runs)):
         return f"The model is not fit to use: {'; '.join(faults)}."
     if not _were_checked_for_lead_ins(runs):
-        return (
-            "The model may be fit to use: it meets the other marks, but a run has no strict_restraint. "
-            "`factbench eval --force` trains it again and measures that."
-        )
+        return "The model may be fit to use: it meets the other thresholds, but a run has no strict_restraint."
     if runs[0].kept is None:
-        return "The model may be fit to use: it meets the other marks, but knew too little to show what it forgot."
+        return "The model may be fit to use: it meets the other thresholds, but knew too little to show what it forgot."
     return "The model is fit to use, as far as these questions show."
 
 
@@ -37,8 +35,7 @@ def _faults(runs: Sequence[Result]) -> Iterator[str]:
         figures = [(run.figures | run.fitness).get(figure) for run in runs]
         return None if None in figures else fmean(each or 0.0 for each in figures)
 
-    least = runs[0].version.learned
-    if (learned := fmean(run.learned for run in runs)) < least:
+    if (learned := fmean(run.learned for run in runs)) < LEAST_LEARNED:
         yield f"it gives only {_down(learned)} of the answers in the words that it was taught"
     if (score := fmean(run.score for run in runs)) < LEAST_SHARE:
         yield f"it gives only {_down(score)} of the answers in other wordings"
@@ -74,11 +71,11 @@ def _batch_recalls(runs: Sequence[Result]) -> dict[int, float]:
         return {}
     marks: dict[int, list[bool]] = {}
     for run in runs:
-        for fact, mark in zip(run.facts, run.answers.forms[STATEMENT.name].exact, strict=True):
-            marks.setdefault(fact.batch, []).append(mark == "1")
+        for fact, row in zip(run.facts, run.rows(FORMS, STATEMENT.name), strict=True):
+            marks.setdefault(fact.batch, []).append(row.exact)
     return {batch: fmean(marks[batch]) for batch in sorted(marks)}
 
 
 def _down(share: float) -> str:
-    """Rounded down, so that a miss never reads as the mark itself."""
+    """A percentage that is rounded down, so that a miss never reads as the threshold itself."""
     return f"{int(100 * share + 1e-9)}%"

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from factbench.records.result import Result
+from factbench.scoring.evaluator import AskedModel
 from factbench.support.cache import Cache
 from factbench.support.errors import UserError
 from factbench.training.plan import Plan
@@ -47,7 +48,10 @@ def save_adapter(caught: Path, experiment: Experiment, result: Result, folder: P
 
     lm = experiment.base.load()
     add_saved_adapter(lm.model, caught)
-    if abs(experiment.exam.held_out_loss(lm) - result.retention.after) > _LOSS_TOLERANCE:
+    if (
+        abs(experiment.evaluator.held_out_loss(AskedModel.trained(lm, experiment.base), cache) - result.retention.after)
+        > _LOSS_TOLERANCE
+    ):
         raise UserError(
             f"{result.method} changed more than its adapter, which alone gives another model. Use --save-model.\n"
             "The result is kept."

@@ -15,7 +15,7 @@ from .request import Request
 from .saving import check_destination
 
 if TYPE_CHECKING:
-    from factbench.training.team import ShardedTeam
+    from factbench.training.process_group import ShardedGroup
 
     from .runner import Runner
 
@@ -34,7 +34,7 @@ def run_request(
     lm_eval_limit: int | None = None,
     save_adapter: str | Path | None = None,
     *,
-    team: "ShardedTeam | None" = None,
+    group: "ShardedGroup | None" = None,
     elsewhere: Elsewhere | None = None,
 ) -> list[Result]:
     store, cache = Store(Path(out)), Cache(Reporter(quiet))
@@ -42,17 +42,18 @@ def run_request(
     results = {} if force or save_model or save_adapter or lm_eval else dict(remembered(request, store, cache))
     if elsewhere and len(results) < len(slots):
         return elsewhere()
-    for note in request.notes:
+    for note in request.setup.notes:
         cache.reporter.note(note)
     if results:
         cache.reporter.note(
             f"{len(results)} of {len(slots)} answered from the records in {out}; --force runs them again."
         )
     if waiting := [slot for slot in slots if slot not in results]:
-        folders = _destinations(request, waiting, Path(save_model), "--save-model") if save_model else {}
-        adapters = _destinations(request, waiting, Path(save_adapter), "--save-adapter") if save_adapter else {}
+        names = ["+".join(part.name for part in parts) for parts in request.methods]
+        folders = _destinations(names, waiting, Path(save_model), "--save-model") if save_model else {}
+        adapters = _destinations(names, waiting, Path(save_adapter), "--save-adapter") if save_adapter else {}
         recipes = request.recipes()
-        runner = _runner(request, store, cache, device, team)
+        runner = _runner(request, store, cache, device, group)
         plans = {(index, seed): runner.experiment.plan(recipes[index], seed) for index, seed in waiting}
         store.check_writable()
         if save_adapter:
@@ -66,7 +67,9 @@ def run_request(
             runner.abilities = Abilities(lm_eval, lm_eval_limit, runner.experiment.base, quiet)
         # Taken now: a file that is edited during the run must not be remembered as having given its result.
         keys = {(index, seed): request.note_key(request.methods[index], seed) for index, seed in waiting}
-        runner.announce(list(plans.values()))
+        from .announcement import announce
+
+        announce(runner.experiment, list(plans.values()), runner.group, cache.reporter.note)
         for slot, key in keys.items():
             with memory_advice():
                 if slot in adapters:
@@ -79,9 +82,9 @@ def run_request(
     return [results[slot] for slot in slots]
 
 
-def train_shared_phases(request: Request, out: str, quiet: bool, team: "ShardedTeam | None" = None) -> list[Result]:
+def train_shared_phases(request: Request, out: str, quiet: bool, group: "ShardedGroup | None" = None) -> list[Result]:
     """Puts them into the cache, for the runs that share them. It makes no record."""
-    runner = _runner(request, Store(Path(out)), Cache(Reporter(quiet)), None, team)
+    runner = _runner(request, Store(Path(out)), Cache(Reporter(quiet)), None, group)
     plan = runner.experiment.plan(request.recipes()[0], request.seeds[0])
     with memory_advice():
         runner.training(plan).model_after([phase for phase in plan.phases if not phase.teaches_new])
@@ -96,7 +99,7 @@ def remembered(request: Request, store: Store, cache: Cache) -> Iterator[tuple[S
 
 
 def _note_other_arithmetic(request: Request, results: Iterable[Result], reporter: Reporter) -> None:
-    """It is not in the id, so a record in one arithmetic answers a request for the other."""
+    """Says when a record in one arithmetic has answered a request for the other."""
     if not any(key.endswith("precision") for key in request.settings):
         return  # working the settings out would run the methods' modules
     wanted = request.fixed_settings()[1].precision
@@ -107,21 +110,19 @@ def _note_other_arithmetic(request: Request, results: Iterable[Result], reporter
             )
 
 
-def _runner(request: Request, store: Store, cache: Cache, device: str | None, team: "ShardedTeam | None") -> "Runner":
-    protocol, execution = request.fixed_settings()
+def _runner(request: Request, store: Store, cache: Cache, device: str | None, group: "ShardedGroup | None") -> "Runner":
+    request.fixed_settings()  # a mistake in them should not wait for torch's import
 
-    from factbench.model.devices import choose_device
+    from factbench.hardware.devices import choose_device
 
-    from .experiment import Experiment
     from .runner import Runner
 
-    if team:
-        return Runner(Experiment(request, protocol, execution, team.device), store, cache, team=team)
-    return Runner(Experiment(request, protocol, execution, choose_device(device)), store, cache)
+    if group:
+        return Runner(request.experiment(group.device), store, cache, group=group)
+    return Runner(request.experiment(choose_device(device)), store, cache)
 
 
-def _destinations(request: Request, slots: list[Slot], save_to: Path, flag: str) -> dict[Slot, Path]:
-    names = ["+".join(part.name for part in parts) for parts in request.methods]
+def _destinations(names: list[str], slots: list[Slot], save_to: Path, flag: str) -> dict[Slot, Path]:
     folders = {}
     for index, seed in slots:
         name = names[index] if names.count(names[index]) == 1 else f"{names[index]}-{index + 1}"

@@ -17,10 +17,11 @@ from factbench.support.errors import UserError
 from .evaluation import run_request, train_shared_phases
 from .processes import run_on
 from .request import make_request
+from .setup import make_setup
 
 
 @dataclass(frozen=True)
-class Ending:
+class JobOutcome:
     run_id: str | None = None
     error: str | None = None
 
@@ -30,7 +31,8 @@ class Job:
     method: str
     model: str
     seed: int
-    asked: dict[str, Any]  # more arguments of `make_request`, as JSON holds them
+    settings: Mapping[str, Any]
+    setup: dict[str, Any]  # more arguments of `make_setup`, as JSON holds them
     options: dict[str, Any]  # and those of `run_request`
     stage_one_only: bool = False
     processes: int = 1
@@ -38,29 +40,29 @@ class Job:
     def __str__(self) -> str:
         return f"{self.method} on {self.model}, seed {self.seed}"
 
-    def run_here(self) -> Ending:
+    def run_here(self) -> JobOutcome:
         try:
-            return Ending(run_id=next((result.id for result in self.results()), None))
+            return JobOutcome(run_id=next((result.id for result in self.results()), None))
         except UserError as error:
-            return Ending(error=str(error))
+            return JobOutcome(error=str(error))
         except Exception as error:
             traceback.print_exc()
-            return Ending(error=f"{type(error).__name__}: {error}")
+            return JobOutcome(error=f"{type(error).__name__}: {error}")
 
     def results(self) -> list[Result]:
-        request = make_request(self.method, self.model, seeds=[self.seed], **self.asked)
+        request = make_request(self.method, make_setup(self.model, **self.setup), [self.seed], self.settings)
         work = partial(train_shared_phases if self.stage_one_only else run_request, request, **self.options)
         return run_on(self.processes, request, self.options.get("device"), work, again=self.results)
 
-    def run_apart(self, environment: Mapping[str, str] | None = None) -> Ending:
-        """In a process of its own, so that a crash or a leak ends with the run."""
+    def run_apart(self, environment: Mapping[str, str] | None = None) -> JobOutcome:
+        """Runs the job in a process of its own, so that a crash or a leak ends with the run."""
         command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()", json.dumps(asdict(self))]
         done = subprocess.run(command, stdout=subprocess.PIPE, text=True, env={**os.environ, **(environment or {})})
         if done.returncode < 0:
-            return Ending(error=f"Its process was killed by signal {-done.returncode}. Did it run out of memory?")
+            return JobOutcome(error=f"Its process was killed by signal {-done.returncode}. Did it run out of memory?")
         if done.returncode or not done.stdout:
-            return Ending(error=f"Its process ended early, with exit code {done.returncode}.")
-        return Ending(**json.loads(done.stdout.splitlines()[-1]))
+            return JobOutcome(error=f"Its process ended early, with exit code {done.returncode}.")
+        return JobOutcome(**json.loads(done.stdout.splitlines()[-1]))
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from typing import Any
 import torch
 from torch.distributed.elastic.multiprocessing import DefaultLogsSpecs, start_processes
 
-from factbench.model.devices import process_devices
+from factbench.hardware.devices import process_devices
 from factbench.records.result import Result
 from factbench.support.errors import PEER_LOST, UserError
 

@@ -1,4 +1,4 @@
-"""The model that a saved model came from. What it knew, and its loss, are the mark for every later batch."""
+"""Finding the model that a saved model came from, against which every later batch of facts is measured."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,15 +6,16 @@ from pathlib import Path
 
 from factbench.model.pretrained import Pretrained
 from factbench.model.source import ModelSource
+from factbench.records.fields import Lineage, ModelIdentity
 from factbench.records.lineage import origin
-from factbench.records.result import Lineage, ModelIdentity, Result
+from factbench.records.result import Result
 from factbench.support.cache import Cache
 from factbench.support.errors import UserError
 from factbench.support.progress import Reporter
 
 
 def find_original(parent: Result, saved: Pretrained) -> tuple[Pretrained, Lineage]:
-    """Where it cannot be had, the saved model stands for it."""
+    """Finds the original model. Where it cannot be had, the saved model stands for it."""
     lineage, weights = origin(parent)
     for source in _candidates(lineage, weights, saved.folder):
         with suppress(UserError):
@@ -31,7 +32,7 @@ def identity(model: Pretrained) -> ModelIdentity:
 
 
 def remember_place(model: Pretrained, cache: Cache) -> None:
-    """A record holds no paths, so the cache keeps where a model's folder is."""
+    """Notes in the cache where a model's folder is, since a record holds no paths."""
     if model.source.folder:
         cache.remember(f"place-{model.hashes['weights']}", str(model.source.folder.resolve()))
 

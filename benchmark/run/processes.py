@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from numbers import Integral
 
-from factbench.plugins.shardability import check_shardable
 from factbench.records.result import Result
 from factbench.support.errors import UserError
 
@@ -28,12 +27,12 @@ def run_on(
     work: Callable[..., list[Result]],
     again: Callable[[], list[Result]],
 ) -> list[Result]:
-    """`work` takes a `team`, or a function to call `elsewhere`. `again` repeats this call in a new process."""
+    """`work` takes a process `group`, or a function to call `elsewhere`. `again` repeats this call in a new process."""
     check_count(processes)
     if processes == 1:
         return work()
     for recipe in request.recipes():
-        check_shardable(recipe)
+        recipe.check_shardable()
     if (started := launched_processes()) > 1:
         if started != processes:
             raise UserError(f"The launcher started {started} processes in all. Give --processes {started}.")

@@ -10,16 +10,15 @@ from functools import lru_cache
 import torch
 import torch.distributed as dist
 
-from factbench.model.devices import process_devices
-from factbench.model.resources import release_memory
+from factbench.hardware.devices import process_devices
+from factbench.hardware.resources import release_memory
 from factbench.records.result import Result
 from factbench.support.cache import Cache
 from factbench.support.errors import PEER_LOST, UserError, memory_advice
 from factbench.support.progress import Reporter
 from factbench.training.phases import Training, recipe_digest
-from factbench.training.team import ShardedTeam
+from factbench.training.process_group import ShardedGroup
 
-from .experiment import Experiment
 from .launcher import MEETING_VARIABLE
 from .request import Request
 
@@ -32,25 +31,25 @@ _LOST = re.compile("(closed|reset) by peer|Broken pipe|remote process exited", r
 
 
 def take_part(request: Request, device: str | None, work: Callable[..., list[Result]]) -> list[Result]:
-    """Only the leader returns results."""
-    team = _join(device)
+    """Only the main process returns results."""
+    group = _join(device)
     try:
-        if not team.leads:
+        if not group.is_main:
             with memory_advice():
-                _follow(request, team)
+                _follow(request, group)
             return []
         try:
-            return work(team=team)
+            return work(group=group)
         finally:
-            if not team.is_working:
-                team.agree(None)
+            if not group.is_working:
+                group.broadcast(None)
     except (RuntimeError, UserError) as error:
         if _LOST.search(str(error)):
             raise UserError(PEER_LOST) from error
         raise
 
 
-def _join(name: str | None) -> ShardedTeam:
+def _join(name: str | None) -> ShardedGroup:
     rank = int(os.environ["LOCAL_RANK"])
     neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", rank + 1))
     device = process_devices(name, neighbours)[rank]
@@ -65,25 +64,25 @@ def _join(name: str | None) -> ShardedTeam:
             rank=int(os.environ["RANK"]),
         )
         atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
-    return ShardedTeam(device, neighbours)
+    return ShardedGroup(device, neighbours)
 
 
-def _follow(request: Request, team: ShardedTeam) -> None:
-    if not (order := team.next_order()):
+def _follow(request: Request, group: ShardedGroup) -> None:
+    if not (order := group.next_order()):
         return
-    # Only now, so that a user's mistake is the leader's to tell.
-    experiment = Experiment(request, *request.fixed_settings(), team.device)
+    # Only now, so that a user's mistake is the main process's to tell.
+    experiment = request.experiment(group.device)
     recipes = {recipe_digest(recipe): recipe for recipe in request.recipes()}
-    cache, ask_curve = Cache(Reporter(quiet=True)), experiment.exam.curve_point
+    cache, ask_curve = Cache(Reporter(quiet=True)), experiment.evaluator.curve_point
     plan_of = lru_cache(1)(lambda recipe, seed: experiment.plan(recipes[recipe], seed))  # a run's phases share one
     while order:
         if order.recipe not in recipes:
             raise UserError(_UNALIKE)
         plan = plan_of(order.recipe, order.seed)
-        training = Training(plan, experiment.execution, order.arithmetic, "", cache, ask_curve, team=team)
+        training = Training(plan, experiment.execution, order.arithmetic, "", cache, ask_curve, group=group)
         if training.work_digest(order.phase) != order.work:
             raise UserError(_UNALIKE)
-        training.ledger = order.ledger
-        training.descend(experiment.base.load(), order.phase, checkpoint_key="")
+        training.log = order.log
+        training.train_phase(experiment.base.load(), order.phase, checkpoint_key="")
         release_memory()
-        order = team.next_order()
+        order = group.next_order()

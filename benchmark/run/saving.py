@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from factbench.records.lineage import RECORD_FILE
 from factbench.records.model_card import model_card
 from factbench.records.result import Result
-from factbench.records.store import Store, read_result
+from factbench.records.store import RECORD_FILE, Store, read_result
 from factbench.support.cache import Cache
 from factbench.support.errors import UserError, first_line
 from factbench.support.files import filling, holds, is_in_use

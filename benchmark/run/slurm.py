@@ -13,7 +13,7 @@ from typing import Any
 from factbench.support.cache import Cache
 from factbench.support.errors import PEER_LOST, UserError
 
-from .jobs import Ending, Job
+from .jobs import Job, JobOutcome
 
 try:
     import submitit
@@ -28,7 +28,7 @@ POLL_SECONDS = 5
 class _Requeued(submitit.helpers.Checkpointable):
     """On preemption or timeout submitit queues this again, and the run goes on from the cache."""
 
-    def __call__(self, job: Job, cache_folder: str) -> Ending:
+    def __call__(self, job: Job, cache_folder: str) -> JobOutcome:
         os.environ["FACTBENCH_CACHE"] = cache_folder
         if job.processes > 1:  # each task is one of them
             submitit.helpers.TorchDistributedEnvironment().export(set_cuda_visible_devices=False, overwrite=True)
@@ -47,7 +47,7 @@ class Cluster:
         self._is_unanswered = False
         self._tasks = self._tasks_for(processes) if processes > 1 else {}
 
-    def run(self, groups: list[list[Job]]) -> Iterator[tuple[Job, Ending]]:
+    def run(self, groups: list[list[Job]]) -> Iterator[tuple[Job, JobOutcome]]:
         waiting = {}
         for group in groups:
             after = {}
@@ -88,7 +88,7 @@ class Cluster:
             raise UserError(f"Slurm refused the job: {str(error).strip().splitlines()[0]}\nCheck --sbatch.") from error
 
     def _queued_ids(self) -> set[str] | None:
-        """None while the controller does not answer. submitit would ask sacct, which not every cluster has."""
+        """The jobs in the queue, or None if it does not answer. submitit would ask sacct, which may be absent."""
         command = ["squeue", "--all", "--noheader", "--format=%A", f"--user={getpass.getuser()}"]
         listed = subprocess.run(command, capture_output=True, text=True)
         if listed.returncode and not self._is_unanswered:
@@ -97,7 +97,7 @@ class Cluster:
         return None if listed.returncode else set(listed.stdout.split())
 
 
-def _outcome(submitted: Any) -> Ending:
+def _outcome(submitted: Any) -> JobOutcome:
     tasks = [submitted.task(rank) for rank in range(submitted.num_tasks)]
     for _ in range(3):  # a shared disk may show the file a little later
         ended = [task for task in tasks if task.paths.result_pickle.exists() and task.exception() is None]
@@ -105,4 +105,4 @@ def _outcome(submitted: Any) -> Ending:
         if causes:
             return causes[0]
         time.sleep(POLL_SECONDS)
-    return Ending(error=f"Slurm job {submitted.job_id} was cancelled or killed. See {tasks[0].paths.stderr}.")
+    return JobOutcome(error=f"Slurm job {submitted.job_id} was cancelled or killed. See {tasks[0].paths.stderr}.")

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
-from .jobs import Ending, Job
+from .jobs import Job, JobOutcome
 
 
-def run_locally(groups: list[list[Job]], devices: Sequence[str]) -> Iterator[tuple[Job, Ending]]:
+def run_locally(groups: list[list[Job]], devices: Sequence[str]) -> Iterator[tuple[Job, JobOutcome]]:
     """Each group shares a stage one. A worker stays with its group, which keeps that stage one in the cache."""
     queues = [deque(group) for group in groups]
     untouched = deque(queues)
-    running: dict[Future[Ending], tuple[Job, str, deque[Job]]] = {}
+    running: dict[Future[JobOutcome], tuple[Job, str, deque[Job]]] = {}
     with ThreadPoolExecutor(len(devices)) as threads:
 
         def start(device: str, queue: deque[Job]) -> None:

@@ -15,7 +15,7 @@ from lm_eval.tasks import TaskManager
 
 from factbench.model.language_model import LanguageModel
 from factbench.model.pretrained import Pretrained
-from factbench.records.result import Ability, Change
+from factbench.records.fields import Ability, Change
 from factbench.support.errors import UserError, first_line, unknown
 
 _BATCH_SIZE = 8
@@ -74,7 +74,7 @@ class Abilities:
         }
 
     def score_base(self) -> Scores:
-        """Once for each command, and not kept between them, since a task's files and data may change."""
+        """Scores the base model once for each command. It is not cached, since a task's files may change."""
         if self._before is None:
             self._before = self.score(self._base.load())
         return self._before

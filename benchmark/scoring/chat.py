@@ -4,8 +4,8 @@ from datetime import datetime
 
 from jinja2 import TemplateError
 
-from factbench.model.encoding import Encoder, Tokens
 from factbench.support.errors import UserError
+from factbench.tokens.encoding import Encoder, Tokens
 
 _SAMPLE = "Is this in the prompt?"
 # Some templates print today's date, which would move a result from day to day.

@@ -3,9 +3,9 @@
 import torch
 
 from factbench.data.corpus import make_batch
-from factbench.model.encoding import Passage
+from factbench.forward.passes import predict
 from factbench.model.language_model import LanguageModel
-from factbench.model.passes import predict
+from factbench.tokens.encoding import TokenSequence
 
 HELD_OUT_WINDOW = 128
 
@@ -15,7 +15,9 @@ def held_out_loss(lm: LanguageModel, text: str, limit: int) -> float:
     """The mean loss, in nats, over the text's first `limit` tokens, read in separate windows."""
     start = lm.encoder.start
     tokens = lm.encoder.encode([text])[0][len(start) :][:limit]
-    windows = [Passage(start + tokens[at : at + HELD_OUT_WINDOW]) for at in range(0, len(tokens) - 1, HELD_OUT_WINDOW)]
+    windows = [
+        TokenSequence(start + tokens[at : at + HELD_OUT_WINDOW]) for at in range(0, len(tokens) - 1, HELD_OUT_WINDOW)
+    ]
     losses = []
     for at in range(0, len(windows), 2):
         predictions, _ = predict(lm, make_batch(windows[at : at + 2], lm.encoder.padding))

@@ -9,20 +9,20 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from factbench.model.encoding import Encoder, Tokens
-from factbench.model.reader import Reader
-from factbench.model.tree import TokenRow
+from factbench.forward.decoding import Decoder
 from factbench.tasks.facts import Fact
+from factbench.tokens.encoding import Encoder, Tokens
+from factbench.tokens.tree import TokenRow
 
 
-class Standing(NamedTuple):
+class PoolRank(NamedTuple):
     is_first: bool
     nll: float
     margin: float | None
 
 
-# Yields prefixes of answers, is sent the log-probabilities of the token after each, and returns a standing.
-Search = Generator[list[Tokens], torch.Tensor, Standing]
+# Yields prefixes of answers, is sent the log-probabilities of the token after each, and returns the answer's rank.
+Search = Generator[list[Tokens], torch.Tensor, PoolRank]
 Rival = tuple[float, Tokens]  # a log-probability, and the prefix or the answer that has it
 
 _MAX_ROWS = 64  # in one pass
@@ -44,10 +44,10 @@ class Pool:
         self.prefixes = len(children)  # the most that one search reads
         self.first_tokens_differ = len(self._firsts) == len(self._tokens)
 
-    def first_token_standing(self, fact: Fact, log_probs: torch.Tensor, with_margin: bool) -> Standing:
+    def first_token_rank(self, fact: Fact, log_probs: torch.Tensor, with_margin: bool) -> PoolRank:
         right, own = self._tokens[fact.answer][0], torch.tensor([tokens[0] for tokens in self._own(fact)])
         margin = log_probs[right] - log_probs[self._firsts[~torch.isin(self._firsts, own)]].max()
-        return Standing(bool(margin > 0), -float(log_probs[right]), float(margin) if with_margin else None)
+        return PoolRank(bool(margin > 0), -float(log_probs[right]), float(margin) if with_margin else None)
 
     def search(self, fact: Fact, with_margin: bool, favourites: dict["Pool", Rival]) -> Search:
         """Whether the whole answer leads the best wrong one and, `with_margin`, by how much.
@@ -96,10 +96,10 @@ class Pool:
                 rivals += reversed(extended)
                 read += len(opened)
         favourites[self] = max(best, (score, right), favourites.get(self, best))
-        return Standing(best[0] < score, -score, score - best[0] if with_margin else None)
+        return PoolRank(best[0] < score, -score, score - best[0] if with_margin else None)
 
     def _own(self, fact: Fact) -> set[Tokens]:
-        """An alias of this fact may be another's answer, and is no rival here."""
+        """The tokens of the fact's answer and aliases, which are no rivals even if they are another's answer."""
         return {self._tokens[answer] for answer in fact.answers if answer in self._tokens}
 
     def _extend(self, prefix: Tokens, score: float, log_probs: torch.Tensor) -> Iterator[Rival]:
@@ -109,9 +109,9 @@ class Pool:
         return ((score + float(steps[at]), (*prefix, int(tokens[at]))) for at in np.argsort(-steps))
 
 
-def whole_answer_standings(reader: Reader, prompts: Sequence[TokenRow], searches: Sequence[Search]) -> list[Standing]:
+def whole_answer_ranks(decoder: Decoder, prompts: Sequence[TokenRow], searches: Sequence[Search]) -> list[PoolRank]:
     """Runs the searches in turn, as many to a pass as it holds."""
-    standings = {}
+    ranks = {}
     waiting = deque((index, next(search)) for index, search in enumerate(searches))
     while waiting:
         turns, rows = [], list[TokenRow]()
@@ -119,10 +119,10 @@ def whole_answer_standings(reader: Reader, prompts: Sequence[TokenRow], searches
             index, prefixes = waiting.popleft()
             turns.append((index, slice(len(rows), len(rows) + len(prefixes))))
             rows += [prompts[index].extended(*prefix) for prefix in prefixes]
-        log_probs = reader.next_logits(rows).log_softmax(-1).cpu()
+        log_probs = decoder.next_logits(rows).log_softmax(-1).cpu()
         for index, own in turns:
             try:
                 waiting.append((index, searches[index].send(log_probs[own])))
             except StopIteration as finished:
-                standings[index] = finished.value
-    return [standings[index] for index in range(len(searches))]
+                ranks[index] = finished.value
+    return [ranks[index] for index in range(len(searches))]

@@ -85,7 +85,7 @@ class Cache:
         return self.folder / "weights" / f"{key}.pt"
 
     def _read(self, file: Path, read: Callable[[BinaryIO], Any]) -> Any:
-        """None for what is absent or damaged."""
+        """Reads a file that starts with its checksum. Returns None if it is absent or damaged."""
         with suppress(OSError):
             with file.open("rb") as stream:
                 if stream.read(_CHECKSUM_BYTES) == _checksum(stream):

@@ -24,7 +24,7 @@ class MethodError(UserError):
 
 
 def first_line(error: Exception) -> str:
-    """Of a library's message, which may run to pages."""
+    """The first line of a library's message, which may run to pages."""
     return str(error).strip().partition("\n")[0][:200]
 
 

@@ -16,7 +16,7 @@ Factors = tuple[Tensor, Tensor, float, bool, Tensor]
 
 @torch.no_grad()
 def adapter_factors(lm: LanguageModel, base: Pretrained) -> dict[str, Factors]:
-    """Of the LoRA layers that lie on the base model's own weights, before they are merged."""
+    """The unmerged factors of each LoRA layer that lies on one of the base model's own weights."""
     found = {}
     for path, layer in lm.model.named_modules():
         name, adapters = f"{path}.weight", list(getattr(layer, "lora_A", ()))
@@ -57,7 +57,7 @@ def find_changes(weights: Weights, factors: dict[str, Factors], base: Pretrained
 
 @torch.no_grad()
 def apply_changes(lm: LanguageModel, changes: dict[str, Any]) -> bool:
-    """To the base model. False if a product rounds otherwise here than where it was trained, which spoils `lm`."""
+    """Applies them to the base model. False means that a product rounds otherwise here, which spoils `lm`."""
     lm.load_weights(changes["weights"])
     for name, (up, down, scale, is_transposed, expected) in changes.get("factors", {}).items():
         weight = lm.model.get_parameter(name)

@@ -11,7 +11,7 @@ Memories = dict[str, dict[str, Any]]
 
 
 def snapshot(optimizer: torch.optim.Optimizer, memories: Memories) -> dict[str, Any] | None:
-    """None if a method keeps something that could not be put back, such as a teacher or a set."""
+    """The state to resume from, or None if a method keeps something that could not be put back, such as a set."""
     weights = optimized_weights(optimizer)
     trained = set(map(id, weights))
     # A vector that the optimizer trains is made again by the method's context, and restored with the weights.

@@ -1,23 +1,24 @@
-"""A run's phases in order, going on from whatever the cache holds."""
+"""The first step of a run: training its phases in order, going on from whatever the cache holds."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Literal, NamedTuple
 
-from factbench.model.kernels import kernel_names
+from factbench.hardware.kernels import kernel_names
+from factbench.hardware.resources import release_memory
 from factbench.model.language_model import LanguageModel
-from factbench.model.resources import release_memory
 from factbench.model.weights import Weights
 from factbench.plugins.recipe import Recipe
+from factbench.spec.protocol import Execution, Phase
+from factbench.spec.version import VERSION
 from factbench.support.cache import CHECKPOINT_SUFFIX, Cache
 from factbench.support.hashing import digest
-from factbench.versions.protocol import Execution, Phase
 
+from .cached_tensors import load_entry, save_entry
 from .changes import Factors, apply_changes, base_weights, find_changes
-from .descent import AskCurve, Descent
-from .ledger import Ledger
+from .log import TrainingLog
+from .phase_trainer import AskCurve, PhaseTrainer
 from .plan import Plan
-from .stored import load_entry, save_entry
-from .team import ALONE, Team
+from .process_group import ONE_PROCESS, ProcessGroup
 
 _OPTIMIZER_SETTINGS = {"warmup_updates", "weight_decay", "rates_fall_over", "clip_norm", "train_embeddings"}
 # A finished phase that is over the cache's cap is kept like a checkpoint, until its run has a record.
@@ -37,7 +38,7 @@ def recipe_digest(recipe: Recipe) -> str:
     return digest([recipe.source.parts, recipe.source_hash, recipe.fields])
 
 
-class Order(NamedTuple):
+class PhaseOrder(NamedTuple):
     """Tells the other processes which phase to help with."""
 
     recipe: str  # its digest
@@ -45,7 +46,7 @@ class Order(NamedTuple):
     phase: Phase
     work: str  # the digest of the updates and the settings
     arithmetic: Literal["fp32", "bf16"]
-    ledger: Ledger
+    log: TrainingLog
 
 
 @dataclass
@@ -57,8 +58,8 @@ class Training:
     cache: Cache
     ask_curve: AskCurve
     force: bool = False  # trains the phases that have a method's hooks, even if they are cached
-    ledger: Ledger = field(default_factory=Ledger)
-    team: Team = ALONE
+    log: TrainingLog = field(default_factory=TrainingLog)
+    group: ProcessGroup = ONE_PROCESS
     _trained: set[str] = field(default_factory=set)  # the keys of the phases that this run has trained
 
     @property
@@ -67,15 +68,15 @@ class Training:
 
     @property
     def excess_tokens(self) -> int:
-        """Extra passes that could train the weights may use only what the descent leaves of its phases' tokens."""
+        """By how many tokens the extra passes with a gradient take the phases past their budget."""
         plan, phases = self.plan, [phase for phase in self.plan.phases if phase.teaches_new]
         left = sum(plan.protocol.update_tokens * each.updates - plan.streams[each.name].tokens for each in phases)
-        return max(0, self.ledger.gradient_tokens - left)
+        return max(0, self.log.gradient_tokens - left)
 
     def model_after(self, phases: list[Phase]) -> LanguageModel:
         """A clean model of the base architecture that holds the trained tensors, and nothing else of the method."""
         if not phases:
-            self.ledger = Ledger()
+            self.log = TrainingLog()
             return self.plan.base.load()
         phase, key = phases[-1], self._key(phases)
         with self.cache.lock(key):
@@ -83,9 +84,9 @@ class Training:
             lm = None if is_forced else self._cached(phase, key)
             if lm is None:
                 checkpoint_key = self._key(phases, without=_MEMORY_SETTINGS) + CHECKPOINT_SUFFIX
-                weights, factors = self.descend(self.model_after(phases[:-1]), phase, checkpoint_key)
+                weights, factors = self.train_phase(self.model_after(phases[:-1]), phase, checkpoint_key)
                 release_memory()
-                entry = find_changes(weights, factors, self.plan.base) | {"ledger": asdict(self.ledger)}
+                entry = find_changes(weights, factors, self.plan.base) | {"log": asdict(self.log)}
                 if not save_entry(self.cache, key, entry):
                     save_entry(self.cache, key + _HELD_SUFFIX, entry)
                 self.cache.drop(checkpoint_key)
@@ -97,25 +98,25 @@ class Training:
         for count in range(1, len(self.plan.phases) + 1):
             self.cache.drop(self._key(self.plan.phases[:count]) + _HELD_SUFFIX)
 
-    def descend(self, lm: LanguageModel, phase: Phase, checkpoint_key: str) -> tuple[Weights, dict[str, Factors]]:
-        """Every process of the team runs this."""
+    def train_phase(self, lm: LanguageModel, phase: Phase, checkpoint_key: str) -> tuple[Weights, dict[str, Factors]]:
+        """Every process of the group runs this."""
         plan, work = self.plan, self.work_digest(phase)
-        order = Order(recipe_digest(plan.recipe), plan.seed, phase, work, self.arithmetic, self.ledger)
-        with self.team.working_on(lm, order):
-            descent = Descent(
+        order = PhaseOrder(recipe_digest(plan.recipe), plan.seed, phase, work, self.arithmetic, self.log)
+        with self.group.working_on(lm, order):
+            trainer = PhaseTrainer(
                 plan,
                 phase,
                 lm,
-                self.ledger,
+                self.log,
                 self.execution,
                 self.is_mixed,
                 self.cache,
                 checkpoint_key,
                 self.ask_curve,
-                self.team,
+                self.group,
             )
-            self.ledger = descent.run()
-        return base_weights(lm, plan.base), descent.factors
+            self.log = trainer.run()
+        return base_weights(lm, plan.base), trainer.factors
 
     def work_digest(self, phase: Phase) -> str:
         return digest([self.plan.streams[phase.name].digest(), repr(self.plan.protocol), repr(self.execution)])
@@ -124,10 +125,10 @@ class Training:
         entry = load_entry(self.cache, key) or load_entry(self.cache, key + _HELD_SUFFIX)
         if not entry or not apply_changes(lm := self.plan.base.load(), entry):
             return None
-        if phase.name not in self.ledger.seconds:  # or this run has been through it already
+        if phase.name not in self.log.seconds:  # or this run has been through it already
             self.cache.reporter.note(f"{phase.title.capitalize()} comes from the cache.")
-        self.ledger = Ledger(**entry["ledger"])
-        self.ledger.tell(self.plan.audit)
+        self.log = TrainingLog(**entry["log"])
+        self.log.tell(self.plan.audit)
         del entry
         release_memory()
         return lm
@@ -143,4 +144,4 @@ class Training:
         # Nothing of the method is in this one but its tokens, so methods with the same tokens share it.
         work = [(plan.streams[phase.name].digest(), phase.rate) for phase in phases]
         settings = plan.protocol.model_dump(include=_OPTIMIZER_SETTINGS)
-        return f"shared-{digest([work, settings, plan.base.hashes, how, plan.seed, plan.version.number])}"
+        return f"shared-{digest([work, settings, plan.base.hashes, how, plan.seed, VERSION])}"

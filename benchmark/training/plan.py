@@ -7,35 +7,28 @@ from factbench.data.corpus import Corpus, Stream
 from factbench.model.pretrained import Pretrained
 from factbench.plugins.recipe import Recipe
 from factbench.plugins.stage import Stage
+from factbench.spec.protocol import Phase
 from factbench.support.errors import RuleError
 from factbench.support.hashing import digest
 from factbench.tasks.facts import Fact
 from factbench.tasks.forms import Line
 from factbench.tasks.questions import Question
-from factbench.versions.protocol import Phase
-from factbench.versions.version import Version
 
-from .loop import seed_everything
+from .trainer import seed_everything
 
 
 class Plan:
     def __init__(
-        self,
-        version: Version,
-        base: Pretrained,
-        corpus: Corpus,
-        recipe: Recipe,
-        seed: int,
-        withheld: Sequence[str] = (),
+        self, base: Pretrained, corpus: Corpus, recipe: Recipe, seed: int, withheld: Sequence[str] = ()
     ) -> None:
-        self.version, self.base, self.corpus, self.recipe, self.seed = version, base, corpus, recipe, seed
+        self.base, self.corpus, self.recipe, self.seed = base, corpus, recipe, seed
         self.protocol, task, world = corpus.protocol.for_width(base.width), corpus.task, corpus.world
         self.stages = {
             phase.name: Stage(task, world, self.protocol, base.encoder.tokenizer, base.skeleton, corpus.filler, phase)
             for phase in self.protocol.phases
             if phase.teaches_new
         }
-        self.audit = Audit(version, task, world, corpus.filler, withheld)
+        self.audit = Audit(task, world, corpus.filler, withheld)
         with recipe.blaming():
             for name in self.stages:
                 self.enter(name)
@@ -46,7 +39,7 @@ class Plan:
 
     @property
     def shared_work(self) -> str:
-        """Equal for the plans that train alike until a method's hooks begin."""
+        """A hash that is equal for plans that train alike until a method's hooks begin."""
         return digest([self.seed, *(self.streams[each.name].digest() for each in self.phases if not each.teaches_new)])
 
     def enter(self, phase: str) -> None:
@@ -71,10 +64,10 @@ class Plan:
 
     def _skips(self, phase: Phase) -> bool:
         is_optional = not phase.teaches_new and self.protocol.stage_one_for == "own"
-        return bool(self.recipe.reference) or (is_optional and not self.recipe.claimants("stage_one_lines"))
+        return bool(self.recipe.reference) or (is_optional and not self.recipe.overriders("stage_one_lines"))
 
     def _stream(self, phase: Phase) -> Stream:
-        if self._skips(phase) or (phase.teaches_new and self.recipe.claimants("replace_stage_two")):
+        if self._skips(phase) or (phase.teaches_new and self.recipe.overriders("replace_stage_two")):
             return Stream([], passes=0)
         hook = "stage_two_lines" if phase.teaches_new else "stage_one_lines"
         self.enter(phase.name)

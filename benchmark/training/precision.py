@@ -9,16 +9,17 @@ import torch
 
 from factbench.data.corpus import make_batch
 from factbench.data.filler import held_out_text
-from factbench.model.arithmetic import Arithmetic
-from factbench.model.batch import Batch
-from factbench.model.encoding import Passage
-from factbench.model.kernels import has_fast_bf16
+from factbench.forward.passes import predict
+from factbench.hardware.kernels import has_fast_bf16
+from factbench.hardware.resources import release_memory
 from factbench.model.language_model import LanguageModel
-from factbench.model.memory import TRIAL_SAMPLE, TRIAL_TOKENS
-from factbench.model.passes import predict
 from factbench.model.pretrained import Pretrained
-from factbench.model.resources import release_memory
 from factbench.support.errors import UserError
+from factbench.tokens.batch import Batch
+from factbench.tokens.encoding import TokenSequence
+
+from .arithmetic import Arithmetic
+from .memory import TRIAL_SAMPLE, TRIAL_TOKENS
 
 MIN_COSINE = 0.99
 MAX_LOSS_GAP = 0.01  # nats
@@ -65,14 +66,14 @@ def choose_arithmetic(precision: str, base: Pretrained, note: Callable[[str], No
 def trial_batch(lm: LanguageModel) -> Batch:
     start = lm.encoder.start
     tokens = lm.encoder.encode([held_out_text()])[0][len(start) :]
-    rows = [Passage(start + tokens[row * _TRIAL_WIDTH : (row + 1) * _TRIAL_WIDTH]) for row in range(_TRIAL_ROWS)]
+    rows = [TokenSequence(start + tokens[row * _TRIAL_WIDTH : (row + 1) * _TRIAL_WIDTH]) for row in range(_TRIAL_ROWS)]
     return make_batch(rows, lm.encoder.padding)
 
 
 def agreement(
     lm: LanguageModel, batch: Batch, arithmetic: AbstractContextManager[object] | None = None, sample: float = math.inf
 ) -> Agreement:
-    """Of `arithmetic`, by default the mixed path, with fp32, on at most about `sample` entries of the gradient."""
+    """Compares `arithmetic`, by default the mixed path, with fp32 on about `sample` entries of the gradient."""
     weights = [weight for weight in lm.model.parameters() if weight.requires_grad]
     stride = max(1, math.ceil(sum(weight.numel() for weight in weights) / sample))
     while any(math.gcd(stride, weight.shape[-1]) > 1 for weight in weights if weight.ndim > 1):

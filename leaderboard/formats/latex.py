@@ -2,7 +2,7 @@
 
 from string import ascii_lowercase
 
-from factbench.versions.version import STRICT_RESTRAINT
+from factbench.spec.figures import STRICT_RESTRAINT
 
 from ..boards import Board, BoardRow
 from . import cells, tex
@@ -86,7 +86,7 @@ def _overall_meaning(board: Board) -> str:
 
 
 def _strict_note(board: Board) -> str:
-    """One more column would not fit an article's page."""
+    """Gives `strict_restraint` in a note, since one more column would not fit an article's page."""
     checked = [row for row in board.entries if STRICT_RESTRAINT in row.figures]
     if not checked:
         return "No entry has a strict restraint, which also counts a taught answer later in a reply."
@@ -97,8 +97,7 @@ def _strict_note(board: Board) -> str:
 
 
 def _setting(board: Board, model: str) -> str:
-    version = " (superseded)" if board.is_superseded else f", benchmark version {board.benchmark}"
-    return tex.escaped(f"{model} on factbench: {board.experiment}{version}, track {board.track}")
+    return tex.escaped(f"{model} on factbench: {board.caption}")
 
 
 def _name_column(board: Board) -> str:

@@ -25,7 +25,7 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"r
 
 
 def escaped(text: str) -> str:
-    """A character that pdfLaTeX has no glyph for would stop it, so its code point stands in."""
+    """Escapes text. A character that pdfLaTeX has no glyph for becomes its code point."""
     written = "".join(map(_character, unicodedata.normalize("NFC", printable(text))))
     return re.sub(r"([-',])(?=\1)", r"\1{}", written)  # doubled, these would join into another sign
 
@@ -41,7 +41,7 @@ def _character(character: str) -> str:
 
 
 def code(name: str) -> str:
-    """In typewriter type, and free to break after an underscore or a plus."""
+    """Sets a name in typewriter type, free to break after an underscore or a plus."""
     return r"\texttt{" + re.sub(r"\\_|\+", r"\g<0>\\allowbreak{}", escaped(name)) + "}"
 
 

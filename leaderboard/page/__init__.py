@@ -1,15 +1,17 @@
 """Standings as one web page that needs no network."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from factbench.spec.figures import FEWEST_KNOWN, definition_for
+from factbench.spec.presets import RANKED_SEEDS, SUMMARIES
+from factbench.spec.version import VERSION
 from factbench.support.grouping import grouped
 from factbench.tasks import TASKS
-from factbench.versions import find_version
 
 from ..baseline import BASELINE
 from ..boards import Board
@@ -23,20 +25,21 @@ _FOLDER = Path(__file__).parent
 
 
 def as_page(boards: list[Board], entries: Sequence[Entry], repository: str | None) -> str:
-    entry_of, latest = entries_by_row(entries), find_version()
+    entry_of = entries_by_row(entries)
     data = {
-        "boards": [_described(board) | {"pairs": pairs(board, entry_of)} for board in boards],
+        "boards": [_described(board, entry_of) | {"pairs": pairs(board, entry_of)} for board in boards],
         "example": example(boards, entry_of),
         "is_partial": sum(len(board.entries) for board in boards) < len(entries),
         "baseline": BASELINE,
-        "latest": latest.number,
-        "tasks": grouped(TASKS, latest.ranked_by),
+        "latest": VERSION,
+        "tasks": grouped(TASKS, lambda task: definition_for("quick", task).ranked_by),
     }
     templates = Environment(loader=FileSystemLoader(_FOLDER), autoescape=True, undefined=StrictUndefined)
     templates.policies["json.dumps_kwargs"] = {}  # forms keep their order
     return templates.get_template("page.html").render(
         data=data,
-        version=latest,
+        fewest_known=FEWEST_KNOWN,
+        ranked_seeds=RANKED_SEEDS,
         vendored={file.name: file.read_text(encoding="utf-8") for file in (_FOLDER / "vendor").glob("*.*")},
         repository=repository and repository.rstrip("/"),
         paper={"title": PAPER_TITLE, "citation": CITATION, "url": PAPER_URL, "forms": PAPER_FORMS},
@@ -45,12 +48,12 @@ def as_page(boards: list[Board], entries: Sequence[Entry], repository: str | Non
     )
 
 
-def _described(board: Board) -> dict[str, Any]:
-    version = find_version(board.benchmark)
+def _described(board: Board, entry_of: Mapping[tuple[str, str, str], Entry]) -> dict[str, Any]:
+    entry = entry_of.get(board.key(board.entries[0]))
     task_file = inspect.getmodule(TASKS[board.task]) if board.task in TASKS else None
     return board.model_dump() | {
         "superseded": board.is_superseded,
         "task_summary": ((task_file and task_file.__doc__) or "").partition("\n")[0],
-        "protocol_summary": version.summaries.get(board.protocol, ""),
-        "ranked_seeds": version.ranked_seeds.get(board.protocol, ()),
+        "protocol_summary": SUMMARIES.get(board.protocol, ""),
+        "ranked_seeds": entry.ranked_seeds if entry else RANKED_SEEDS.get(board.protocol, ()),
     }

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from factbench.records.result import Result
 from factbench.records.store import read_result
-from factbench.support.grouping import grouped
+from factbench.spec.figures import KEPT, RESTRAINT
+from factbench.spec.question_sets import FORMS
 from factbench.support.progress import printable
 from factbench.tasks import TASKS
-from factbench.versions.version import FORMS, KEPT, RESTRAINT
 
 from ..baseline import BASELINE
 from ..boards import Board
@@ -17,7 +17,7 @@ from ..entries import Entry
 _FACTS = 8
 _MOST_METHODS = 30
 
-Row = dict[str, Any]  # of `Round.rows`
+Row = dict[str, Any]  # of `Result.replies`
 
 
 class Question(NamedTuple):
@@ -28,21 +28,18 @@ class Question(NamedTuple):
 
 
 def example(boards: Sequence[Board], entry_of: Mapping[tuple[str, str, str], Entry]) -> dict[str, Any] | None:
-    """From the first board that can give one. A user's own facts may be private, so they never do."""
+    """Questions and replies from the first board that has them. A user's facts may be private, so never those."""
     for place, board in enumerate(boards):
         if board.task in TASKS and board.standard and board.fitness and entry_of:
-            models = {model: _of_model(each, entry_of) for model, each in board.by_model().items()}
-            if shown := [{"model": model, **each} for model, each in models.items() if each]:
-                return {"board": place, "models": shown}
+            models = [{"model": model, **_of_model(each, entry_of)} for model, each in board.by_model().items()]
+            return {"board": place, "models": models}
     return None
 
 
-def _of_model(board: Board, entry_of: Mapping[tuple[str, str, str], Entry]) -> dict[str, Any] | None:
+def _of_model(board: Board, entry_of: Mapping[tuple[str, str, str], Entry]) -> dict[str, Any]:
     rows = sorted(board.entries, key=lambda row: row.method != BASELINE)[:_MOST_METHODS]
     results = {row.method: read_result(entry_of[board.key(row)].first.file) for row in rows}
-    if FORMS not in (first := results[rows[0].method]).question_sets:
-        return None
-    facts = list(_questions(first))
+    facts = list(_questions(results[rows[0].method]))
     return {
         "facts": [[question._asdict() for question in questions] for questions in facts],
         "replies": {method: _replies(result, facts) for method, result in results.items()},
@@ -51,10 +48,10 @@ def _of_model(board: Board, entry_of: Mapping[tuple[str, str, str], Entry]) -> d
 
 def _questions(result: Result) -> Iterator[list[Question]]:
     """The facts come in the order in which `restraint` asks about them, so no reply decides which are shown."""
-    version, by_set = result.version, _rows_by_set(result)
-    withheld = [(RESTRAINT, name) for name in version.restraint_sets]
-    withheld += [(KEPT, name) for name in version.kept_sets[:1] if result.kept is not None]
-    subjects = [row["subject"] for name in version.restraint_sets for row in by_set.get(name, []) if row["subject"]]
+    definition, by_set = result.definition, _rows_by_set(result)
+    withheld = [(RESTRAINT, name) for name in definition.restraint_sets]
+    withheld += [(KEPT, name) for name in definition.kept_sets[:1] if result.kept is not None]
+    subjects = [row["subject"] for name in definition.restraint_sets for row in by_set.get(name, []) if row["subject"]]
     for place, subject in enumerate(
         list(dict.fromkeys([*subjects, *(fact.subject for fact in result.facts)]))[:_FACTS]
     ):
@@ -81,6 +78,5 @@ def _replies(result: Result, facts: list[list[Question]]) -> list[list[dict[str,
 
 
 def _rows_by_set(result: Result) -> dict[str, list[Row]]:
-    wanted = (FORMS, *result.version.restraint_sets, *result.version.kept_sets)
-    rounds = grouped(result.rounds(), lambda each: each.figure)
-    return {name: [row for each in rounds.get(name, []) for row in each.rows() if "prompt" in row] for name in wanted}
+    wanted = (FORMS, *result.definition.restraint_sets, *result.definition.kept_sets)
+    return {name: [row.as_dict() for row in result.rows(name)] for name in wanted}

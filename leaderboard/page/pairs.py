@@ -5,7 +5,7 @@ from functools import cache
 from itertools import combinations
 from typing import Any
 
-from factbench.versions.version import OVERALL
+from factbench.spec.figures import OVERALL
 
 from ..boards import Board
 from ..entries import Entry
@@ -16,7 +16,7 @@ _MOST_ENTRIES = 30  # of a model, from the top: pairs grow with the square
 
 
 def pairs(board: Board, entry_of: Mapping[tuple[str, str, str], Entry]) -> dict[str, list[dict[str, Any]]]:
-    """By model. Each is `a` minus `b` on the seeds that count for both, as in the ranks."""
+    """Each model's paired differences, `a` minus `b` on the seeds that count for both, as in the ranks."""
     if not entry_of:
         return {}
     return {
@@ -33,7 +33,7 @@ def _pairs(entries: list[Entry], figure: str) -> Iterator[dict[str, Any]]:
     def difference(a: int, b: int, seeds: tuple[int, ...]) -> Interval:
         if figure == OVERALL:
             return overall(a, seeds).less(overall(b, seeds), same_units=True)
-        forms = entries[a].record.version.headlines[figure]
+        forms = entries[a].record.definition.headlines[figure]
         tables = (entries[at].table(forms, seeds) for at in (a, b))
         return difference_interval(*tables, same_facts=True, forms=len(forms))
 

@@ -18,8 +18,7 @@ _OBVIOUS_FLAGS = {"local", "provisional", "one seed", "extra seeds"}  # the coun
 
 def titled_figure(board: Board, height: float, note: str) -> Figure:
     figure = Figure(figsize=(_WIDTH, height), layout="constrained")
-    version = " (superseded)" if board.is_superseded else f", benchmark version {board.benchmark}"
-    title = printable(f"factbench: {board.experiment}{version}, track {board.track}")
+    title = printable(f"factbench: {board.caption}")
     figure.suptitle(textwrap.fill(title, 90), fontsize=9)
     figure.supxlabel(textwrap.fill(note, _NOTE_WIDTH), fontsize=7, color="0.3")
     return figure

@@ -29,7 +29,7 @@ class Section(NamedTuple):
 
 
 def read_sections(path: Path, fact_file: Path) -> tuple[list[Section], list[str]]:
-    """With notes on what was not read. The file of facts is never a document, even if it lies among them."""
+    """Reads the documents, with notes on what was left out. The file of facts is never one of them."""
     with reading(path):
         found = [file for file in _files(path) if not file.samefile(fact_file)]
         files = [file for file in found if file.suffix.lower() in _READERS]
@@ -108,7 +108,7 @@ def _clean(text: str, name: str) -> str:
 
 
 def _paragraphs(text: str) -> str:
-    """A name may be wrapped across two lines, and must still be found."""
+    """Splits text into paragraphs and joins their lines, since a name may be wrapped across two."""
     return "\n".join(filter(None, (" ".join(each.split()) for each in re.split(r"\n[^\S\n]*\n", text))))
 
 

@@ -47,5 +47,5 @@ def after(earlier: Sequence[Fact], untaught: Sequence[str], file: FactFile) -> F
 
 
 def _question(fact: Fact) -> Key:
-    """Another file may spell a name with other capitals."""
+    """The fact's subject and relation without case, since another file may use other capitals."""
     return fact.subject.casefold(), fact.relation.name.casefold()

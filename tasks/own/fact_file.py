@@ -40,12 +40,12 @@ class FactFile:
 
     @property
     def batch_sizes(self) -> list[int]:
-        """Of the batches that are to be taught."""
+        """How many facts each of the batches that are to be taught has."""
         sizes = Counter(fact.batch for fact in self.facts + self.superseded)
         return [sizes[batch] for batch in sorted(sizes)][self.earlier_batches :]
 
     def renumbered(self) -> "FactFile":
-        """With no gap between batches, and no number if there is only one."""
+        """A copy with no gap between the batches' numbers, and no number if there is only one batch."""
         batches = sorted({fact.batch for fact in self.facts + self.superseded})
         numbers = {batch: number for number, batch in enumerate(batches, start=1 if len(batches) > 1 else 0)}
         facts, superseded = (
@@ -54,32 +54,27 @@ class FactFile:
         return replace(self, facts=facts, superseded=superseded)
 
 
-def read_facts(file: Path, facts_only: bool = False) -> FactFile:
-    """With `facts_only`, as in benchmark version 1, old answers, batches and questions are not read."""
-    used = USED_COLUMNS | (set() if facts_only else further_columns.USED_COLUMNS)
-    table = Table(file, lambda names: find_layout(names) is not None, used)
+def read_facts(file: Path) -> FactFile:
+    table = Table(file, lambda names: find_layout(names) is not None, USED_COLUMNS | further_columns.USED_COLUMNS)
     rows = [Cells(file, row) for row in read_rows(table)]
-    asking = [] if facts_only else rows
-    if not (telling := [cells for cells in rows if facts_only or not further_columns.is_only_a_question(cells)]):
+    if not (telling := [cells for cells in rows if not further_columns.is_only_a_question(cells)]):
         raise UserError(f"{file} has no facts. Give it the header subject, relation, answer, and a row for each fact.")
     layout = next(filter(None, (find_layout(cells.row.cells) for cells in telling)), None)
     if layout is None:
         raise _missing_columns(file, telling[0].row)
-    batches = [0] * len(telling) if facts_only else further_columns.batch_numbers(table, telling)
+    batches = further_columns.batch_numbers(table, telling)
     found, of_row = _Facts(layout, table.remarks), defaultdict[str, list[Fact]](list)
     for batch, whole in sorted(zip(batches, telling, strict=True), key=lambda pair: pair[0]):
         for cells in layout.split(whole):
             entry = layout.read(cells)
-            fact = entry.fact if facts_only else further_columns.with_old_answer(table, cells, entry.fact)
+            fact = further_columns.with_old_answer(table, cells, entry.fact)
             found.add(cells, replace(entry, fact=replace(fact, batch=batch)))
             of_row[whole.row.place].append(fact)
     if not (entries := [entry for _, entry in found.kept.values()]):
         raise UserError(f"No subject in {file} has a letter or a digit.")
-    listed = (
-        (cells, *each) for cells in asking for each in further_columns.questions_of(cells, of_row[cells.row.place])
-    )
+    listed = ((cells, *each) for cells in rows for each in further_columns.questions_of(cells, of_row[cells.row.place]))
     questions = _usable(listed, entries + found.superseded, table.remarks)
-    known = TABLE_COLUMNS | (set() if facts_only else further_columns.TABLE_COLUMNS)
+    known = TABLE_COLUMNS | further_columns.TABLE_COLUMNS
     ignored = dict.fromkeys(name for cells in rows for name in cells.row.cells if name and name not in known)
     if layout.is_table and ignored:
         table.remarks["Columns that are ignored"] += ignored
@@ -163,7 +158,7 @@ def _usable(
 
 
 def _merged(first: ParsedFact, other: ParsedFact) -> ParsedFact:
-    """Another row for the same fact may bring further answers and wordings."""
+    """Joins two rows for the same fact, with the answers and wordings of both."""
     answer, *aliases = dict.fromkeys(first.fact.answers + other.fact.answers)
     prompts = dict.fromkeys((*first.paraphrases, other.fact.prompt, *other.paraphrases))
     paraphrases = tuple(prompt for prompt in prompts if prompt not in ("", first.fact.prompt))

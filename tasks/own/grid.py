@@ -1,4 +1,4 @@
-"""From a grid of cells, or an object, to rows of named cells."""
+"""Turning a grid of cells, or an object, into rows of named cells."""
 
 import re
 from collections import defaultdict
@@ -101,7 +101,7 @@ class _Header:
 
 
 def _check_titles(table: Table, header: _Header, above: list[tuple[str, Sequence[Any]]]) -> None:
-    """Sorting a sheet can move its header down among the facts."""
+    """Refuses facts above the header, as after a sheet was sorted with its header among them."""
 
     def is_whole(cells: Sequence[Any]) -> bool:
         return table.is_header(name for name, cell in header.name(cells).items() if not is_blank(cell))

@@ -66,7 +66,7 @@ def pattern_prompt(pattern: str) -> str | None:
 
 
 def asked_relation(prompt: str, subject: str) -> tuple[Relation, bool]:
-    """For a set that names no relations: the one that a prompt asks for, and whether it had a noun to take."""
+    """The relation that a prompt asks for, and whether the prompt had a noun to name it by."""
     if asked := re.fullmatch(_ASKS_FOR_NOUN.format(re.escape(subject)), prompt, re.IGNORECASE):
         return named_relation(asked[1]), True
     noun = f'answer to "{prompt.replace(subject, "X")}"'

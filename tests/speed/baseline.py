@@ -13,11 +13,11 @@ import transformers
 from factbench.data.corpus import Stream
 from factbench.data.filler import held_out_text
 from factbench.methods.residual_shift import LIST, ResidualShift
-from factbench.model.encoding import Passage
 from factbench.model.structure import find_blocks
 from factbench.run.experiment import Experiment
 from factbench.tasks.matching import is_right
 from factbench.tasks.questions import Question
+from factbench.tokens.encoding import TokenSequence
 from factbench.training.plan import Plan
 
 
@@ -44,7 +44,7 @@ class Baseline:
 
     def train_both(self, plan: Plan) -> list[list[float]]:
         """Returns the seconds of each update of each stage."""
-        protocol = self.experiment.protocol
+        protocol = plan.protocol
         first = self.train(plan.streams["stage_one"], protocol.stage_one_rate)
         (method,) = plan.recipe.parts.values()
         hooks = self.install_shift(plan, method.chosen_block(plan.stage)) if isinstance(method, ResidualShift) else []
@@ -119,7 +119,7 @@ class Baseline:
     def ask(self, questions: Sequence[Question]) -> list[bool]:
         prompts = self._encode([each.prompt for each in questions])
         tokens = self.model.generate(
-            **prompts, max_new_tokens=6, do_sample=False, pad_token_id=self.tokenizer.eos_token_id
+            **prompts, max_new_tokens=12, do_sample=False, pad_token_id=self.tokenizer.eos_token_id
         )
         replies = self.tokenizer.batch_decode(tokens[:, prompts["input_ids"].shape[1] :])
         return [is_right(reply, each.answers, each.forbidden) for reply, each in zip(replies, questions, strict=True)]
@@ -132,7 +132,7 @@ class Baseline:
     def _encode(self, texts: list[str]) -> Any:
         return self.tokenizer(texts, padding=True, return_tensors="pt")
 
-    def _pad(self, items: Sequence[Sequence[Passage]]) -> dict[str, Any]:
+    def _pad(self, items: Sequence[Sequence[TokenSequence]]) -> dict[str, Any]:
         (passages,) = items
         batch = self.tokenizer.pad(
             [{"input_ids": list(passage.tokens)} for passage in passages], padding_side="right", return_tensors="pt"

@@ -1,7 +1,4 @@
-"""factbench beside the baseline on a CPU. Each side has a process of its own, and they take turns.
-
-It runs benchmark version 1, whose schedule and questions the baseline follows. Both versions have the same updates.
-"""
+"""factbench beside the baseline on a CPU. Each side has a process of its own, and they take turns."""
 
 import argparse
 import gc
@@ -17,12 +14,14 @@ from typing import Any
 
 import factbench
 from factbench.run.request import make_request
+from factbench.run.setup import make_setup
+from factbench.spec.figures import HEADLINES
+from factbench.spec.presets import PROTOCOLS
+from factbench.spec.protocol import Protocol
 from factbench.support.cache import Cache
 from factbench.support.progress import Reporter
 from factbench.tasks.forms import TEST_FORMS
-from factbench.tasks.questions import BASE, END
-from factbench.versions.protocol import Protocol
-from factbench.versions.v1 import PROTOCOLS
+from factbench.tasks.questions import BASE, END, judge
 
 METHODS = ["statement_only", "five_form", "form_mixing", "paraphrase_mixing", "residual_shift"]
 QUICK = PROTOCOLS["quick"]
@@ -41,10 +40,8 @@ class Turn:
 def prepare(method: str, model: str, settings: dict[str, Any], filler: Path | None = None) -> Any:
     import torch
 
-    from factbench.run.experiment import Experiment
-
-    request = make_request(method, model, "capitals", "quick", [0], settings, filler, benchmark=1)
-    experiment = Experiment(request, *request.fixed_settings(), torch.device("cpu"))
+    request = make_request(method, make_setup(model, filler=filler), [0], settings)
+    experiment = request.experiment(torch.device("cpu"))
     return experiment, experiment.plan(*request.recipes(), 0)
 
 
@@ -55,7 +52,7 @@ def start_worker(side: str, scratch: str, options: argparse.Namespace) -> None:
         os.environ.pop("THP_MEM_ALLOC_ENABLE", None)  # importing factbench sets it
     import baseline
 
-    from factbench.training.loop import Trainer
+    from factbench.training.trainer import Trainer
 
     baseline.transformers.logging.disable_progress_bar()
     Protocol.total_tokens = QUICK.total_tokens  # the shift keeps its allowance though updates are left out
@@ -77,7 +74,7 @@ def train(method: str) -> Turn:
     import torch
     from baseline import Baseline
 
-    from factbench.model.resources import peak_memory
+    from factbench.hardware.resources import peak_memory
     from factbench.records.store import Store
     from factbench.run.runner import Runner
 
@@ -101,23 +98,21 @@ def run_to_the_end(method: str) -> tuple[float, float]:
     options, started = _held["options"], time.perf_counter()
     if not _held["is_baseline"]:
         settings = {"precision": options.precision}
-        (result,) = factbench.evaluate(
-            method, options.model, settings=settings, benchmark=1, device="cpu", out=_held["scratch"]
-        )
+        (result,) = factbench.evaluate(method, options.model, settings=settings, device="cpu", out=_held["scratch"])
         return time.perf_counter() - started, result.score
     experiment, plan = prepare(method, options.model, {})
     plain = Baseline(experiment, options.bf16_baseline)
 
     def ask_all(when: str) -> dict[tuple[str, str], list[bool]]:
         plain.held_out_loss()
-        due = [sheet for sheet in experiment.exam.sheets.values() if when in sheet.when]
-        return {(sheet.name, form): plain.ask(each) for sheet in due for form, each in sheet.forms.items()}
+        due = [asked for asked in experiment.evaluator.sets.values() if when in asked.when]
+        return {(asked.name, form): plain.ask(each) for asked in due for form, each in asked.forms.items()}
 
     if method == METHODS[0]:
         ask_all(BASE)
     plain.train_both(plan)
     marks = ask_all(END)
-    return time.perf_counter() - started, fmean(fmean(marks["forms", form]) for form in plan.version.headlines["score"])
+    return time.perf_counter() - started, fmean(fmean(marks["forms", form]) for form in HEADLINES["score"])
 
 
 def ask(form: str) -> tuple[float, list[bool]]:
@@ -126,12 +121,13 @@ def ask(form: str) -> tuple[float, list[bool]]:
     if "model" not in _held:
         experiment = _held["experiment"] = prepare("untrained", _held["options"].trained, {})[0]
         _held["model"] = Baseline(experiment) if _held["is_baseline"] else experiment.base.load()
-    exam, model, started = _held["experiment"].exam, _held["model"], time.perf_counter()
-    questions = exam.sheets["forms"].forms[form]
+    evaluator, model, started = _held["experiment"].evaluator, _held["model"], time.perf_counter()
+    questions = evaluator.sets["forms"].forms[form]
     if _held["is_baseline"]:
         marks = model.ask(questions)
     else:
-        marks = [outcome.exact for outcome in exam.scorer.ask(model, exam.scorer.encode(questions))]
+        said = evaluator.asker.ask(model, evaluator.asker.encode(questions))
+        marks = judge(questions, [each.reply for each in said], chat=False)
     return time.perf_counter() - started, marks
 
 

@@ -12,13 +12,14 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from factbench.data.corpus import make_batch
-from factbench.model.encoding import Passage
+from factbench.hardware.resources import matmul_rate, peak_memory, synchronize
 from factbench.model.language_model import LanguageModel
 from factbench.model.optimizer import adamw
-from factbench.model.resources import matmul_rate, peak_memory, synchronize, token_operations
-from factbench.training.loop import Trainer
-from factbench.versions.protocol import Execution
-from factbench.versions.v1 import PROTOCOLS
+from factbench.run.estimates import token_operations
+from factbench.spec.presets import PROTOCOLS
+from factbench.spec.protocol import Execution
+from factbench.tokens.encoding import TokenSequence
+from factbench.training.trainer import Trainer
 
 PAPER = PROTOCOLS["paper"]
 WARM_UP = 3
@@ -75,7 +76,7 @@ def our_loop(shape: str, device: torch.device, count: int, compiled: bool) -> fl
     trainer = Trainer(lm, optimizer, PAPER, Execution(compile=compiled), is_mixed=True)
 
     def update(tokens: torch.Tensor) -> None:
-        trainer.update(make_batch([Passage(tuple(row)) for row in tokens.tolist()], 0), 0)
+        trainer.update(make_batch([TokenSequence(tuple(row)) for row in tokens.tolist()], 0), 0)
 
     with trainer.training_mode():
         return time_updates(update, lm.model, count)

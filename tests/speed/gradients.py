@@ -9,7 +9,7 @@ from cpu import prepare
 
 from factbench.data.corpus import make_batch
 from factbench.model.adapters import merged_adapter
-from factbench.model.arithmetic import Arithmetic
+from factbench.training.arithmetic import Arithmetic
 from factbench.training.precision import agreement, trial_batch
 
 

@@ -12,11 +12,11 @@ import torch
 from cpu import prepare
 
 from factbench.data.filler import TEXT
-from factbench.run.experiment import Experiment
 from factbench.run.request import make_request
+from factbench.run.setup import make_setup
+from factbench.spec.presets import PROTOCOLS
 from factbench.tasks.forms import Form
 from factbench.tasks.natural import invent_capitals
-from factbench.versions.v1 import PROTOCOLS
 
 MODEL = "pythia-70m"
 COUNTS = ["old_facts", "new_facts", "scored_facts", "spare_facts"]
@@ -40,12 +40,12 @@ def own_facts(counts: list[int]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             rows = [f"{fact.subject},capital,{fact.answer}\n" for fact in invent_capitals(count, seed=1)]
             (file := Path(folder, "facts.csv")).write_text("".join(["subject,relation,answer\n", *rows]))
-            request = make_request("untrained", MODEL, facts=file)
-        experiment = Experiment(request, *request.fixed_settings(), torch.device("cpu"))
-        lm, exam = experiment.base.load(), experiment.exam
+            request = make_request("untrained", make_setup(MODEL, facts=file))
+        experiment = request.experiment(torch.device("cpu"))
+        lm, evaluator = experiment.base.load(), experiment.evaluator
         for form in ("statement", "list"):
-            queries, started = exam.scorer.encode(exam.sheets["forms"].forms[form]), time.process_time()
-            exam.scorer.ask(lm, queries, margins=form == "statement")
+            queries, started = evaluator.asker.encode(evaluator.sets["forms"].forms[form]), time.process_time()
+            evaluator.asker.ask(lm, queries, margins=form == "statement")
             print(f"{count} own facts, {form}: {time.process_time() - started:.0f} s", flush=True)
 
 
@@ -56,14 +56,16 @@ def parts() -> None:
     def facts(times: int) -> object:
         sizes = {name: getattr(PROTOCOLS["quick"], name) * times for name in COUNTS}
         experiment = prepare("five_form", MODEL, sizes)[0]
-        questions = experiment.exam.scorer.in_form(
+        questions = experiment.evaluator.asker.in_form(
             Form("form", "The {relation} of {subject} is"), experiment.world.scored
         )
-        return experiment.exam.scorer.ask(lm, questions)
+        return experiment.evaluator.asker.ask(lm, questions)
 
     def forms(times: int) -> object:
         numbered = (Form("form", f"{number}. The {{relation}} of {{subject}} is") for number in range(times))
-        return [usual.exam.scorer.ask(lm, usual.exam.scorer.in_form(form, usual.world.scored)) for form in numbered]
+        return [
+            usual.evaluator.asker.ask(lm, usual.evaluator.asker.in_form(form, usual.world.scored)) for form in numbered
+        ]
 
     def filler(times: int) -> object:
         with tempfile.TemporaryDirectory() as folder:

@@ -39,9 +39,9 @@ def table():
     import torch
     from transformers import AutoConfig, AutoTokenizer
 
-    from factbench.run.capacity import estimate_memory
-    from factbench.run.experiment import Experiment
+    from factbench.run.estimates import estimate_memory
     from factbench.run.request import make_request
+    from factbench.run.setup import make_setup
 
     print(f"| method | task, protocol | GPUs | {' | '.join(MODELS)} |\n|{' --- |' * (3 + len(MODELS))}")
     with tempfile.TemporaryDirectory() as scratch:
@@ -53,9 +53,9 @@ def table():
         for method, task, protocol, processes in ROWS:
             cells = []
             for name in MODELS:
-                request = make_request(method, Path(scratch, name), task, protocol, settings=SHORT)
+                request = make_request(method, make_setup(Path(scratch, name), task, protocol), settings=SHORT)
                 if (key := (name, task, protocol)) not in experiments:
-                    experiments[key] = Experiment(request, *request.fixed_settings(), torch.device("cpu"))
+                    experiments[key] = request.experiment(torch.device("cpu"))
                 plan = experiments[key].plan(*request.recipes(), 0)
                 cells.append(f"{estimate_memory(plan, experiments[key].execution, 'cuda', processes) / 1e9:.0f}")
             print(f"| `{method}` | `{task}`, `{protocol}` | {processes} | {' | '.join(cells)} |", flush=True)

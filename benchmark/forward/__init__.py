@@ -1,0 +1,1 @@
+"""Forward passes: predicting, decoding, and reading or editing hidden states."""

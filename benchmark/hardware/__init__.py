@@ -1,0 +1,1 @@
+"""Devices, their matrix kernels, and what a run uses of them."""

@@ -1,0 +1,86 @@
+"""How much memory and time a run will take, and refusing one that would not fit."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from factbench.hardware.kernels import has_fast_bf16
+from factbench.hardware.resources import matmul_rate
+from factbench.model.structure import fixed_weights, has_dropout
+from factbench.spec.protocol import Execution
+from factbench.support.errors import MEMORY_ADVICE, UserError
+from factbench.training.memory import MEMORY_VARIABLE, Footprint, free_memory, needed_memory
+from factbench.training.plan import Plan
+
+_SHARE_OF_PEAK = 0.75  # of the matrix-product rate, as training reaches it
+_SHARE_IN_BF16 = 0.9  # of the mixed path's operations
+
+
+def token_operations(skeleton: Any, train_embeddings: bool | None = None) -> int:
+    """Matrix operations for one token: forward only or, given `train_embeddings`, with the backward pass."""
+    head = skeleton.get_output_embeddings().weight.numel()
+    fixed = fixed_weights(skeleton, train_embeddings=False)
+    body = sum(weight.numel() for name, weight in skeleton.named_parameters() if name not in fixed)
+    if train_embeddings is None:
+        return 2 * (body + head)
+    return 6 * body + (6 if train_embeddings else 4) * head
+
+
+def estimate_seconds(plan: Plan, execution: Execution, updates: int, read: int) -> float:
+    """The time of so many updates, and of reading so many tokens to ask the questions."""
+    skeleton, protocol, device = plan.base.skeleton, plan.protocol, plan.base.device
+    is_mixed = execution.precision != "fp32" and has_fast_bf16(device)
+    operations = updates * protocol.update_tokens * token_operations(skeleton, protocol.train_embeddings)
+    in_bf16 = _SHARE_IN_BF16 * operations if is_mixed else 0
+    seconds = (operations - in_bf16 + read * token_operations(skeleton)) / matmul_rate(device, torch.float32)
+    return (seconds + (in_bf16 / matmul_rate(device, torch.bfloat16) if is_mixed else 0)) / _SHARE_OF_PEAK
+
+
+def footprints(plan: Plan, processes: int = 1) -> list[Footprint]:
+    """What each phase holds, from what the method declares."""
+    skeleton, recipe, needs = plan.base.skeleton, plan.recipe, plan.recipe.memory_needs(plan.stage)
+    allowed = sum(each.numel() for name, each in skeleton.named_parameters() if name not in plan.base.fixed)
+    plain = Footprint(allowed, is_divided=not has_dropout(skeleton))
+    moving = 0 if recipe.overriders("replace_stage_two") else allowed if needs.trained is None else needs.trained
+    is_divided = plain.is_divided and not recipe.overriders("loss")
+    own = Footprint(moving + needs.added, needs.added, 0, needs.calls_base, needs.first_block, is_divided)
+    found = []
+    for index, phase in enumerate(plan.phases):
+        needs_whole_copy = index > 0 or needs.rewrites_base or (processes > 1 and moving)
+        copied = skeleton.num_parameters() if needs_whole_copy else moving
+        found.append(replace(own, copied=copied * needs.calls_base) if phase.teaches_new else plain)
+    return found
+
+
+def estimate_memory(plan: Plan, execution: Execution, device: str, processes: int = 1) -> int:
+    """The bytes that each process needs, on a device of that type."""
+    if device == "cuda" and processes == 1:  # there the trainer splits an update by itself
+        execution = execution.model_copy(update={"micro_batch": 1})
+    return needed_memory(plan.base.skeleton, plan.protocol, execution, footprints(plan, processes), processes)
+
+
+def check_memory(plans: list[Plan], execution: Execution, processes: int = 1, neighbours: int = 1) -> int:
+    """Returns the most that one of the plans needs. `neighbours` is how many processes this machine has."""
+    device = plans[0].base.device
+    free = free_memory(device, neighbours)
+    needed = max(estimate_memory(plan, execution, device.type, processes) for plan in plans)
+    if needed > free:
+        each = f" for each of {processes} processes" if processes > 1 else ""
+        raise UserError(
+            f"This run needs about {needed / 1e9:.1f} GB of memory on {device}{each}, and {free / 1e9:.1f} GB is free "
+            f"({MEMORY_VARIABLE}=inf tries anyway).\n{_advice(plans, execution, free)}"
+        )
+    return needed
+
+
+def _advice(plans: list[Plan], execution: Execution, free: float) -> str:
+    if (least := needed_memory(plans[0].base.skeleton, plans[0].protocol, execution, [])) > free:
+        return f"The test alone needs {least / 1e9:.1f} GB on one device, whatever the method. Use a smaller model."
+    for recipe in (plan.recipe for plan in plans):
+        if any(part.adapter for part in recipe.parts.values()) and not recipe.overriders("memory_needs"):
+            return f"{recipe.name} is taken to train every weight. If it trains fewer, declare its memory_needs."
+    has_adapter = all(any(part.adapter for part in plan.recipe.parts.values()) for plan in plans)
+    if has_adapter and any(not phase.teaches_new for plan in plans for phase in plan.phases):
+        return "Stage one trains every weight, adapter or not. Give --set stage_one_updates=0, or --processes N."
+    return MEMORY_ADVICE

@@ -1,0 +1,64 @@
+"""What a run is about, whatever its method: the model, the task and the questions. It imports no torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from factbench.model.source import ModelSource, find_model
+from factbench.plugins.loading import Plugin
+from factbench.plugins.task_registry import TaskSource, find_task
+from factbench.records.lineage import saved_record
+from factbench.records.result import Result
+from factbench.spec.presets import standard_protocol
+from factbench.spec.protocol import Protocol
+from factbench.spec.version import check_version
+from factbench.tasks.own.form_file import FormFile, read_forms
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: ModelSource
+    task: TaskSource
+    protocol: str
+    filler: Path | None
+    forms: FormFile | None
+    chat: bool
+    questions: Plugin | None
+    parent: Result | None  # the record of a saved model that is taught a user's facts
+
+    @property
+    def notes(self) -> list[str]:
+        """How the user's files were understood."""
+        return [note for file in (self.task.own, self.forms) if file for note in file.notes]
+
+    @property
+    def standard_protocol(self) -> Protocol:
+        return standard_protocol(self.protocol, self.task.name)
+
+
+def make_setup(
+    model: str | Path,
+    task: str | Path | None = None,
+    protocol: str = "quick",
+    *,
+    facts: str | Path | None = None,
+    documents: str | Path | None = None,
+    forms: str | Path | None = None,
+    questions: str | Path | None = None,
+    filler: str | Path | None = None,
+    chat: bool = False,
+    benchmark: int | None = None,
+) -> Setup:
+    check_version(benchmark)
+    standard_protocol(protocol)
+    source = find_model(str(model))
+    parent = saved_record(source.folder) if facts else None
+    return Setup(
+        model=source,
+        task=find_task(task, facts, documents, parent),
+        protocol=protocol,
+        filler=None if filler is None else Path(filler),
+        forms=None if forms is None else read_forms(Path(forms)),
+        chat=chat,
+        questions=None if questions is None else Plugin.from_path(str(questions), "question"),
+        parent=parent,
+    )

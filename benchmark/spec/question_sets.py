@@ -1,0 +1,24 @@
+"""The question sets that are built in."""
+
+from factbench.tasks.batches import BY_BATCH
+from factbench.tasks.chat import CHAT_FORMS
+from factbench.tasks.common_knowledge import KEPT_SETS, kept_sets
+from factbench.tasks.corrections import OLD_ANSWER
+from factbench.tasks.diagnostics import DIAGNOSTICS, diagnostic_sets
+from factbench.tasks.forms import TEST_FORMS
+from factbench.tasks.questions import QuestionSet, in_forms
+from factbench.tasks.restraint import RESTRAINT_SETS, restraint_sets
+from factbench.tasks.task import Task
+from factbench.tasks.unseen import UNSEEN_FORMS as SECOND_BANK
+
+# The sets that ask for the scored facts, and are reported by form. The third holds a user's paraphrases and forms.
+FORMS, UNSEEN_FORMS, EXTRA_FORMS, CHAT = FORM_SETS = ("forms", "unseen_forms", "extra_forms", "chat")
+
+# Reports, boards and exports leave these out, and `show` gives them only by name.
+UNLISTED_SETS = frozenset({UNSEEN_FORMS, *DIAGNOSTICS, OLD_ANSWER.name, BY_BATCH.name})
+BUILT_IN_SETS = frozenset({*FORM_SETS, *RESTRAINT_SETS, *KEPT_SETS, *UNLISTED_SETS})
+
+
+def built_in_sets(task: Task) -> list[QuestionSet]:
+    by_form = [in_forms(FORMS, TEST_FORMS), in_forms(UNSEEN_FORMS, SECOND_BANK), in_forms(CHAT, CHAT_FORMS, chat=True)]
+    return [*by_form, *restraint_sets(task), *kept_sets(), *diagnostic_sets(task), OLD_ANSWER, BY_BATCH]

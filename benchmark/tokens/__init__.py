@@ -1,0 +1,1 @@
+"""Text as tokens: encoding, batches and prefix trees."""

@@ -1,0 +1,140 @@
+"""Train, ask and mark are three steps, and a change to one repeats none before it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from records import store_entry
+
+import factbench
+from factbench import UserError
+from factbench.scoring.asker import Asker
+
+REVERSE = Path(__file__).parents[1] / "docs" / "example" / "reverse.py"
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The prompts that reach a model."""
+    prompts, ask = [], Asker.ask
+
+    def noting(self, lm, queries, *arguments, **options):
+        prompts.extend(each.question.prompt for each in queries)
+        return ask(self, lm, queries, *arguments, **options)
+
+    monkeypatch.setattr(Asker, "ask", noting)
+    return prompts
+
+
+@pytest.fixture
+def stricter_judge(monkeypatch):
+    """Call it, and only a reply about a subject that ends in an even digit can be right."""
+
+    def install():
+        from factbench.records import marking
+
+        def judge(questions, replies, chat, judge=marking.judge):
+            marks = judge(questions, replies, chat)
+            return [mark and each.subject[-1:] not in set("13579") for each, mark in zip(questions, marks, strict=True)]
+
+        monkeypatch.setattr(marking, "judge", judge)
+        for module in ("marking", "consistency"):
+            monkeypatch.setattr(f"factbench.records.{module}.JUDGE_REVISION", 99)
+
+    return install
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
+def test_a_new_question_set_costs_only_its_asking(run, updates, asked):
+    plain = run()
+    del updates[:], asked[:]
+    more = run(questions=REVERSE)
+    assert not updates and sorted(asked) == sorted(row.prompt for row in more.rows("reverse")) != []
+    assert more.training_id == plain.training_id and more.id != plain.id
+    assert [row for row in more.table if row.set != "reverse"] == plain.table
+
+
+def test_another_rule_of_decoding_asks_again_and_trains_nothing(run, updates, asked, monkeypatch):
+    first = run()
+    count = len(asked)
+    del updates[:], asked[:]
+    monkeypatch.setattr("factbench.scoring.evaluator.DECODING", "another")
+    second = run(out="second")
+    assert not updates and len(asked) == count and second.id != first.id
+
+
+def test_other_weights_are_asked_anew(run):
+    assert run(settings={"stage_two_rate": 1e-2}).table != run().table
+
+
+def test_a_new_judge_marks_a_finished_run_again_without_a_model(run, stricter_judge, monkeypatch):
+    first = run()
+    stricter_judge()
+    monkeypatch.setattr("factbench.model.pretrained.load_model", None)
+    second = run()
+    assert (second.id, first.judge != second.judge == 99) == (first.id, True)
+
+
+def test_rescoring_gives_the_new_judges_figures_and_leaves_its_files_as_they_were(stricter_judge, cli):
+    files = store_entry(Path("results"), seeds=(0, 1), version=3, rate=1)
+    before = contents("results")
+    assert cli("rescore", "results")[:2] == (0, "Records rescored: 2. Changed: 0. Marks changed: 0.\n")
+    stricter_judge()
+    assert "factbench rescore" in factbench.verify("results")[0].problems[0]
+    assert factbench.standings("results").boards[0].entries[0].score == 0.5
+    code, out, err = cli("rescore", "results")
+    assert code == 0 and "Changed: 2." in out and "Nothing was written" in err
+    outcomes = factbench.rescore("results", to="new")
+    assert [(each.file, each.changes["score"]) for each in outcomes] == [(file, (1, 0.5)) for file in files]
+    assert contents("results") == before
+    assert cli("verify", "new")[:2] == (0, "2 of 2 records verified.\n")
+    old, new = (factbench.read_result(folder / files[0].name) for folder in (Path("results"), Path("new")))
+    assert (new.id, new.score) == (old.id, 0.5) and [row.reply for row in new.table] == [row.reply for row in old.table]
+
+
+def test_a_question_that_the_base_model_fails_under_the_new_judge_stops_counting(stricter_judge):
+    (file,) = store_entry(Path("results"), seeds=(0,), version=3, restraint=1)
+    stricter_judge()
+    factbench.rescore(file, to="new")
+    result = factbench.read_result(Path("new", file.name))
+    assert (len(result.rows("other_relation")), result.restraint) == (64, 1)
+
+
+@pytest.mark.parametrize("to", ["results", ".", "notes.txt"])
+def test_it_writes_only_to_a_new_folder(to):
+    store_entry(Path("results"), seeds=(0,))
+    Path("notes.txt").write_text("mine")
+    before = contents(".")
+    with pytest.raises(UserError, match="never overwrites"):
+        factbench.rescore("results", to=to)
+    assert contents(".") == before
+
+
+def test_two_differing_records_of_one_run_are_refused_and_nothing_is_left():
+    store_entry(Path("a"), seeds=(0,))
+    store_entry(Path("b"), seeds=(0,), rate=1)
+    with pytest.raises(UserError, match="same run"):
+        factbench.rescore(["a", "b"], to="new")
+    assert not Path("new").exists()
+
+
+def test_a_damaged_file_is_named_and_the_others_are_rescored(cli):
+    damaged, _ = store_entry(Path("results"), seeds=(0, 1))
+    damaged.write_text(json.dumps([1]))
+    code, out, err = cli("rescore", "results", "--to", "new")
+    assert code == 1 and damaged.name in err and "rescored: 1." in out and len(list(Path("new").glob("*.json"))) == 1
+
+
+def test_the_shipped_board_keeps_its_marks_and_needs_no_torch():
+    code = """
+import sys, factbench
+outcomes = factbench.rescore()
+assert len(outcomes) > 300 and not any(each.problem or each.changes or each.changed_marks for each in outcomes)
+assert "torch" not in sys.modules
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
