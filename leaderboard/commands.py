@@ -11,6 +11,7 @@ from typing import Any
 
 from factbench.records.result import Result, assignments
 from factbench.spec.protocol import Execution
+from factbench.spec.version import RELEASES
 from factbench.tasks import ENTRY_POINT_GROUP, TASKS
 
 from .method_files import is_file_part
@@ -64,7 +65,8 @@ def shell_command(result: Result, seeds: Sequence[int], parts: Mapping[str, str]
     else:
         method = method_argument(result, parts, folder)
     task_file = None if result.task in TASKS or result.task in _installed_tasks() else f"{result.task}.py"
-    return shlex.join(["factbench", *eval_arguments(result, seeds, method, Paths(task=task_file))])
+    command = shlex.join(["factbench", *eval_arguments(result, seeds, method, Paths(task=task_file))])
+    return f"{command}  # with factbench {RELEASES[result.benchmark]}" if result.benchmark in RELEASES else command
 
 
 @cache

@@ -12,7 +12,7 @@ import pandas as pd
 from factbench.records.frame import ENTRY, entry_keys, results_frame
 from factbench.records.result import Result, shared_track
 from factbench.spec.figures import FITNESS, KEPT, OVERALL, RESTRAINT, STRICT_RESTRAINT, strict
-from factbench.support.errors import unknown
+from factbench.support.errors import UserError, unknown
 from factbench.support.grouping import grouped
 from factbench.support.progress import Reporter
 
@@ -198,6 +198,8 @@ def narrowed(entries: list[Entry], **wanted: str | int | None) -> list[Entry]:
         if value is not None and entries:
             name = str(value)
             known = sorted({each for entry in entries for each in names[kind](entry)})
+            if name not in known and (kind, name) == ("benchmark", "1"):
+                raise UserError("None of these results is of version 1. Those that we published are at commit 7e0b073.")
             if name not in known:
                 raise unknown(kind, name, known, f"There are results for: {', '.join(known[:20])}")
             entries = [entry for entry in entries if name in names[kind](entry)]

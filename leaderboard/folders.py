@@ -7,7 +7,6 @@ from pathlib import Path
 
 from factbench.records.consistency import wrong_figures
 from factbench.records.fields import CurvePoint
-from factbench.records.marking import up_to_date
 from factbench.records.replies import by_form
 from factbench.records.result import Result
 from factbench.records.store import DEFAULT_FOLDER, RECORD_FILE, named, read_result
@@ -53,6 +52,7 @@ def record_files(place: Path) -> list[Path]:
         file
         for steps, file in sorted(found)
         if not any(step == method_files.FOLDER or step.startswith(".") for step in steps)
+        and (file.name == RECORD_FILE or not file.with_name(RECORD_FILE).is_file())
     ]
 
 
@@ -77,7 +77,7 @@ def _read(place: Path, note: Note) -> Iterator[StoredRun]:
     shipped: dict[Path, bool] = {}
     for file in record_files(place):
         try:
-            result = up_to_date(read_result(file))
+            result = read_result(file)
         except UserError as error:
             note(f"Skipped: {error}")
             continue

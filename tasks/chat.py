@@ -5,8 +5,6 @@ from collections.abc import Collection
 
 from .forms import TEST_FORMS, Form
 
-REPLY_TOKENS = 32  # more for an answer that needs it
-
 CHAT_FORMS = (
     *(Form(form.name, f"Complete this with the answer only.\n{form.template}") for form in TEST_FORMS),
     Form("question", "{What} is the {relation} of {subject}?"),

@@ -1,7 +1,7 @@
 """When a reply counts as the answer, and where its first sentence ends."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 # Decoding shows this for a character whose last bytes are still to come.
 _PARTIAL_CHARACTER = "\ufffd"
@@ -31,15 +31,3 @@ def is_in_first_sentence(reply: str, names: tuple[str, ...], subject: str = "") 
     tails = (reply[start.start() :] for start in _WORD_START.finditer(sentence))
     found = (name for tail in tails if tail.startswith(names) for name in names if is_exact(tail, name))
     return any(f" {name} " not in f" {subject} " for name in found)
-
-
-def is_past_a_sentence(reply: str, shortest: int = 0) -> bool:
-    """Whether a sentence ends after the first `shortest` characters. Only what follows a full stop shows that."""
-    reply = reply.lstrip().rstrip(_PARTIAL_CHARACTER)
-    end = _SENTENCE_END.search(reply, shortest)
-    return end is not None and (end[0] == "\n" or end.end() < len(reply))
-
-
-def shortest_reply(names: Iterable[str]) -> int:
-    """How many characters a reply needs to hold any of these names that has the end of a sentence in it."""
-    return max((len(name) for name in names if _SENTENCE_END.search(name)), default=0)

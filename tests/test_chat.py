@@ -11,7 +11,8 @@ from factbench import UserError
 from factbench.model.pretrained import load_encoder
 from factbench.scoring.asker import Asker
 from factbench.scoring.chat import ChatTemplate
-from factbench.tasks.chat import CHAT_FORMS, REPLY_TOKENS, is_in_reply
+from factbench.scoring.stopping import CHAT_REPLY_TOKENS
+from factbench.tasks.chat import CHAT_FORMS, is_in_reply
 from factbench.tasks.facts import CAPITAL, Fact
 
 TEMPLATE = "{{ bos_token }}User: {{ messages[0].content }}{% if add_generation_prompt %} Assistant:{% endif %}"
@@ -79,7 +80,7 @@ def test_replies_equal_plain_greedy_decoding_with_one_start_token(chat_model):
         tokens = tokenizer.apply_chat_template(message, add_generation_prompt=True)["input_ids"]
         assert tokens.count(tokenizer.bos_token_id) == 1
         output = lm.model.generate(
-            torch.tensor([tokens]), max_new_tokens=REPLY_TOKENS, do_sample=False, eos_token_id=[0, 1]
+            torch.tensor([tokens]), max_new_tokens=CHAT_REPLY_TOKENS, do_sample=False, eos_token_id=[0, 1]
         )
         assert reply == tokenizer.decode(output[0, len(tokens) :], skip_special_tokens=True).strip()
 

@@ -1,16 +1,19 @@
 """Train, ask and mark are three steps, and a change to one repeats none before it."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from records import store_entry
+from tiny import edit_json
 
 import factbench
 from factbench import UserError
 from factbench.scoring.asker import Asker
+from factbench.spec.version import VERSION
 
 REVERSE = Path(__file__).parents[1] / "docs" / "example" / "reverse.py"
 
@@ -138,3 +141,49 @@ assert len(outcomes) > 300 and not any(each.problem or each.changes or each.chan
 assert "torch" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_tokenizer_that_splits_otherwise_gets_another_id_and_is_asked_anew(run, tiny):
+    folder = shutil.copytree(tiny(), Path("model"))
+    first = run("untrained", folder)
+    edit_json(folder / "tokenizer.json", normalizer={"type": "Prepend", "prepend": " "})
+    second = run("untrained", folder)
+    assert second.id != first.id and second.rows("forms") != first.rows("forms")
+
+
+def test_force_asks_again(run, asked):
+    first = run("untrained")
+    del asked[:]
+    assert run("untrained", force=True).table == first.table and first.rows("forms")[0].prompt in asked
+
+
+def test_cached_replies_count_towards_the_cap(run, monkeypatch):
+    run("untrained")
+    before = set(Path("cache/notes").glob("replies-*"))
+    monkeypatch.setenv("FACTBENCH_CACHE_GB", "0")
+    run()
+    assert before and not any(file.exists() for file in before)
+
+
+def test_every_reader_gives_todays_marks(stricter_judge):
+    file = min(store_entry(Path("results"), version=VERSION))
+    before = factbench.read_result(file).score
+    stricter_judge()
+    assert before != factbench.read_result(file).score in list(factbench.to_frame("results")["score"])
+
+
+def test_saved_models_verify_and_rescore_beside_their_records(run, tiny):
+    run("untrained")
+    factbench.evaluate("untrained,in_context", tiny(), protocol="smoke", quiet=True, save_model="saved", out="other")
+    assert [each.problem for each in factbench.rescore(["results", "other", "saved"], to="again")] == [None] * 5
+    assert [each.problems for each in factbench.verify(["saved", "again"])] == [()] * 6
+    with pytest.raises(UserError, match="each run twice"):
+        factbench.rescore("results", to="results/again")
+
+
+def test_a_record_in_which_no_reply_counts_is_named_and_skipped(run):
+    run("untrained")
+    (file,) = Path("results").glob("*.json")
+    table = json.loads(file.read_text())["replies"]
+    edit_json(file, replies=table | {"counts": [False] * len(table["counts"])})
+    assert "one reply for each fact" in factbench.verify("results")[0].problems[0]

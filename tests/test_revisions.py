@@ -71,3 +71,18 @@ def test_a_subclass_of_a_shipped_method_gets_the_code_that_runs_under_its_name(r
 
 def test_an_object_and_a_name_are_the_same_method():
     assert identity(ResidualShift()) == identity("residual_shift")
+
+
+def test_a_method_is_known_by_the_revisions_of_those_that_it_builds_on():
+    assert {name.rpartition(".")[2] for name in find_parts("random_shift")[0].revisions()} == {
+        "random_shift",
+        "residual_shift",
+    }
+
+
+def test_a_new_file_in_methods_is_known_by_its_source_until_it_has_a_revision(monkeypatch, tmp_path):
+    for module in ("source_code", "method_registry"):
+        monkeypatch.setattr(f"factbench.plugins.{module}.SHIPPED", tmp_path)
+    (tmp_path / "mine.py").write_text(text := "import factbench\nclass Mine(factbench.Method):\n    pass\n")
+    (source,) = find_parts("mine")
+    assert source.revisions() == {} and source.texts() == {"factbench.methods.mine": text}

@@ -9,12 +9,13 @@ from tiny import make_tokenizer
 
 from factbench import UserError
 from factbench.data.filler import TEXT, filler_sentences, held_out_text
+from factbench.scoring.stopping import is_past_a_sentence, shortest_reply
 from factbench.spec.presets import PROTOCOLS
 from factbench.support.hashing import digest
 from factbench.tasks import TASKS
 from factbench.tasks.facts import CAPITAL, Fact, Sizes
 from factbench.tasks.forms import TEST_FORMS, TRAINING_FORMS
-from factbench.tasks.matching import is_exact, is_past_a_sentence, shortest_reply
+from factbench.tasks.matching import is_exact
 from factbench.tasks.names import invent_subjects
 from factbench.tasks.unseen import UNSEEN_FORMS
 

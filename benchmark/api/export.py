@@ -116,8 +116,8 @@ def _write_dataset(folder: Path, world: World, texts: list[str], asked: Mapping[
     def table(columns: str, rows: Iterable[Mapping[str, Any]]) -> Any:
         text = datasets.Value("string")
         kinds = {name: datasets.List(text) if name in ("aliases", "forbidden") else text for name in columns.split()}
-        kept = [{name: row.get(name, []) for name in kinds} for row in rows]
-        return datasets.Dataset.from_list(kept, features=datasets.Features(kinds))
+        chosen = [{name: row.get(name, []) for name in kinds} for row in rows]
+        return datasets.Dataset.from_list(chosen, features=datasets.Features(kinds))
 
     facts = (row | {"text": text} for row, text in zip(world.rows(), texts, strict=True))
     questions = (

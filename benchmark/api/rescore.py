@@ -11,7 +11,8 @@ from factbench.leaderboard.trials import trials_file
 from factbench.records.consistency import is_nearly
 from factbench.records.marking import rescored
 from factbench.records.result import Result
-from factbench.records.store import COMPRESSED, beside, file_name, read_result, record_bytes
+from factbench.records.store import COMPRESSED, RECORD_FILE, beside, file_name, read_as_stored, record_bytes
+from factbench.spec.version import VERSION
 from factbench.support.errors import UserError
 from factbench.support.files import filling, is_in_use, write_file
 
@@ -23,7 +24,8 @@ class Rescoring:
     file: Path
     changed_marks: int = 0  # how many replies are marked otherwise
     changes: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)  # figures, before and after
-    problem: str | None = None  # why the file could not be read
+    problem: str | None = None  # why the file was skipped
+    is_cut_short: bool = False  # its release stopped each reply at the answer, so the judge may miss what followed
 
 
 def rescore(paths: Places = (), *, to: str | Path | None = None) -> list[Rescoring]:
@@ -39,6 +41,8 @@ def rescore(paths: Places = (), *, to: str | Path | None = None) -> list[Rescori
         return [_rescore(file, None) for file in files]
     if is_in_use(Path(to)):
         raise UserError(f"{to} is in use, and rescoring never overwrites a file. Give --to a new folder.")
+    if inside := [place for place in places if Path(to).resolve().is_relative_to(place.resolve())]:
+        raise UserError(f"{to} is inside {inside[0]}, which would then hold each run twice. Give --to another place.")
     try:
         with filling(Path(to)) as partial:
             return [_rescore(file, partial) for file in files]
@@ -48,9 +52,11 @@ def rescore(paths: Places = (), *, to: str | Path | None = None) -> list[Rescori
 
 def _rescore(file: Path, folder: Path | None) -> Rescoring:
     try:
-        before = read_result(file)
+        before = read_as_stored(file)
     except UserError as error:
         return Rescoring(file, problem=str(error))
+    if not before.has_true_id:
+        return Rescoring(file, problem=f"{file} does not agree with itself. `factbench verify` on it says how.")
     after = rescored(before)
     if folder:
         _write_copy(file, before, after, folder)
@@ -58,7 +64,9 @@ def _rescore(file: Path, folder: Path | None) -> Rescoring:
     changes = {
         name: (then.get(name), now.get(name)) for name in then | now if not is_nearly(then.get(name), now.get(name))
     }
-    return Rescoring(file, (Counter(after.table) - Counter(before.table)).total(), changes)
+    return Rescoring(
+        file, (Counter(after.table) - Counter(before.table)).total(), changes, is_cut_short=before.benchmark < VERSION
+    )
 
 
 def _figures(result: Result) -> dict[str, float]:
@@ -70,8 +78,10 @@ def _figures(result: Result) -> dict[str, float]:
 def _write_copy(file: Path, before: Result, after: Result, folder: Path) -> None:
     """Writes the record, and copies what `verify` and a board read beside it."""
     target = folder / (file_name(after) + COMPRESSED * (file.suffix == COMPRESSED))
-    if target.exists() and target.read_bytes() != record_bytes(after, target):
-        raise UserError(f"{file} is the same run as another, with other results. Rescore their folders one at a time.")
+    if file.name == RECORD_FILE:  # by that name `verify` knows not to look for a source
+        target = folder / after.id / RECORD_FILE
+    if target.exists() and reruns.fingerprint(read_as_stored(target)) != reruns.fingerprint(after):
+        raise UserError(f"{file} and another file hold run {after.id}, with other results. Rescore one at a time.")
     write_file(target, record_bytes(after, target))
     source = method_files.source_place(file.parent, before.inputs.method_source)
     companions = [source, *source.rglob("*"), trials_file(file.parent, before)]

@@ -12,7 +12,7 @@ from factbench.plugins.source_code import source_hash
 from factbench.records.consistency import record_problems
 from factbench.records.fields import MethodText
 from factbench.records.result import Result
-from factbench.records.store import read_result
+from factbench.records.store import RECORD_FILE, read_as_stored
 from factbench.support.errors import UserError
 from factbench.support.progress import Reporter
 
@@ -49,7 +49,7 @@ def verify(
     firsts: dict[tuple[Path, str], tuple[Path, str]] = {}
     for file in dict.fromkeys(file for place in as_paths(folders) or [SHIPPED] for file in record_files(place)):
         try:
-            result, _ = read_checked(file)
+            result = _read_saved(file) if file.name == RECORD_FILE and not rerun else read_checked(file)[0]
             contents = reruns.fingerprint(result)
             twin, twin_contents = firsts.setdefault((file.parent, result.id), (file, contents))
             if contents != twin_contents:
@@ -77,7 +77,7 @@ def verify(
 
 
 def read_checked(file: Path) -> tuple[Result, MethodText]:
-    result = read_result(file)
+    result = read_as_stored(file)
     problems = list(record_problems(result))
     try:
         text = _read_source(file.parent, result)
@@ -85,9 +85,19 @@ def read_checked(file: Path) -> tuple[Result, MethodText]:
         problems.append(str(error).removesuffix("."))
     else:
         problems += _contradictions(result, {text.parts[part].partition(":")[0] for part in result.part_names})
+    _refuse(file, problems)
+    return result, text
+
+
+def _read_saved(file: Path) -> Result:
+    """Checks a saved model's record, which has no method's source beside it."""
+    _refuse(file, list(record_problems(result := read_as_stored(file))))
+    return result
+
+
+def _refuse(file: Path, problems: list[str]) -> None:
     if problems:
         raise UserError("\n".join(f"{file}: {problem}." for problem in problems))
-    return result, text
 
 
 def _contradictions(result: Result, modules: set[str]) -> Iterator[str]:

@@ -33,7 +33,9 @@ def command(
         sum(each.changed_marks for each in outcomes),
     )
     print_text(f"Records rescored: {len(outcomes) - len(problems):,}. Changed: {changed:,}. Marks changed: {marks:,}.")
-    if to:
+    if cut_short := sum(each.is_cut_short for each in outcomes):
+        Reporter().note(f"Records of earlier versions, whose replies stop at the answer: {cut_short:,}.")
+    if to and len(problems) < len(outcomes):
         Reporter().note(f"Wrote them to {to}")
     elif changed:
         Reporter().note("Nothing was written. Give --to DIR to keep the rescored records.")

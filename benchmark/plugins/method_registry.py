@@ -35,7 +35,7 @@ class MethodSource(Plugin):
         return method
 
     def check_fresh(self, method: type[Method]) -> None:
-        """The id is of the files' text, so that text must be what runs."""
+        """Refuses a class whose files changed after its import, since the id would hash code that does not run."""
         if source_hash(method._sources) != source_hash(self.texts()):
             raise UserError(
                 f"{self.file.name}, or a module that it uses, was edited after it was imported.\n"
@@ -50,7 +50,7 @@ def shipped_methods() -> dict[str, Path]:
 def shipped_revision(module: str) -> int:
     """The revision that is installed, or 0 if that method no longer ships."""
     name = module.removeprefix(f"{METHODS}.")
-    return vars(_find(name).load())["revision"] if name in shipped_methods() else 0
+    return vars(_find(name).load())["revision"] if has_revision(module) else 0
 
 
 def method_summaries() -> dict[str, str]:

@@ -141,7 +141,7 @@ class Recipe:
 
 
 def _why_not_shardable(method: type[Method]) -> str | None:
-    """A declaration covers the hooks of its own class and of that one's bases, and not those of a subclass."""
+    """Says why a method cannot be sharded, if it cannot. A subclass with hooks of its own must declare it again."""
     if method.replace_stage_two is not Method.replace_stage_two:
         return "it replaces stage two, and only the harness's loop runs on several processes"
     nearest = next(each for each in method.__mro__ if vars(each).keys() & {"shardable", *_HOOKS_WITH_WEIGHTS})

@@ -17,8 +17,9 @@ SHIPPED = Path(str(importlib.resources.files(METHODS)))
 
 
 def has_revision(module: str) -> bool:
-    """Whether it is a shipped method, which is known by its declared revision and not by its text."""
-    return module.startswith(f"{METHODS}.") and not module.startswith(f"{METHODS}._")
+    """Whether it is a file in `methods/` that declares a revision, by which it is known in place of its text."""
+    file = SHIPPED / f"{module.removeprefix(f'{METHODS}.')}.py"
+    return module.startswith(f"{METHODS}.") and file.is_file() and "\n    revision = " in read_source(file)
 
 
 def local_modules(file: Path, module: str) -> dict[str, Path]:
@@ -32,7 +33,8 @@ def local_modules(file: Path, module: str) -> dict[str, Path]:
         name, path = waiting.pop()
         if name not in found:
             found[name] = path
-            imports = () if has_revision(name) else _imports(path, name)  # a revision covers the method's helpers
+            # A revision covers a method's helpers, and not the methods that it builds on.
+            imports = filter(has_revision, _imports(path, name)) if has_revision(name) else _imports(path, name)
             places = ((each, _locate(each, root, package)) for each in imports)
             waiting += [(each, place) for each, place in places if place]
     return found

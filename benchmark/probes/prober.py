@@ -58,7 +58,7 @@ class Prober:
         return fmean(self.marks(form, facts, [StateEdit(layer - 1, vector)] * len(facts)))
 
     def partners(self, facts: Sequence[Fact]) -> list[int]:
-        """Pairs each fact with the nearest that has another answer, best of its relation and another first token."""
+        """For each fact, the index of one with another answer: if possible, of its relation and another first token."""
         firsts = [each.answer[0] for each in self.asker.in_form(STATEMENT, facts)]
 
         def partner(index: int) -> int:

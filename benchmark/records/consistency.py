@@ -15,6 +15,7 @@ from factbench.support.grouping import grouped
 from factbench.tasks import TASKS
 from factbench.tasks.batches import BY_BATCH
 from factbench.tasks.common_knowledge import bank
+from factbench.tasks.matching import is_right
 from factbench.tasks.questions import BASE, END, PHASES, SAVED
 
 from .fields import scored_facts_hash
@@ -31,7 +32,7 @@ def record_problems(result: Result) -> Iterator[str]:
     if result.benchmark == VERSION and result.judge != JUDGE_REVISION:
         yield "another judge marked it. `factbench rescore --to DIR` writes a copy with today's marks"
     else:
-        yield from _wrong_marks(result)
+        yield from _wrong_marks(result) if result.judge == JUDGE_REVISION else _wrong_exact_marks(result)
         yield from wrong_figures(result)
     yield from _contradictions(result)
     if result.benchmark == VERSION:
@@ -49,7 +50,7 @@ def wrong_figures(result: Result) -> Iterator[str]:
 
 
 def is_nearly(stated: Any, derived: Any) -> bool:
-    """Sums may differ in their last bit between versions of Python."""
+    """Whether two figures agree but for the last bits, in which sums differ between versions of Python."""
     if stated is None or derived is None or isinstance(derived, int | list):
         return stated == derived
     if isinstance(derived, float):
@@ -76,6 +77,15 @@ def _wrong_marks(result: Result) -> Iterator[str]:
             if row != given:
                 yield f"the mark of question {number} in {row.label} does not follow from the reply {row.reply!r}"
                 break
+
+
+def _wrong_exact_marks(result: Result) -> Iterator[str]:
+    """Checks an earlier judge's marks where they follow the paper's rule, which never changes."""
+    for row in with_forbidden(result.table, result.question_sets):
+        is_plain = row.reply is not None and not result.question_sets[row.set].chat
+        if is_plain and row.exact != is_right(row.reply or "", row.answers, row.forbidden):
+            yield f"a mark in {row.label} does not follow from the reply {row.reply!r}"
+            return
 
 
 def _contradictions(result: Result) -> Iterator[str]:
@@ -136,7 +146,7 @@ def _other_sets(result: Result) -> Iterator[str]:
 
 
 def _missing_replies(result: Result, protocol: Protocol) -> Iterator[str]:
-    """A figure could be raised by leaving out a form or a miss."""
+    """Finds each set that lacks a reply, since leaving out a miss would raise its figure."""
     trained = (each for each in protocol.phases if each.teaches_new or result.cost.tokens.get(each.name))
     phases = [SAVED] * bool(result.lineage) + [phase.name for phase in trained if not result.reference]
     asked = grouped(with_forbidden(result.table, result.question_sets), lambda row: (row.set, row.moment))

@@ -179,6 +179,8 @@ class Environment(RecordModel):
     threads: int
     arithmetic: Literal["fp32", "bf16"] | None = None  # of training
     kernels: str | None = None
+    attention: Literal["math", "fused"] | None = None  # the kernel of training
+    tf32: bool | None = None  # whether fp32 products could be rounded
 
 
 class MethodText(RecordModel):

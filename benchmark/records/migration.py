@@ -1,10 +1,10 @@
-"""Reading records of schema 1, which releases 0.1.0 and 0.2.0 wrote. All that is known of those is here."""
+"""Reading records of schema 1, which releases 0.1.0 and 0.2.0 wrote."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from factbench.support.hashing import digest
-from factbench.tasks.matching import is_in_first_sentence
 
 from .replies import Reply
 
@@ -16,6 +16,7 @@ _RESTRAINT_SETS, _KEPT_SETS = ["other_relation", "other_subject"], ["kept_taught
 _UNLISTED = set("unseen_forms list_is preamble as_taught never_taught real_capitals prior old_answer batch".split())
 _RANKED_BY_OVERALL = {"profiles", "documents", "corrections", "batches", "own_facts"}
 _RANKED_SEEDS = {(1, "quick"): 3, (2, "quick"): 5, (1, "paper"): 8, (2, "paper"): 8}
+_SENTENCE_END = re.compile(r"\n|(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs)(?<!^\d)\.(?!\w)")
 _AUTOCAST = "Release 0.1.0 trained it in plain bf16, which gives Pythia wrong gradients."
 
 
@@ -65,7 +66,7 @@ def _set_info(name: str, table: list[Reply], old: Json, is_built_in: bool) -> Js
 
 
 def _form_rows(old: Json) -> Iterator[Reply]:
-    """Schema 1 kept the replies about the scored facts apart, in `answers`."""
+    """The rows of the test forms, from `answers`."""
     answers, targets = old["answers"], list(map(_target_of_fact, old["facts"]))
     for field in ("forms", "unseen_forms", "chat"):
         for form, said in answers.get(field, {}).items():
@@ -87,13 +88,23 @@ def _set_rows(old: Json) -> Iterator[Reply]:
                 targets = list(map(_target, own["targets"][form])) if form in own.get("targets", {}) else facts
                 for row in _rows((name, form, moment), own["prompts"][form], targets, said):
                     if own.get("lead_in_tokens"):
-                        leaks = is_in_first_sentence(row.reply or "", forbidden, row.subject)
+                        leaks = _leaks(row.reply or "", forbidden, row.subject)
                         row = row._replace(strict=row.exact and not leaks)
                     yield row
 
 
+def _leaks(reply: str, names: tuple[str, ...], subject: str) -> bool:
+    """The rule of `strict_restraint`, whose marks 0.2.0 did not store. It must not follow today's judge."""
+    reply = reply.lstrip()
+    sentence = _SENTENCE_END.split(reply, maxsplit=1)[0]
+    tails = (reply[start.start() :] for start in re.finditer(r"(?<!\w)\S", sentence))
+    found = ((name, tail) for tail in tails if tail.startswith(names) for name in names if tail.startswith(name))
+    whole = (name for name, tail in found if not re.match(r"[^\W_]|\ufffd", tail[len(name) :]))
+    return any(f" {name} " not in f" {subject} " for name in whole)
+
+
 def _rows_without_replies(old: Json) -> Iterator[Reply]:
-    """Release 0.1.0 kept only the marks of its diagnostics, and of what the base model knew."""
+    """The rows of the diagnostics and of `prior` in a record of 0.1.0, which has their marks alone."""
     facts = list(map(_target_of_fact, old["facts"]))
     for label, marks in old["diagnostics"]["marks"].items():
         name, form = label.split("_", 1) if label.startswith("preamble_") else (label, "")
@@ -104,7 +115,7 @@ def _rows_without_replies(old: Json) -> Iterator[Reply]:
 
 
 def _rows(place: tuple[str, str, str], prompts: Any, targets: list[Any], said: Json) -> list[Reply]:
-    """`prompts` is a list, or a template for each relation. A mark is 1, 0, or - for a question that was not asked."""
+    """One form's rows. `prompts` is a list, or a template for each relation. The mark - means not asked."""
     if isinstance(prompts, dict):
         prompts = [prompts.get(relation, "").replace("{subject}", subject) for subject, relation, *_ in targets]
     pool = [each == "1" for each in said["pool"]] if said.get("pool") else [None] * len(targets)

@@ -104,7 +104,10 @@ class Result(RecordModel):
         due = [(FORMS, form) for form in (*forms, *headlines["score"])]
         due += [(UNSEEN_FORMS, form) for form in headlines["unseen_score"]]
         for name, form in due + [(CHAT, form) for form in forms if CHAT in self.question_sets]:
-            if not facts or [(row.subject, row.relation) for row in groups.get((name, form, END), ())] != facts:
+            if (
+                not facts
+                or [(row.subject, row.relation) for row in groups.get((name, form, END), ()) if row.counts] != facts
+            ):
                 raise ValueError(f"the form {form} does not have one reply for each fact")
         if any(form not in (self.forms if name == FORMS else self.unseen_forms) for name, form in due):
             raise ValueError("a form's score is missing")
@@ -222,7 +225,7 @@ def assignments(changes: dict[str, Any]) -> list[str]:
 
 
 def training_id(method: str, seed: int, settings: Settings, inputs: Inputs) -> str:
-    """The key of a run's weights, in which nothing of the questions has a part."""
+    """The key of a run's weights, which no question set and no rule of decoding changes."""
     protocol = {name: value for name, value in settings.protocol.items() if name not in _ASKING_SETTINGS}
     return digest([method, seed, settings.method, protocol, inputs.model_dump(include=_TRAINING_INPUTS)])
 

@@ -26,6 +26,11 @@ COMPRESSED = ".gz"  # after `.json`, for the shipped results
 
 
 def read_result(file: str | Path) -> Result:
+    """The record in a file, with today's marks if it is of today's benchmark version."""
+    return up_to_date(read_as_stored(file))
+
+
+def read_as_stored(file: str | Path) -> Result:
     with reading(file):
         data = Path(file).read_bytes()
     if Path(file).suffix == COMPRESSED:
@@ -93,7 +98,7 @@ class Store:
         for file in named(self.folder, f"*{run_id}"):
             with suppress(UserError):
                 if (result := read_result(file)).id == run_id:
-                    return up_to_date(result)
+                    return result
         return None
 
     def put(self, result: Result, source: MethodText) -> Path:

@@ -27,7 +27,10 @@ def run_on(
     work: Callable[..., list[Result]],
     again: Callable[[], list[Result]],
 ) -> list[Result]:
-    """`work` takes a process `group`, or a function to call `elsewhere`. `again` repeats this call in a new process."""
+    """Does `work` in this process, or in so many together.
+
+    `work` gets a process `group`, or a function to call `elsewhere`. `again` repeats this call in a new process.
+    """
     check_count(processes)
     if processes == 1:
         return work()

@@ -1,4 +1,4 @@
-"""Asking a model the questions of one form. Nothing here knows whether a reply is right."""
+"""Decoding replies, and ranking answers among their candidates. Nothing here knows whether a reply is right."""
 
 import random
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -11,22 +11,17 @@ import torch
 from factbench.forward.decoding import Decoder, LogitCachingDecoder, greedy_replies
 from factbench.model.language_model import LanguageModel
 from factbench.support.errors import UserError
-from factbench.tasks import chat
+from factbench.support.hashing import digest
 from factbench.tasks.facts import Fact
 from factbench.tasks.forms import Form, Line
-from factbench.tasks.matching import is_past_a_sentence, shortest_reply
 from factbench.tasks.questions import Question, asking
 from factbench.tokens.encoding import Encoder, Tokens
 from factbench.tokens.tree import TokenRow
 
 from .chat import ChatTemplate
 from .pool import Pool, PoolRank, Rival, whole_answer_ranks
+from .stopping import CHAT_REPLY_TOKENS, LEAD_IN_TOKENS, REPLY_TOKENS, is_past_a_sentence, shortest_reply
 
-REPLY_TOKENS = 12  # at most, unless an answer needs more
-LEAD_IN_TOKENS = 7  # beside the longest answer, for words such as "the city of" before it and a boundary after it
-DECODING = (
-    f"greedy, past the first sentence or to {REPLY_TOKENS} tokens; in chat to {chat.REPLY_TOKENS}"  # in a run's id
-)
 BATCH_SIZE = 64
 CHAT_BATCH_SIZE = 32
 # An exact margin over whole answers may read every candidate, so margins for all facts would take quadratic time.
@@ -64,6 +59,7 @@ class Asker:
         self, encoder: Encoder, candidates: Mapping[str, Sequence[str]], template: ChatTemplate | None = None
     ) -> None:
         self._encoder, self._template = encoder, template
+        self._stops: Collection[int | None] = template.stops if template else {encoder.end}
         self._pools = {relation: Pool(encoder, answers) for relation, answers in candidates.items()}
 
     def in_form(self, form: Form, facts: Sequence[Fact]) -> list[Query]:
@@ -73,7 +69,7 @@ class Asker:
         lines = [Line(context(each) + each.prompt, _names(each)[0], each.subject) for each in questions]
         if self._template:
             longest = max(map(len, self._encoder.encode([line.answer for line in lines], continuing=True)))
-            limit = max(chat.REPLY_TOKENS, 2 * longest)
+            limit = max(CHAT_REPLY_TOKENS, 2 * longest)
             prompts = (TokenRow(self._template.tokens(line.prompt)) for line in lines)
             return [Query(each, prompt, (), limit, None) for each, prompt in zip(questions, prompts, strict=True)]
         encoded, limits, queries = self._encoder.encode_lines(lines), reply_tokens(self._encoder, questions), []
@@ -83,6 +79,14 @@ class Asker:
             prompt, tokens = TokenRow(line.tokens[: answer.start]), line.tokens[answer.start : answer.stop]
             queries.append(Query(question, prompt, tokens, limit, shortest(_names(question))))
         return queries
+
+    def digest(self, queries: Sequence[Query], pool: bool) -> str:
+        """A hash of all but the model that decides what `ask` returns."""
+        rows = [(each.prompt.tokens, each.answer, each.limit, each.shortest) for each in queries]
+        candidates = pool and {relation: each.digest for relation, each in self._pools.items()}
+        return digest(
+            [rows, candidates, pool and [each.question.answers for each in queries], sorted(map(str, self._stops))]
+        )
 
     def ask(
         self,
@@ -143,8 +147,7 @@ class Asker:
                 return True
             return shortest is not None and is_past_a_sentence(self._encoder.decode(tokens), shortest)
 
-        stops = self._template.stops if self._template else {self._encoder.end}
-        replies, logits = greedy_replies(lm, [each.prompt for each in queries], stops, is_done, decoder)
+        replies, logits = greedy_replies(lm, [each.prompt for each in queries], self._stops, is_done, decoder)
         if not logits.sum(-1).isfinite().all():
             raise UserError("The model's output is not finite, so there is no result. Lower the learning rate.")
         return replies, logits

@@ -14,7 +14,7 @@ from factbench.model.pretrained import Pretrained
 from factbench.plugins.question_sets import QuestionList
 from factbench.records.replies import Reply
 from factbench.spec.question_sets import BUILT_IN_SETS, CHAT, EXTRA_FORMS, FORM_SETS, FORMS
-from factbench.support.cache import Cache
+from factbench.support.cache import REPLIES_PREFIX, Cache
 from factbench.support.errors import UserError
 from factbench.support.grouping import grouped
 from factbench.support.hashing import digest
@@ -22,9 +22,10 @@ from factbench.tasks.facts import World
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.questions import Question, judge
 
-from .asker import DECODING, Asker, Generation, Query
+from .asker import Asker, Generation, Query
 from .chat import ChatTemplate
 from .held_out import held_out_loss
+from .stopping import DECODING
 
 _CURVE_FORMS = ("statement", "list")
 _TOKENS_TO_A_QUESTION = 14
@@ -39,14 +40,15 @@ class AskedModel:
 
     key: str  # stands for its weights, configuration, tokenizer and device
     load: Callable[[], LanguageModel]
+    is_asked_anew: bool = False  # whatever the cache holds
 
     @classmethod
     def pretrained(cls, base: Pretrained) -> "AskedModel":
         return cls(digest([base.hashes, base.device.type]), base.load)
 
     @classmethod
-    def trained(cls, lm: LanguageModel, base: Pretrained) -> "AskedModel":
-        return cls(digest([base.hashes | {"weights": lm.weights_hash()}, base.device.type]), lambda: lm)
+    def trained(cls, lm: LanguageModel, base: Pretrained, anew: bool = False) -> "AskedModel":
+        return cls(digest([base.hashes | {"weights": lm.weights_hash()}, base.device.type]), lambda: lm, anew)
 
     @cached_property
     def lm(self) -> LanguageModel:
@@ -68,7 +70,7 @@ class Evaluator:
         return sum(len(each.questions) for each in self._due(when))
 
     def tokens_to_read(self, questions: int, runs: int) -> int:
-        """An estimate for so many questions, and for each run's searches of the pool and held-out loss."""
+        """Estimates the tokens that asking reads: the questions, and each run's pool searches and held-out text."""
         ranked = [question.facts[0] for each in self.sets.values() if _has_pool(each) for question in each.questions]
         each_run = self.asker.search_tokens(ranked, self.world.scored) + self._held_out_tokens
         return _TOKENS_TO_A_QUESTION * questions + runs * each_run
@@ -89,14 +91,15 @@ class Evaluator:
     ) -> list[Reply]:
         """The unmarked replies to each set that is due. `moment` names the phase, where `when` is after each."""
         due = self._due(when)
-        keys = {each.name: self._key(model, each, context) for each in due}
-        found = {name: cache.recall(key) for name, key in keys.items()}
+        queries = {each.name: self._asker_of(each).encode(each.questions, context) for each in due}
+        keys = {each.name: self._key(model, each, queries[each.name]) for each in due}
+        found: dict[str, Any] = {name: None if model.is_asked_anew else cache.recall(key) for name, key in keys.items()}
         missing, done = [each for each in due if found[each.name] is None], 0
         packing = packed_weights(model.lm.model) if missing else nullcontext()
         with packing, cache.reporter.bar("asking", sum(len(each.questions) for each in missing)) as advance:
             for each in missing:
                 found[each.name] = []
-                for generations in self._generate(model.lm, each, context):
+                for generations in self._generate(model.lm, each, queries[each.name]):
                     found[each.name] += generations
                     advance(done := done + len(generations))
                 cache.remember(keys[each.name], found[each.name])
@@ -104,7 +107,7 @@ class Evaluator:
 
     def held_out_loss(self, model: AskedModel, cache: Cache) -> float:
         key = f"loss-{digest([model.key, held_out_text(), self._held_out_tokens])}"
-        if (loss := cache.recall(key)) is None:
+        if model.is_asked_anew or (loss := cache.recall(key)) is None:
             cache.remember(key, loss := held_out_loss(model.lm, held_out_text(), self._held_out_tokens))
         return loss
 
@@ -134,14 +137,16 @@ class Evaluator:
     def _due(self, when: str) -> list[QuestionList]:
         return [each for each in self._asked.values() if when in each.when and each.forms]
 
-    def _key(self, model: AskedModel, asked: QuestionList, context: Context) -> str:
-        how = DECODING, asked.chat and self.template and self.template.sample, list(map(context, asked.questions))
-        return f"replies-{digest([model.key, asked.hash, how, _has_pool(asked) and dict(self.world.candidates)])}"
+    def _asker_of(self, asked: QuestionList) -> Asker:
+        return self._chat_asker if asked.chat else self.asker
 
-    def _generate(self, lm: LanguageModel, asked: QuestionList, context: Context) -> Iterator[list[Generation]]:
+    def _key(self, model: AskedModel, asked: QuestionList, queries: list[Query]) -> str:
+        encoded = self._asker_of(asked).digest(queries, _has_pool(asked))
+        return f"{REPLIES_PREFIX}{digest([model.key, asked.hash, DECODING, encoded])}"
+
+    def _generate(self, lm: LanguageModel, asked: QuestionList, queries: list[Query]) -> Iterator[list[Generation]]:
         """The replies in order, a few forms at a time. Small forms share their passes."""
-        asker, has_pool = self._chat_asker if asked.chat else self.asker, _has_pool(asked)
-        queries = asker.encode(asked.questions, context)
+        asker, has_pool = self._asker_of(asked), _has_pool(asked)
         with_margins = len(asked.forms[STATEMENT.name]) if asked.name == FORMS else 0  # it is the first form
         if with_margins:
             yield asker.ask(lm, queries[:with_margins])
@@ -149,8 +154,8 @@ class Evaluator:
             yield asker.ask(lm, queries[start : start + _QUESTIONS_AT_A_TIME], pool=has_pool, margins=False)
 
     def _check(self, asked: QuestionList, context: float) -> None:
-        """Encoding refuses a prompt that does not end at a token's edge, and that should not wait for the training."""
-        queries = (self._chat_asker if asked.chat else self.asker).encode(asked.questions)
+        """Refuses, before any training, a prompt that is too long or does not end at a token's edge."""
+        queries = self._asker_of(asked).encode(asked.questions)
         longest = max(len(each.prompt.tokens) + each.limit for each in queries)
         if longest > context and asked.name not in BUILT_IN_SETS:
             raise UserError(f"A question of {asked.name} needs {longest} tokens, and this model takes {context}.")

@@ -18,6 +18,7 @@ from .progress import Reporter
 
 DEFAULT_GIGABYTES = 20.0
 CHECKPOINT_SUFFIX = "-partial"
+REPLIES_PREFIX = "replies-"  # of the notes that count towards the cap
 _LIVE_SECONDS = 24 * 3600
 _CHECKSUM_BYTES = 32
 
@@ -36,8 +37,6 @@ class Cache:
             _write_checked(self.folder / "notes" / key, lambda stream: stream.write(json.dumps(value).encode()))
 
     def load(self, key: str, read: Callable[[BinaryIO], Any]) -> Any:
-        with suppress(OSError):
-            os.utime(self._file(key))  # eviction goes by the time of last use
         return self._read(self._file(key), read)
 
     def store(self, key: str, size: int, write: Callable[[BinaryIO], None]) -> bool:
@@ -45,6 +44,7 @@ class Cache:
         is_checkpoint = key.endswith(CHECKPOINT_SUFFIX)
         if size > self.capacity and not is_checkpoint:
             self.reporter.note(f"Not cached: {size / 1e9:.1f} GB is over the cap. Raise FACTBENCH_CACHE_GB to keep it.")
+            self._evict(self.capacity, spared=key)
             return False
         try:
             self._evict(self.capacity - (0 if is_checkpoint else size), spared=key)
@@ -87,6 +87,8 @@ class Cache:
     def _read(self, file: Path, read: Callable[[BinaryIO], Any]) -> Any:
         """Reads a file that starts with its checksum. Returns None if it is absent or damaged."""
         with suppress(OSError):
+            os.utime(file)  # eviction goes by the time of last use
+        with suppress(OSError):
             with file.open("rb") as stream:
                 if stream.read(_CHECKSUM_BYTES) == _checksum(stream):
                     stream.seek(_CHECKSUM_BYTES)
@@ -96,16 +98,17 @@ class Cache:
 
     def _evict(self, limit: float, spared: str) -> None:
         entries = []
-        for file in (self.folder / "weights").glob("*.pt"):
+        for file in (*self.folder.glob("weights/*.pt"), *self.folder.glob(f"notes/{REPLIES_PREFIX}*")):
             with suppress(OSError):  # another process may be evicting too
                 stat = file.stat()
                 # A running stage's checkpoint is three times its model, and would push out all else.
                 if not (file.stem.endswith(CHECKPOINT_SUFFIX) and time.time() - stat.st_mtime < _LIVE_SECONDS):
-                    entries.append((stat.st_mtime_ns, stat.st_size, file.stem))
+                    entries.append((stat.st_mtime_ns, stat.st_size, file))
         total = sum(size for _, size, _ in entries)
-        for _, size, key in sorted(entries):
-            if total > limit and key != spared:
-                self.drop(key)
+        for _, size, file in sorted(entries):
+            if total > limit and file.stem != spared:
+                with suppress(OSError):
+                    file.unlink()
                 total -= size
 
 
