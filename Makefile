@@ -35,9 +35,10 @@ board: setup
 
 speed: setup
 	$(BIN)/python tests/speed/cpu.py $(ARGS)
+	$(BIN)/python tests/speed/paper.py --device cpu --shapes pythia-70m --updates 3 --rounds 1
 
 speed-gpu: setup
-	$(BIN)/python tests/speed/gpu.py $(ARGS)
+	$(BIN)/python tests/speed/paper.py --compile $(ARGS)
 
 growth: setup
 	$(BIN)/python tests/speed/growth.py $(ARGS)

@@ -21,7 +21,7 @@ def base_log_probs(stage: Stage, batch: Batch) -> "Tensor":
     """The base model's prediction of each weighted target. A row is read, and charged, only up to its last."""
     import torch
 
-    lengths = ((batch.weights > 0) * torch.arange(batch.weights.shape[1])).amax(1) + 1
+    lengths = ((batch.weights > 0) * torch.arange(batch.weights.shape[1], device=batch.weights.device)).amax(1) + 1
     with torch.no_grad():
         return stage.predict(replace(batch, lengths=tuple(lengths.tolist())), base=True).log_probs()
 

@@ -1,6 +1,7 @@
 """What several methods do to a batch."""
 
 import re
+import unicodedata
 
 from factbench import Batch, Stage
 
@@ -13,7 +14,16 @@ def mask_prompts(batch: Batch) -> None:
 
 
 def word_tokens(stage: Stage) -> list[int]:
-    """The tokens for noise. They can spell neither another form, as a colon would, nor a taught subject."""
+    """The tokens for noise: words in the scripts of the taught text, but for those of a taught subject."""
     names = {word for fact in stage.new for word in re.findall(r"\w+", fact.subject.lower())}
-    texts = stage.tokenizer.batch_decode([[token] for token in range(len(stage.tokenizer))])
-    return [token for token, text in enumerate(texts) if text.strip().isalnum() and text.strip().lower() not in names]
+    scripts = _scripts("".join(line.text for line in stage.lines(stage.new)))
+    count = min(len(stage.tokenizer), stage.model.get_input_embeddings().num_embeddings)
+    words = enumerate(text.strip() for text in stage.tokenizer.batch_decode([[token] for token in range(count)]))
+    return [
+        token for token, word in words if word.isalnum() and word.lower() not in names and _scripts(word) <= scripts
+    ]
+
+
+def _scripts(text: str) -> set[str]:
+    """Such as ASCII, LATIN for an accented letter, or CJK."""
+    return {"ASCII" if each.isascii() else unicodedata.name(each, "").partition(" ")[0] for each in set(text)}

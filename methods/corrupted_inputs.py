@@ -10,7 +10,7 @@ from factbench.methods._edits import word_tokens
 
 @dataclass(frozen=True)
 class CorruptedInputs(Method):
-    revision = 1
+    revision = 2
     shardable = True
 
     fraction: float = 0.2  # of each line's tokens

@@ -104,7 +104,7 @@ def gradient_moments(stage: Stage, blocks: list[int], tokens: int) -> "Tensor":
     """
     import torch
 
-    lines, width = _filler_lines(stage, min(tokens, MAX_GRADIENT_TOKENS)), stage.model.config.hidden_size
+    lines, width = _filler_lines(stage, min(tokens, MAX_GRADIENT_TOKENS)), stage.width
     moments = torch.zeros(len(blocks), width, width, dtype=torch.double)
     for start in range(0, len(lines), SENTENCES_IN_A_PASS):
         batch = stage.make_batch(lines[start : start + SENTENCES_IN_A_PASS])

@@ -61,7 +61,7 @@ class Memit(Method):
         """What to add to each subject's state for the model to give the answer, whatever text comes before."""
         import torch
 
-        width, limits = stage.model.config.hidden_size, self.max_change * norms
+        width, limits = stage.width, self.max_change * norms
         changes = norms.new_zeros(len(lines), width, requires_grad=True)
         optimizer = torch.optim.Adam([changes], lr=self.step_size * float(norms.mean()) / width**0.5)
         floor, cost = stage.allowance - tokens, 0

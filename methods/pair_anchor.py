@@ -28,7 +28,7 @@ RANDOM_WORD_SHARE = 0.5  # of the other relations; the rest are offered ones
 
 @dataclass(frozen=True)
 class PairAnchor(ResidualShift):
-    revision = 1
+    revision = 2
     shardable = True
 
     noise: float = 0.4  # the chance that a prompt's token is a random word, but for the subject, relation and last

@@ -20,7 +20,7 @@ FULL_RATE_WIDTH, LOWEST_RATE_WIDTH = 512, 1536
 
 @dataclass(frozen=True)
 class SubjectAnchor(ResidualShift):
-    revision = 1
+    revision = 2
     shardable = True
 
     noise: float = 0.5  # the chance that a prompt's token is a random word, but for the subject's and the last
@@ -61,7 +61,7 @@ class SubjectAnchor(ResidualShift):
                 group["lr"] *= left / max(left, self.cooldown)  # the harness puts the rate back after each step
 
         # One Adam step moves a wider layer's output further, and so costs more of what the model knew.
-        width = min(max(stage.model.config.hidden_size, FULL_RATE_WIDTH), LOWEST_RATE_WIDTH)
+        width = min(max(stage.width, FULL_RATE_WIDTH), LOWEST_RATE_WIDTH)
         stage.learning_rate *= self.rate_factor * (FULL_RATE_WIDTH / width)
         optimizer = stage.adamw()
         optimizer.register_step_pre_hook(cool)

@@ -10,7 +10,7 @@ from factbench.methods.subject_anchor import SubjectAnchor
 
 @dataclass(frozen=True)
 class SubjectOnly(SubjectAnchor):
-    revision = 1
+    revision = 2
     shardable = True
 
     noise: float = 1.0

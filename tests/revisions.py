@@ -16,6 +16,7 @@ from factbench.support.cache import Cache
 from factbench.support.hashing import digest
 from factbench.support.progress import Reporter
 from factbench.training.phases import Training
+from factbench.training.precision import Numerics
 
 PINNED = Path(__file__).with_name("revisions.json")
 # The first has a stage one on another relation, and the second has subjects with several facts, taught in turns.
@@ -36,7 +37,7 @@ def behaviour(name, model):
         experiment = request.experiment(torch.device("cpu"))
         plan = experiment.plan(request.recipes()[0], 0)
         training = Training(
-            plan, experiment.execution, "fp32", experiment.training_id(plan), Cache(Reporter(True)), None, True
+            plan, experiment.execution, Numerics(), experiment.training_id(plan), Cache(Reporter(True)), None, True
         )
         pairs = zip(
             training.model_after(plan.phases).model.parameters(), plan.base.load().model.parameters(), strict=True

@@ -13,15 +13,18 @@ from tiny import FAMILIES, load_lm, save_tiny_model
 
 import factbench
 from factbench.data.corpus import make_batch
-from factbench.forward.passes import predict
+from factbench.forward.passes import cheapest_pass
+from factbench.forward.prediction import predict
 from factbench.hardware import kernels
 from factbench.model.adapters import merged_adapter
 from factbench.tasks.facts import CAPITAL, Fact
 from factbench.tasks.forms import TRAINING_FORMS
-from factbench.training import precision
+from factbench.tokens.tree import TokenRow
+from factbench.training import head_loss, precision
 from factbench.training.arithmetic import Arithmetic
-from factbench.training.precision import agreement, trial_batch
+from factbench.training.precision import Numerics, Reference, trial_batch
 
+MIXED = Numerics("bf16", "fused")
 DOWNLOAD = """
 from factbench.model.source import find_model
 source = find_model("pythia-70m")
@@ -87,11 +90,13 @@ def cosine(first, second):
 
 def test_the_mixed_path_is_right_where_autocast_is_wrong(touchy):
     batch = trial_batch(touchy)
-    found = agreement(touchy, batch)
+    found = Reference(touchy, batch).agreement(MIXED)
     assert found.cosine >= 0.99 and 0 < abs(found.loss_gap) <= 0.01
     touchy.head.requires_grad_(False)
     touchy.model.get_input_embeddings().requires_grad_(False)
-    assert agreement(touchy, batch.rows(0, 1), torch.autocast("cpu")).cosine < 0.9
+    with torch.autocast("cpu"):
+        loss = predict(touchy, batch.rows(0, 1))[0].mean_loss()
+    assert Reference(touchy, batch.rows(0, 1)).agreement_of(loss).cosine < 0.9
 
 
 @pytest.mark.parametrize("adapter", [None, {}, {"use_dora": True}], ids=["full", "lora", "dora"])
@@ -99,7 +104,7 @@ def test_the_mixed_path_is_right_with_shifts_and_adapters(touchy, adapter):
     torch.manual_seed(0)
     config = peft.LoraConfig(target_modules="all-linear", **adapter or {})
     with nullcontext() if adapter is None else merged_adapter(touchy.model, config):
-        found = agreement(touchy, shifted_lines(touchy))
+        found = Reference(touchy, shifted_lines(touchy)).agreement(MIXED)
     assert found.cosine >= 0.99 and 0 < abs(found.loss_gap) <= 0.01
 
 
@@ -183,7 +188,8 @@ def test_a_record_names_the_arithmetic_that_was_chosen(run, bf16_hardware, capsy
 
 def test_a_model_that_fails_the_check_is_never_trained_in_bf16(run, large_logits, bf16_hardware, monkeypatch, capsys):
     bf16_hardware(True)
-    monkeypatch.setattr(precision.Arithmetic, "applied", lambda self: torch.autocast("cpu"))
+    monkeypatch.setattr(precision.Arithmetic, "applied", lambda self: torch.autocast("cpu", enabled=self._is_mixed))
+    monkeypatch.setattr("factbench.model.language_model.LanguageModel.has_plain_head", lambda self: False)
     with pytest.raises(factbench.UserError, match="precision=fp32"):
         run(model=large_logits, settings={"precision": "bf16"})
     assert run(model=large_logits, settings={"precision": "auto"}, quiet=False).environment.arithmetic == "fp32"
@@ -241,3 +247,92 @@ def test_only_the_first_token_of_each_row_is_spared_the_rounding(tiny):
     with Arithmetic(lm, True).applied():
         mixed = layer(inputs)
     assert ((mixed - layer(inputs)).abs().amax(-1) < 1e-5).tolist() == [[True, False, False]] * 2
+
+
+def test_the_first_token_of_every_line_in_a_tree_is_spared_too(tiny):
+    """As in Qwen, whatever token comes first has huge states."""
+    lm, errors = load_lm(tiny("qwen2")), []
+    layer, batch = lm.linear_layers.others[0], shifted_lines(lm)
+
+    def note_error(module, arguments, output):
+        errors.append((output - torch.nn.functional.linear(arguments[0], module.weight)).abs().amax(-1))
+
+    with layer.register_forward_hook(note_error), Arithmetic(lm, True).applied():
+        forward = cheapest_pass(lm, [TokenRow(tuple(row[:4])) for row in batch.tokens.tolist()])
+        forward.logits([0])
+    is_first = forward.inputs["position_ids"] == 0
+    assert is_first.sum() > 2 and (errors[0] < 1e-6).equal(is_first)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_fused_head_and_loss_equal_the_plain_ones(tiny, family, seed, monkeypatch):
+    monkeypatch.setattr(head_loss, "_CPU_BLOCK", 2000)  # several blocks, and a short last one
+    lm, rng = load_lm(tiny(family), double=True), torch.Generator().manual_seed(seed)
+    if seed % 2:
+        lm.head.bias = torch.nn.Parameter(torch.randn(len(lm.head.weight), generator=rng).double())
+    batch = shifted_lines(lm)
+    batch.weights *= torch.randint(4, batch.weights.shape, generator=rng)
+    fused, plain = Arithmetic(lm, False).mean_loss(batch)[0], predict(lm, batch)[0].mean_loss()
+    assert lm.has_plain_head() and "HeadLoss" in fused.grad_fn.name()
+    found, expected = (torch.autograd.grad(3 * loss, list(lm.model.parameters())) for loss in (fused, plain))
+    torch.testing.assert_close([fused, *found], [plain, *expected], atol=1e-9, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("family", "config"), [("gemma2", {"final_logit_softcapping": 30.0}), ("granite", {"logits_scaling": 1.01})]
+)
+def test_a_head_whose_logits_are_rescaled_is_not_fused(tiny, family, config):
+    lm = load_lm(tiny(family, **config))
+    batch = shifted_lines(lm)
+    assert not lm.has_plain_head() and Arithmetic(lm, False).mean_loss(batch)[0] == predict(lm, batch)[0].mean_loss()
+
+
+def test_the_fused_head_is_right_on_real_weights_when_they_are_trained(pythia):
+    lm = load_lm(pythia)
+    lm.model.requires_grad_(False)
+    lm.head.requires_grad_(True)
+    assert Reference(lm, trial_batch(lm)).agreement(MIXED).cosine > 0.9995
+
+
+def test_a_weights_gradient_over_many_rows_is_the_plain_product():
+    gradient, inputs = (torch.randn(600, size, generator=torch.Generator().manual_seed(size)) for size in (130, 120))
+    torch.testing.assert_close(kernels.weight_gradient(gradient, inputs), gradient.T @ inputs, atol=1e-3, rtol=0)
+
+
+@pytest.fixture
+def faulty_fused_attention(monkeypatch):
+    """Like the memory-efficient kernel on Pythia, it is right going forward. Gives the kernel of each training call."""
+    attend, used = torch.nn.functional.scaled_dot_product_attention, []
+
+    def attention(query, *rest, **options):
+        is_fused = torch.backends.cuda.mem_efficient_sdp_enabled()
+        if query.requires_grad:
+            used.append("fused" if is_fused else "math")
+        return attend(1.5 * query - 0.5 * query.detach() if is_fused else query, *rest, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", attention)
+    return used
+
+
+@pytest.mark.parametrize("asked", ["fp32", "bf16"])
+def test_an_attention_kernel_with_a_wrong_gradient_is_not_used(run, faulty_fused_attention, updates, capsys, asked):
+    result = run(settings={"precision": asked}, quiet=False)
+    assert (result.environment.attention, result.environment.arithmetic) == ("math", asked)
+    assert set(faulty_fused_attention[-2 * len(updates) :]) == {"math"} and "plain attention" in capsys.readouterr().err
+
+
+def test_a_callers_tf32_reaches_no_pass_and_is_put_back(run, monkeypatch):
+    seen, attend = set(), torch.nn.functional.scaled_dot_product_attention
+
+    def attention(*arguments, **options):
+        seen.add(kernels.allows_tf32())
+        return attend(*arguments, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", attention)
+    torch.set_float32_matmul_precision("high")
+    try:
+        environment = run("residual_shift").environment
+        assert torch.get_float32_matmul_precision() == "high" and kernels.allows_tf32()
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert seen == {False} and (environment.tf32, environment.attention) == (False, "fused")

@@ -8,7 +8,7 @@ import torch
 from factbench import Line
 from factbench.data.corpus import make_batch
 from factbench.forward.activations import last_states
-from factbench.forward.passes import predict
+from factbench.forward.prediction import predict
 from factbench.support.errors import RuleError
 from factbench.tokens.tree import TokenRow
 from factbench.training.method_hooks import MethodHooks

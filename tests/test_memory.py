@@ -11,7 +11,7 @@ from tiny import RATES, load_lm, make_tokenizer
 from transformers import AutoConfig
 
 from factbench import MemoryNeeds, Method, UserError
-from factbench.forward.passes import predict
+from factbench.forward.prediction import predict
 from factbench.methods.lora import Lora
 from factbench.model import pretrained
 from factbench.run.estimates import check_memory, estimate_memory, footprints

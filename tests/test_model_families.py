@@ -1,10 +1,14 @@
 """Families whose passes differ from the usual five. Each must answer as plain transformers does."""
 
+import shutil
+
 import pytest
 import torch
 import transformers
 from records import replies
 from tiny import RATES, make_tokenizer
+
+from factbench import UserError
 
 SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
 GATED = {"intermediate_size": 64, "num_key_value_heads": 2, "head_dim": 8}
@@ -41,3 +45,20 @@ def test_it_trains_and_gives_the_replies_of_plain_transformers(run, model, tmp_p
         prompt = tokenizer(f"The capital of {fact.subject}:", return_tensors="pt")["input_ids"]
         generated = saved.generate(prompt, max_new_tokens=20)[0, prompt.shape[1] :]
         assert tokenizer.decode(generated).strip().startswith(reply)
+
+
+@pytest.mark.parametrize("method", ["memit", "alpha_edit", "crisp_edit", "subject_anchor"])
+def test_a_method_finds_the_width_in_a_nested_config(run, tmp_path, method):
+    result = run(method, save_multimodal_gemma(tmp_path / "gemma"), settings={"withheld_stride": 1000})
+    assert result.retention.after != result.retention.before
+
+
+def test_a_token_that_the_model_lacks_is_refused_only_if_it_is_used(run, tiny):
+    size = len(make_tokenizer("bpe"))
+    with pytest.raises(UserError, match=rf"the model has only {size - 50} embeddings"):
+        run(model=tiny(vocab_size=size - 50))
+    folder = shutil.copytree(tiny(), "more-tokens")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer.add_tokens([f"unused{number}" for number in range(500)])
+    tokenizer.save_pretrained(folder)
+    assert run("corrupted_inputs", folder).retention.after > 0

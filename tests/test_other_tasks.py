@@ -11,7 +11,7 @@ import torch
 from tiny import LEARNING, load_lm, make_tokenizer
 
 from factbench.data.corpus import make_batch
-from factbench.forward.passes import predict
+from factbench.forward.prediction import predict
 from factbench.methods.other_relation import OtherRelation
 from factbench.methods.wrong_answers import WrongAnswers
 from factbench.plugins.stage import Stage

@@ -9,7 +9,7 @@ from tiny import RATES
 
 from factbench import UserError
 from factbench.data.corpus import make_batch
-from factbench.forward.passes import predict
+from factbench.forward.prediction import predict
 from factbench.methods._rehearsal import ANSWER_TOKENS
 from factbench.training.method_hooks import MethodHooks
 

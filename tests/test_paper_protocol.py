@@ -1,6 +1,7 @@
 """From version 2 on, `paper` makes its facts and its corpus as the authors did."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from tiny import make_tokenizer
@@ -10,6 +11,7 @@ from factbench.data.filler import filler_sentences, is_prose
 from factbench.spec.presets import standard_protocol
 from factbench.tasks.authors import AUTHORS_TASKS
 from factbench.tasks.names import YEARS, single_tokens
+from factbench.tokens.encoding import Encoder
 
 SIZES = Sizes(20, 20, 10, 5, 50)
 BLOCKS = {"like_authors": True, "layout": "blocks", "line_tokens": 0, "copies": 5, "piece_tokens": 64}
@@ -53,12 +55,14 @@ def test_a_tokenizer_that_splits_numbers_gets_all_the_years():
     assert single_tokens(YEARS, make_tokenizer("bpe")) == YEARS
 
 
-def test_the_filler_is_running_prose_and_keeps_sentences_that_hold_an_answer():
+def test_the_filler_is_running_prose_and_holds_no_invented_name():
     world = AUTHORS_TASKS["capitals"].world(SIZES, 0, make_tokenizer("bpe"))
     answer, subject = world.new[0].answer, world.new[0].subject
     text = f" = Heading = \n\n We saw\n{answer} there.\n\n We left {subject} early. It rained."
-    assert filler_sentences(text, world, like_authors=True) == [f"We saw {answer} there.", "It rained."]
-    assert filler_sentences(text, world) == ["It rained."]
+    encoder = Encoder(make_tokenizer("bpe"))
+    assert filler_sentences(text, world, encoder) == filler_sentences(text, world) == ["It rained."]
+    ordinary = replace(world, new=(replace(world.new[0], answer="Bal"), *world.new[1:]))
+    assert filler_sentences("We saw\nBal there.", ordinary, encoder) == ["We saw Bal there."]
     paragraph = " The river rises in the hills and runs north ." * 5 + " \n"
     assert [is_prose(each) for each in (paragraph, " Length : 4 km \n", paragraph + "They are :")] == [
         True,

@@ -3,7 +3,9 @@
 Its chat templates come from `trl`.
 """
 
+import unicodedata
 from importlib.metadata import distribution
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -13,9 +15,11 @@ from transformers.convert_slow_tokenizer import TikTokenConverter
 
 import factbench
 from factbench import Line, UserError
-from factbench.model.pretrained import load_encoder
+from factbench.methods._edits import word_tokens
+from factbench.model.pretrained import load_encoder, load_skeleton
 from factbench.scoring.asker import Asker
 from factbench.scoring.chat import ChatTemplate
+from factbench.scoring.pool import Pool
 from factbench.tasks.facts import BIRTH_YEAR, Fact
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.matching import is_exact
@@ -73,3 +77,18 @@ def test_its_chat_template_is_used_with_thinking_off(qwen, name, ending):
     chat = ChatTemplate(encoder)
     assert encoder.decode(chat.tokens("Hello")).endswith(f"user\nHello<|im_end|>\n<|im_start|>assistant\n{ending}")
     assert tokenizer.convert_tokens_to_ids("<|im_end|>") in chat.stops
+
+
+def test_a_lone_number_is_not_ranked_by_its_bare_space(qwen):
+    encoder = load_encoder(qwen)
+    assert Pool(encoder, ["Paris", "Rome"]).first_tokens_differ
+    assert not Pool(encoder, ["Paris", "1984"]).first_tokens_differ
+
+
+@pytest.mark.parametrize(("answer", "has_chinese"), [("Belgard", False), ("\u5317\u4eac", True)])
+def test_noise_is_in_the_scripts_of_the_taught_text(qwen, answer, has_chinese):
+    tokenizer, fact = load_encoder(qwen).tokenizer, Fact("Ura", BIRTH_YEAR, answer)
+    lines = lambda facts: [STATEMENT.line(each) for each in facts]  # noqa: E731
+    stage = SimpleNamespace(tokenizer=tokenizer, new=[fact], lines=lines, model=load_skeleton(qwen))
+    letters = {each for each in tokenizer.decode(word_tokens(stage)) if not each.isascii() and each.isalnum()}
+    assert {unicodedata.name(each)[:3] for each in letters} == ({"CJK"} if has_chinese else set())

@@ -6,7 +6,7 @@ import torch
 from factbench import UserError
 from factbench.data.corpus import make_batch
 from factbench.forward.activations import last_states
-from factbench.forward.passes import predict
+from factbench.forward.prediction import predict
 from factbench.methods import crisp_edit
 from factbench.methods.alpha_edit import AlphaEdit
 from factbench.tokens.tree import TokenRow

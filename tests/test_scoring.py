@@ -10,11 +10,12 @@ from tiny import LEARNING, edit_json, load_lm
 import factbench
 from factbench.scoring.asker import Asker
 from factbench.scoring.held_out import held_out_loss
+from factbench.scoring.stopping import is_past_a_sentence
 from factbench.spec.presets import PROTOCOLS
 from factbench.tasks import TASKS
 from factbench.tasks.facts import CAPITAL, Fact
 from factbench.tasks.forms import STATEMENT, TEST_FORMS, Form
-from factbench.tasks.matching import is_exact, is_past_a_sentence
+from factbench.tasks.matching import is_exact
 
 # A tiny model is sure of its facts only with the leading space that it was trained with.
 FORMS = [Form("as trained", " The capital of {subject} is"), *TEST_FORMS[1:]]

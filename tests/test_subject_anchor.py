@@ -8,7 +8,7 @@ import torch
 from tiny import RATES
 
 from factbench.data.corpus import make_batch
-from factbench.forward.passes import predict
+from factbench.forward.prediction import predict
 from factbench.methods._wordings import WORDINGS
 from factbench.methods.subject_anchor import SubjectAnchor
 from factbench.tasks.forms import TEST_FORMS

@@ -11,7 +11,7 @@ from tiny import load_lm
 from factbench import UserError
 from factbench.data.corpus import Stream, make_batch
 from factbench.forward.activations import last_states
-from factbench.forward.passes import predict
+from factbench.forward.prediction import predict
 from factbench.model.adapters import merged_adapter
 from factbench.model.optimizer import adamw
 from factbench.spec.presets import PROTOCOLS

@@ -8,6 +8,7 @@ from factbench.spec.protocol import Protocol
 from factbench.support.errors import UserError
 from factbench.tasks.errors import reading
 from factbench.tasks.facts import World
+from factbench.tokens.encoding import Encoder
 
 TEXT = Path(__file__).parent / "text"
 MAX_CHARACTERS = 4_800_000  # the paper's amount
@@ -45,14 +46,17 @@ def split_sentences(text: str, as_running_text: bool) -> list[str]:
     return [part for part in parts if part]
 
 
-def filler_sentences(text: str, world: World, like_authors: bool = False) -> list[str]:
+def filler_sentences(text: str, world: World, authors_encoder: Encoder | None = None) -> list[str]:
     """The filler's sentences, without headings and without any that holds a name of the world.
 
-    `like_authors` makes them running text, and keeps those that hold only an answer, which may be an ordinary word.
+    With `authors_encoder` they are running text, as in the paper, and an answer of one token is an ordinary word.
     """
     facts = world.old + world.new
-    names = {fact.subject for fact in facts} | (set() if like_authors else {fact.answer for fact in facts})
-    names = {name for name in names if not name.isdecimal()}
+    answers = [fact.answer for fact in facts]
+    if authors_encoder:
+        spelled = zip(answers, authors_encoder.encode(answers, continuing=True), strict=True)
+        answers = [answer for answer, tokens in spelled if len(tokens) > 1]
+    names = {name for name in (*answers, *(fact.subject for fact in facts)) if not name.isdecimal()}
     subjects = {tuple(_WORD.findall(fact.subject.lower())) for fact in world.new}
     lengths = set(map(len, subjects))
 
@@ -62,7 +66,7 @@ def filler_sentences(text: str, world: World, like_authors: bool = False) -> lis
         phrases = (words[at : at + length] for length in lengths for at in range(len(words)))
         return names.isdisjoint(_WORD.findall(sentence)) and subjects.isdisjoint(phrases)
 
-    kept = [sentence for sentence in split_sentences(text, like_authors) if is_free(sentence)]
+    kept = [sentence for sentence in split_sentences(text, bool(authors_encoder)) if is_free(sentence)]
     if not kept:
         raise UserError("Every sentence of the filler names one of the facts. Give a text about other things.")
     return kept

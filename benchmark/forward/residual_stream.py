@@ -30,7 +30,7 @@ def edited(blocks: torch.nn.ModuleList, edits: Sequence[tuple[int, StateEdit]]) 
 
 def _apply(group: list[tuple[int, torch.Tensor]], replace: bool, stream: torch.Tensor) -> torch.Tensor:
     indices = to_device(torch.tensor([index for index, _ in group]), stream.device)
-    vectors = to_device(torch.stack([vector for _, vector in group]), stream.device).to(stream.dtype)
+    vectors = torch.stack([to_device(vector, stream.device).to(stream.dtype) for _, vector in group])
     flat = stream.flatten(0, 1)
     changed = flat.index_copy(0, indices, vectors) if replace else flat.index_add(0, indices, vectors)
     return changed.view_as(stream)

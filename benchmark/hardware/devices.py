@@ -1,6 +1,7 @@
 """Choosing a device, and moving data to it."""
 
 import time
+import warnings
 from collections.abc import Sequence
 
 import torch
@@ -9,18 +10,36 @@ from factbench.support.errors import UserError, unknown
 
 
 def choose_device(name: str | None) -> torch.device:
-    available = ["cpu"]
-    if torch.backends.mps.is_available():
-        available.insert(0, "mps")
-    if torch.cuda.is_available():
-        available[:0] = ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    available = [*_accelerators(), "cpu"]
     if name is None:
         return torch.device(available[0])
     if name.lower() in available:
         return torch.device(name.lower())
     if name.lower().partition(":")[0] in ("cuda", "mps"):
-        raise UserError(f"This machine has no device {name!r}. Choose from: {', '.join(available)}.")
+        raise UserError(
+            f"This machine has no device {name!r}. Choose from: {', '.join(available)}. {unusable_gpu()}".strip()
+        )
     raise unknown("device", name, available)
+
+
+def unusable_gpu() -> str:
+    """A note on a GPU that is there and that torch cannot use, or else nothing."""
+    if not torch.cuda.device_count() or _gpus():
+        return ""
+    return f"The GPU cannot be used: this torch is built for CUDA {torch.version.cuda}, which may need a newer driver."
+
+
+def _accelerators() -> list[str]:
+    if gpus := _gpus():
+        return ["cuda", *gpus]
+    found = torch.accelerator.current_accelerator()
+    return [found.type] if found and found.type != "cuda" and torch.accelerator.is_available() else []
+
+
+def _gpus() -> list[str]:
+    """torch counts a GPU even if its driver is too old to run it."""
+    with warnings.catch_warnings(action="ignore"):
+        return [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
 
 
 def process_devices(name: str | None, count: int) -> list[torch.device]:
@@ -30,7 +49,7 @@ def process_devices(name: str | None, count: int) -> list[torch.device]:
         return [torch.device("cpu")] * count
     if kind != "cuda":
         raise UserError("--processes takes --device cuda or cpu. Pick GPUs with CUDA_VISIBLE_DEVICES.")
-    if count > (found := torch.cuda.device_count()):
+    if count > (found := len(_gpus())):
         raise UserError(f"Each process needs a GPU of its own, and this machine has {found} for {count} processes.")
     return [torch.device("cuda", index) for index in range(count)]
 
@@ -48,7 +67,7 @@ def worker_devices(names: Sequence[str] | None, processes: int = 1) -> list[str]
         return [process_devices(",".join(names) if names else None, processes)[0].type]
     if names:
         return [str(choose_device(name)) for name in names]
-    return [f"cuda:{index}" for index in range(torch.cuda.device_count())] or [str(choose_device(None))]
+    return _gpus() or [str(choose_device(None))]
 
 
 def working_seconds(device: torch.device) -> float:

@@ -1,19 +1,24 @@
-"""Matrix products, by the fastest kernel that a device has for them."""
+"""The kernels of matrix products and attention."""
 
 import platform
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from typing import Any, Literal
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
+
+AttentionKernel = Literal["math", "fused"]
 
 CPU = dict(torch.cpu.get_capabilities()) if hasattr(torch.cpu, "get_capabilities") else {}
 
 _CPU_HAS_BF16 = any(CPU.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 _HAS_ONEDNN = platform.machine() in ("x86_64", "AMD64") and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 _MIN_WEIGHTS = 2**16  # below this, setting up a product costs more than it saves
+_MANY_ROWS = 512  # on fewer, the default BLAS is the faster at a weight's gradient
+_MATMUL_BACKENDS: tuple[Any, ...] = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 MAX_PACKED_WEIGHTS, _USUAL_ROWS = 2**27, 32
 
 _packed: dict[int, torch.Tensor] = {}  # by the id of the weight
@@ -56,10 +61,38 @@ def packed_weights(model: torch.nn.Module) -> Iterator[None]:
 
 
 def weight_gradient(gradient: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
-    """`gradient.T @ inputs`, a shape on which the default BLAS is the faster."""
+    """`gradient.T @ inputs`"""
     if gradient.dtype == torch.bfloat16 and not has_fast_bf16(gradient.device):
         return (gradient.float().T @ inputs.float()).bfloat16()
+    if len(inputs) >= _MANY_ROWS and suits_onednn(gradient):
+        return linear(inputs.T, gradient.T).T.contiguous()
     return gradient.T @ inputs
+
+
+def allows_tf32() -> bool:
+    """Whether torch may round the inputs of an fp32 product, as a caller's program can have asked."""
+    return any(backend.fp32_precision in ("tf32", "bf16") for backend in _MATMUL_BACKENDS)
+
+
+@contextmanager
+def true_fp32() -> Iterator[None]:
+    if not allows_tf32():
+        yield
+        return
+    # torch has two settings for this, and fails if they disagree.
+    before = [backend.fp32_precision for backend in _MATMUL_BACKENDS]
+    torch.set_float32_matmul_precision("highest")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision("medium" if "bf16" in before else "high")
+        for backend, precision in zip(_MATMUL_BACKENDS, before, strict=True):
+            backend.fp32_precision = precision
+
+
+def attention_kernel(name: AttentionKernel) -> AbstractContextManager[object]:
+    """`fused` leaves the choice to torch: flash attention on a CPU, and the memory-efficient kernel on CUDA."""
+    return sdpa_kernel(SDPBackend.MATH) if name == "math" else nullcontext()
 
 
 def kernel_names(device: torch.device, is_mixed: bool) -> str:

@@ -1,7 +1,5 @@
 """How fast a device is, how much memory a run used, and what it ran on."""
 
-import ctypes
-import gc
 import platform
 import threading
 import time
@@ -16,25 +14,7 @@ import torch
 
 from factbench.records.fields import Environment
 
-from .kernels import CPU, has_fast_bf16, kernel_names
-
-
-def release_memory() -> None:
-    """Hands back what a stage has freed."""
-    gc.collect()  # hooks and adapters tie a model into cycles
-    trim_heap()
-
-
-def trim_heap() -> None:
-    """Returns freed memory to the system. glibc keeps it, and cannot reuse blocks aligned for huge pages."""
-    if glibc := _glibc():
-        glibc.malloc_trim(0)
-
-
-@cache
-def _glibc() -> ctypes.CDLL | None:
-    """glibc, if it is in use. It is cached because `libc_ver` otherwise searches the interpreter's file."""
-    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+from .kernels import CPU, AttentionKernel, has_fast_bf16, kernel_names, linear, true_fp32
 
 
 def synchronize(device: torch.device) -> None:
@@ -46,11 +26,12 @@ def synchronize(device: torch.device) -> None:
 def matmul_rate(device: torch.device, dtype: torch.dtype, seconds: float = 0.2) -> float:
     """The best rate of square matrix products seen in about `seconds`, in operations a second."""
     size = 4096 if device.type == "cuda" else 1024 if dtype == torch.float32 or has_fast_bf16(device) else 256
-    matrix, product = (torch.ones(size, size, device=device, dtype=dtype) for _ in range(2))
+    matrix = torch.ones(size, size, device=device, dtype=dtype)
     times: list[float] = []
     while len(times) < 2 or sum(times) < seconds:
         started = time.perf_counter()
-        torch.mm(matrix, matrix, out=product)
+        with true_fp32():
+            linear(matrix, matrix)
         synchronize(device)
         times.append(time.perf_counter() - started)
     return 2 * size**3 / min(times)
@@ -79,7 +60,9 @@ def peak_memory(device: torch.device) -> Iterator[Callable[[], int]]:
         finished.set()
 
 
-def environment(device: torch.device, arithmetic: Literal["fp32", "bf16"]) -> Environment:
+def environment(
+    device: torch.device, arithmetic: Literal["fp32", "bf16"] = "fp32", attention: AttentionKernel | None = None
+) -> Environment:
     libraries = {name: version(name) for name in ("factbench", "torch", "transformers", "tokenizers", "peft")}
     hardware = (
         torch.cuda.get_device_name(device) if device.type == "cuda" else CPU.get("cpu_name") or platform.machine()
@@ -91,4 +74,6 @@ def environment(device: torch.device, arithmetic: Literal["fp32", "bf16"]) -> En
         threads=torch.get_num_threads(),
         arithmetic=arithmetic,
         kernels=kernel_names(device, arithmetic == "bf16"),
+        attention=attention,
+        tf32=False,  # every pass runs inside `true_fp32`
     )

@@ -2,7 +2,7 @@
 
 import torch
 
-from factbench.hardware.resources import release_memory
+from factbench.hardware.heap import release_memory
 
 from .language_model import LanguageModel
 from .pretrained import Pretrained

@@ -8,9 +8,10 @@ from typing import Any
 import torch
 import transformers
 
+from factbench.hardware.kernels import true_fp32
 from factbench.support.hashing import digest
 from factbench.tokens.encoding import Encoder
-from factbench.tokens.tree import TokenRow, Tree
+from factbench.tokens.tree import TokenRow, Tree, TreeRoots
 
 from .structure import find_blocks, find_linear_layers, has_dropout
 from .weights import tensor_hash
@@ -27,6 +28,8 @@ class LanguageModel:
         arguments = inspect.signature(model.forward).parameters
         self.cache_argument = "cache" if "cache" in arguments else "past_key_values"
         self.is_sharded = False
+        self.roots: TreeRoots | None = None  # of the tree that it is reading
+        self._head_gives_logits = self._logits_are_the_heads()
         self._reads_trees = self._only_attends() and self._tree_matches_rows()
 
     @property
@@ -52,6 +55,11 @@ class LanguageModel:
             if any(_is_foreign(code) for code in (type(module), module.forward, *hooks)):
                 return True
         return False
+
+    def has_plain_head(self) -> bool:
+        """Whether the logits are one product with the head's whole weight, with no soft cap, adapter or hook."""
+        is_plain = self._head_gives_logits and type(self.head) is torch.nn.Linear
+        return is_plain and not self.is_sharded and not self.is_altered()
 
     def use_plain_generation(self) -> None:
         """Drops the checkpoint's penalties and sampling, so that `generate` gives the replies that were scored."""
@@ -81,6 +89,14 @@ class LanguageModel:
         return {"full_attention", "sliding_attention", "chunked_attention"}.issuperset(kinds)
 
     @torch.no_grad()
+    @true_fp32()
+    def _logits_are_the_heads(self) -> bool:
+        large = torch.linspace(-1e3, 1e3, len(self.head.weight), device=self.device)[None, None]
+        with self.head.register_forward_hook(lambda *_: large.clone()):
+            return self.model(torch.tensor([[5]], device=self.device), use_cache=False).logits.equal(large)
+
+    @torch.no_grad()
+    @true_fp32()
     def _tree_matches_rows(self) -> bool:
         """Tries a small tree, since a model may ignore the mask or the positions without saying so."""
         rows = [TokenRow((5, 6, 7)), TokenRow((5, 8, 9)), TokenRow((10, 11, 12))]

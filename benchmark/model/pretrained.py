@@ -1,5 +1,6 @@
 """The model that a run starts from."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -29,7 +30,7 @@ class Pretrained:
         self.depth = len(find_blocks(self.skeleton))
         self.context: float = getattr(self.skeleton.config.get_text_config(), "max_position_embeddings", float("inf"))
         self.fixed = fixed_weights(self.skeleton, train_embeddings)
-        self.encoder = load_encoder(self.folder)
+        self.encoder = load_encoder(self.folder, len(self.skeleton.get_input_embeddings().weight))
         self._stamp = source.stamp()
         self._shell: Any = None  # the model as it loads, less its weights
         self._checksums: Weights = {}
@@ -67,7 +68,7 @@ class Pretrained:
         return {
             "weights": digest(list(self.tensor_hashes.values())),
             "model_config_file": configuration_hash(self.folder),
-            "tokenizer": digest([self.encoder.tokenizer.get_vocab(), self.encoder.start]),
+            "tokenizer": self.encoder.digest,
         }
 
     def _check_files(self) -> None:
@@ -124,10 +125,10 @@ def _unmapped(folder: Path) -> Iterator[None]:
         loader.safe_open = usual
 
 
-def load_encoder(folder: Path) -> Encoder:
+def load_encoder(folder: Path, model_rows: float = math.inf) -> Encoder:
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        return Encoder(tokenizer)
+        return Encoder(tokenizer, model_rows)
     except Exception as error:
         raise UserError(
             f"Cannot load the model's tokenizer: {first_line(error)}\nSave the tokenizer beside the weights."

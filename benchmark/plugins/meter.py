@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves
 from factbench.data.audit import Audit
 from factbench.data.corpus import make_batch
 from factbench.forward.activations import last_states, module_inputs
-from factbench.forward.passes import predict
+from factbench.forward.prediction import predict
 from factbench.model.base_view import BaseView
 from factbench.model.language_model import LanguageModel
 from factbench.support.errors import RuleError
@@ -81,6 +81,7 @@ class Meter:
         return make_batch(self.lm.encoder.encode_lines(lines), self.lm.encoder.padding)
 
     def predict(self, batch: Batch, base: bool) -> Predictions:
+        batch = batch.moved(torch.Tensor.cpu)  # it may come from `Predictions`
         if not batch.weights.any():
             raise RuleError("predict needs a batch in which at least one target has a weight.")
         self._spend(sum(batch.lengths), not base and _could_train(self.lm.model))

@@ -83,6 +83,11 @@ class Stage:
         return find_blocks(self.model)
 
     @property
+    def width(self) -> int:
+        """The size of the residual stream, in any family."""
+        return self.model.config.get_text_config().hidden_size
+
+    @property
     def allowance(self) -> int:
         """The tokens that are left for extra passes."""
         return self._allowance - (self._meter.tokens if self._meter else 0)

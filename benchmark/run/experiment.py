@@ -7,6 +7,7 @@ import torch
 
 from factbench.data.corpus import Corpus
 from factbench.data.filler import filler_sentences, held_out_text, load_filler, split_sentences
+from factbench.hardware.devices import unusable_gpu
 from factbench.model.pretrained import Pretrained
 from factbench.plugins.question_sets import gather_questions
 from factbench.plugins.recipe import Recipe
@@ -37,13 +38,15 @@ class Experiment:
         if base.context < needed:
             raise UserError(f"The protocol needs sequences of {needed} tokens, and this model takes {base.context}.")
         self.task, self.world = setup.task.build(protocol, base.encoder.tokenizer)
-        sentences = filler_sentences(self._filler, self.world, protocol.like_authors)
+        sentences = filler_sentences(self._filler, self.world, base.encoder if protocol.like_authors else None)
         self.corpus = Corpus(protocol, self.task, self.world, sentences, base.encoder)
         sets = gather_questions(
             setup.task, self.task, self.world, setup.forms, setup.questions, protocol.withheld_stride
         )
         unasked = [each.name for each in sets if each.chat and not setup.chat]
         self.notes = [f"{name} is asked only with --chat." for name in unasked if name not in BUILT_IN_SETS]
+        if device.type == "cpu" and (note := unusable_gpu()):
+            self.notes.append(note)
         if setup.filler and (dropped := len(split_sentences(self._filler, protocol.like_authors)) - len(sentences)):
             self.notes.append(
                 f"Sentences of the filler that name a fact's subject or answer are left out: {dropped:,}."

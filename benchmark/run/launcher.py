@@ -24,6 +24,7 @@ from factbench.support.errors import PEER_LOST, UserError
 MEETING_VARIABLE = "FACTBENCH_RENDEZVOUS"
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+_KILLED = -9  # the exit code after SIGKILL, a name that Windows lacks
 _TAKEN_SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
 _GO_ON = "The same command goes on from the last checkpoint."
 
@@ -80,7 +81,7 @@ def _cause(codes: dict[int, int], outcomes: dict[int, Any], processes: int) -> E
             return outcome
     rank = min(codes, key=lambda rank: (rank in outcomes, codes[rank] == -signal.SIGTERM))
     how = f"was killed by signal {-codes[rank]}" if codes[rank] < 0 else f"ended early, with exit code {codes[rank]}"
-    guess = " Did it run out of memory?" if codes[rank] == -signal.SIGKILL else ""
+    guess = " Did it run out of memory?" if codes[rank] == _KILLED else ""
     return UserError(f"Process {rank + 1} of {processes} {how}, so the run has stopped.{guess}\n{_GO_ON}")
 
 
@@ -121,7 +122,8 @@ def _end_with(parent: int) -> None:
 def _own_signals() -> Iterator[None]:
     """The launcher takes these over for good."""
     is_main = threading.current_thread() is threading.main_thread()
-    handlers = {signal.Signals[name]: signal.getsignal(signal.Signals[name]) for name in _TAKEN_SIGNALS if is_main}
+    taken = [each for each in signal.Signals if each.name in _TAKEN_SIGNALS]  # Windows lacks some
+    handlers = {each: signal.getsignal(each) for each in taken if is_main}
     try:
         yield
     finally:

@@ -11,7 +11,7 @@ import torch
 import torch.distributed as dist
 
 from factbench.hardware.devices import process_devices
-from factbench.hardware.resources import release_memory
+from factbench.hardware.heap import release_memory
 from factbench.records.result import Result
 from factbench.support.cache import Cache
 from factbench.support.errors import PEER_LOST, UserError, memory_advice
@@ -31,7 +31,7 @@ _LOST = re.compile("(closed|reset) by peer|Broken pipe|remote process exited", r
 
 
 def take_part(request: Request, device: str | None, work: Callable[..., list[Result]]) -> list[Result]:
-    """Only the main process returns results."""
+    """Joins the group, then does the run or helps to train it. Only the main process returns results."""
     group = _join(device)
     try:
         if not group.is_main:
@@ -79,7 +79,7 @@ def _follow(request: Request, group: ShardedGroup) -> None:
         if order.recipe not in recipes:
             raise UserError(_UNALIKE)
         plan = plan_of(order.recipe, order.seed)
-        training = Training(plan, experiment.execution, order.arithmetic, "", cache, ask_curve, group=group)
+        training = Training(plan, experiment.execution, order.numerics, "", cache, ask_curve, group=group)
         if training.work_digest(order.phase) != order.work:
             raise UserError(_UNALIKE)
         training.log = order.log

@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from factbench.hardware.devices import working_seconds
-from factbench.hardware.resources import environment, peak_memory, release_memory
+from factbench.hardware.heap import release_memory
+from factbench.hardware.resources import environment, peak_memory
 from factbench.model.language_model import LanguageModel
 from factbench.records.fields import Cost, Diagnostics, Retention, scored_facts
 from factbench.records.marking import JUDGE_REVISION, derive_figures, mark
@@ -22,7 +23,7 @@ from factbench.support.errors import UserError
 from factbench.tasks.questions import BASE, END, PHASES, SAVED
 from factbench.training.phases import Training
 from factbench.training.plan import Plan
-from factbench.training.precision import choose_arithmetic
+from factbench.training.precision import Numerics, choose_numerics
 from factbench.training.process_group import ONE_PROCESS, ProcessGroup
 
 from .adapter_saving import catching_adapter, save_adapter
@@ -83,11 +84,11 @@ class Runner:
 
     def training(self, plan: Plan, force: bool = False) -> Training:
         experiment = self.experiment
-        arithmetic = self._arithmetic if plan.phases else "fp32"
+        numerics = self._numerics if plan.phases else Numerics()
         return Training(
             plan,
             experiment.execution,
-            arithmetic,
+            numerics,
             experiment.training_id(plan),
             self.cache,
             experiment.evaluator.curve_point,
@@ -96,8 +97,8 @@ class Runner:
         )
 
     @cached_property
-    def _arithmetic(self) -> Literal["fp32", "bf16"]:
-        return choose_arithmetic(self.experiment.execution.precision, self.experiment.base, self.cache.reporter.note)
+    def _numerics(self) -> Numerics:
+        return choose_numerics(self.experiment.execution.precision, self.experiment.base, self.cache)
 
     def _lacks_something(self, record: Result) -> bool:
         """A learning curve and lm-eval's scores are in a record but not in its id."""
@@ -111,7 +112,7 @@ class Runner:
             if evaluator.count(PHASES):
                 table += self._ask_between_phases(training)
             lm = training.model_after(plan.phases)
-            started, final = working_seconds(lm.device), AskedModel.trained(lm, plan.base)
+            started, final = working_seconds(lm.device), AskedModel.trained(lm, plan.base, training.force)
             if plan.phases:
                 table += evaluator.ask(final, PHASES, cache, plan.phases[-1].name)
             with plan.recipe.blaming():
@@ -178,7 +179,7 @@ class Runner:
             checkpoint=identity(plan.base),
             lineage=experiment.original[1],
             cost=cost,
-            environment=environment(plan.base.device, training.arithmetic),
+            environment=environment(plan.base.device, *training.numerics),
             facts=scored_facts(experiment.world.scored),
             definition=definition,
             question_sets=sets,
@@ -191,13 +192,13 @@ def _with_extras_of(earlier: Result | None, result: Result) -> Result:
     """Carries over an earlier record's curve and lm-eval scores, as long as the weights answer alike."""
     if earlier is None or _replies(earlier) != _replies(result):
         return result
-    kept: dict[str, object] = {"lm_eval": earlier.lm_eval | result.lm_eval}
+    carried: dict[str, object] = {"lm_eval": earlier.lm_eval | result.lm_eval}
     if earlier.diagnostics.curve and not result.diagnostics.curve:
-        kept |= {
+        carried |= {
             "diagnostics": result.diagnostics.model_copy(update={"curve": earlier.diagnostics.curve}),
             "settings": earlier.settings,
         }
-    return result.model_copy(update=kept)
+    return result.model_copy(update=carried)
 
 
 def _replies(result: Result) -> list[str | None]:

@@ -37,4 +37,6 @@ class ChatTemplate:
 
     def tokens(self, message: str) -> Tokens:
         """The template writes its own special tokens, a start token among them."""
-        return tuple(self._encoder.tokenizer.encode(self.text(message), add_special_tokens=False))
+        tokens = tuple(self._encoder.tokenizer.encode(self.text(message), add_special_tokens=False))
+        self._encoder.check(tokens)
+        return tokens

@@ -3,7 +3,7 @@
 import torch
 
 from factbench.data.corpus import make_batch
-from factbench.forward.passes import predict
+from factbench.forward.prediction import predict
 from factbench.model.language_model import LanguageModel
 from factbench.tokens.encoding import TokenSequence
 

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from factbench.forward.decoding import Decoder
+from factbench.support.hashing import digest
 from factbench.tasks.facts import Fact
 from factbench.tokens.encoding import Encoder, Tokens
 from factbench.tokens.tree import TokenRow
@@ -41,8 +42,11 @@ class Pool:
                 children.setdefault(tokens[:length], {})[token] = None
         self._children = {prefix: np.array(list(tokens)) for prefix, tokens in children.items()}
         self._firsts = torch.from_numpy(self._children[()])
+        self.digest = digest(self._tokens)
         self.prefixes = len(children)  # the most that one search reads
-        self.first_tokens_differ = len(self._firsts) == len(self._tokens)
+        # Qwen's numbers start with a bare space, which says nothing even if only one candidate is a number.
+        are_blank = (not encoder.decode([token]).strip() for token in children[()])
+        self.first_tokens_differ = len(self._firsts) == len(self._tokens) and not any(are_blank)
 
     def first_token_rank(self, fact: Fact, log_probs: torch.Tensor, with_margin: bool) -> PoolRank:
         right, own = self._tokens[fact.answer][0], torch.tensor([tokens[0] for tokens in self._own(fact)])

@@ -50,7 +50,7 @@ class PlacedLine:
 
 @dataclass(eq=False)
 class Batch:
-    """Sequences padded on the right, on the CPU. Change the tensors' values, never their shapes."""
+    """Sequences padded on the right, which `edit_batch` gets on the CPU. Change values, never shapes."""
 
     tokens: Tensor  # [rows, positions] what the model reads
     targets: Tensor  # [rows, positions] what it should predict there from the tokens before
@@ -63,6 +63,10 @@ class Batch:
         """Adds `vector` at the output of `block`: at `position` or, by default, at the line's last prompt token."""
         if (position := line.prompt_end if position is None else position) is not None:
             self.edits.append((line.row, position, StateEdit(block, vector)))
+
+    def moved(self, move: Callable[[Tensor], Tensor]) -> Batch:
+        """The same batch, with its tensors on another device."""
+        return replace(self, tokens=move(self.tokens), targets=move(self.targets), weights=move(self.weights))
 
     def rows(self, start: int, stop: int) -> Batch:
         return Batch(
@@ -77,7 +81,7 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """The model's output for each target of `batch` that has a weight, in row order."""
+    """The model's output for each target of `batch` that has a weight, in row order, all on its device."""
 
     batch: Batch
     rows: Tensor  # [targets]

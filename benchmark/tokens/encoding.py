@@ -1,11 +1,15 @@
 """Text to tokens, in one way for training and for the test."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from factbench.support.errors import UserError
+from factbench.support.hashing import digest
 from factbench.tasks.forms import Excerpt, Line
 
 from .batch import PlacedLine
@@ -14,6 +18,8 @@ Tokens = tuple[int, ...]
 
 # Tokenizers differ on a leading space, so text that continues a stream is encoded behind this.
 _ANCHOR = "a"
+_AWKWARD_TEXT = "The  Zoë's e\u0301 \ufb01x: 1,234.50\t(\u6771\u4eac)\n\n- Capital of X: \U0001f600 "
+_SAMPLED_TOKENS = 16  # one in so many is encoded again, which shows a change to the merges
 
 
 @dataclass(frozen=True)
@@ -25,17 +31,31 @@ class TokenSequence:
 
 
 class Encoder:
-    def __init__(self, tokenizer: Any) -> None:
-        self.tokenizer = tokenizer
+    def __init__(self, tokenizer: Any, model_rows: float = math.inf) -> None:
+        self.tokenizer, self._model_rows = tokenizer, model_rows
         bos = tokenizer.bos_token_id
         # Special tokens are added here and nowhere else, so no sequence gets two.
         self.start: Tokens = (bos,) if tokenizer.encode(_ANCHOR)[0] == bos else ()
         self.end: int | None = tokenizer.eos_token_id
-        self.padding: int = self.end or 0
+        self.padding: int = self.end if self.end is not None and self.end < model_rows else 0
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of what the tokenizer does. Its files would not serve, since each library version writes its own."""
+        vocabulary = self.tokenizer.get_vocab()
+        words = "".join(map(self.decode, ([token] for token in range(0, len(vocabulary), _SAMPLED_TOKENS))))
+        return digest([vocabulary, self.start, self.end, self.tokenizer.encode(_AWKWARD_TEXT + words, verbose=False)])
 
     def encode(self, texts: Sequence[str], continuing: bool = False) -> list[Tokens]:
         """Each text as a sequence of its own or, if `continuing`, as it stands after a word and a space."""
         return [tokens for tokens, _ in self._encode_with_ends(texts, continuing)]
+
+    def check(self, tokens: Iterable[int]) -> None:
+        if (highest := max(tokens, default=0)) >= self._model_rows:
+            raise UserError(
+                f"The tokenizer gives {self.decode([highest])!r} the id {highest}, and the model has only "
+                f"{self._model_rows} embeddings.\nUse the model's own tokenizer, or resize its embeddings."
+            )
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self.tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False)
@@ -75,6 +95,7 @@ class Encoder:
             return_offsets_mapping=True,
             verbose=False,
         )
+        self.check(chain(start, *encoded["input_ids"]))
         return [
             (start + tuple(tokens[skip:]), [0] * len(start) + [end - len(lead) for _, end in offsets[skip:]])
             for tokens, offsets in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)

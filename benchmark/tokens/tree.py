@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -24,6 +25,13 @@ class TokenRow:
 
     def extended(self, *tokens: int) -> "TokenRow":
         return TokenRow(self.tokens + tokens, self.edits)
+
+
+class TreeRoots(NamedTuple):
+    """Where the first tokens of a tree's rows lie in its one long row."""
+
+    nodes: torch.Tensor
+    length: int
 
 
 class Tree:

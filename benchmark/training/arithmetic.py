@@ -12,9 +12,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from factbench.forward.passes import Pass
+from factbench.forward.prediction import lay_out, predict
 from factbench.hardware.kernels import linear, suits_onednn, weight_gradient
 from factbench.model.language_model import LanguageModel
 from factbench.model.structure import linear_weight
+from factbench.tokens.batch import Batch
+
+from .head_loss import head_loss, merged_labels
+
+_CPU_BLOCK_ROWS = 256  # so that no second head in fp32 is needed
 
 
 class Arithmetic:
@@ -22,11 +29,11 @@ class Arithmetic:
         """A trained weight's bf16 copy waits for the backward pass, where its gradient takes its place. With `is_lean`,
         and for a frozen weight, it is rounded again instead.
         """
-        layers = lm.linear_layers
+        self._lm, self._is_mixed, self._is_lean, layers = lm, is_mixed, is_lean, lm.linear_layers
         forwards: dict[Any, Callable[..., Tensor]] = {}
         if is_mixed:
             forwards |= dict.fromkeys(layers.into_attention, _rounded_backward)
-            forwards |= dict.fromkeys(layers.others, _rounded_twice if is_lean else _rounded)
+            forwards |= dict.fromkeys(layers.others, self._rounded)
             forwards |= dict.fromkeys(layers.head, self._centred_head)
         else:
             forwards |= {layer: _unrounded for group in layers for layer in group if suits_onednn(layer.weight)}
@@ -52,39 +59,49 @@ class Arithmetic:
         """The contexts in which gradient checkpointing runs a block, and runs it again in the same arithmetic."""
         return nullcontext(), self.applied() if self._is_applied else nullcontext()
 
+    def mean_loss(self, batch: Batch) -> tuple[Tensor, Pass]:
+        """The protocol's own loss, and the pass that made it. It must run inside `applied`."""
+        lm = self._lm
+        if not lm.has_plain_head():
+            predictions, forward = predict(lm, batch)
+            return predictions.mean_loss(), forward
+        layout, weight = lay_out(lm, batch), lm.head.weight
+        states = layout.forward.final_states(layout.places)
+        multiplied = (self._fixed_head or _centred(weight))[1] if self._is_mixed else weight.detach()
+        return head_loss(states, lm.head, multiplied, merged_labels(batch, layout.sources, lm.device)), layout.forward
+
+    def _rounded(self, layer: Any, inputs: Tensor) -> Tensor:
+        weight, roots = linear_weight(layer), self._lm.roots
+        rounded = weight.detach().bfloat16()
+        back = weight if self._is_lean or not weight.requires_grad else rounded
+        # An expert's layer sees only some of the tokens.
+        firsts = roots.nodes if roots and inputs.shape[-2:-1] == (roots.length,) else None
+        # Detached, since compile refuses one tensor twice.
+        return _Product.apply(inputs, weight, layer.bias, rounded, back.detach(), torch.bfloat16, firsts)
+
     def _centred_head(self, head: Any, inputs: Tensor) -> Tensor:
         return _CentredProduct.apply(inputs, head.weight, head.bias, *(self._fixed_head or _centred(head.weight)))
 
 
 def _unrounded(layer: Any, inputs: Tensor) -> Tensor:
     weight = linear_weight(layer)
-    return _Product.apply(inputs, weight, layer.bias, weight.detach(), weight.detach(), weight.dtype)
-
-
-def _rounded(layer: Any, inputs: Tensor) -> Tensor:
-    weight = linear_weight(layer)
-    if not weight.requires_grad:
-        return _rounded_twice(layer, inputs)
-    rounded = weight.detach().bfloat16()
-    # compile refuses one tensor twice
-    return _Product.apply(inputs, weight, layer.bias, rounded, rounded.detach(), torch.bfloat16)
-
-
-def _rounded_twice(layer: Any, inputs: Tensor) -> Tensor:
-    weight = linear_weight(layer)
-    return _Product.apply(inputs, weight, layer.bias, weight.detach().bfloat16(), weight.detach(), torch.bfloat16)
+    return _Product.apply(inputs, weight, layer.bias, weight.detach(), weight.detach(), weight.dtype, None)
 
 
 def _rounded_backward(layer: Any, inputs: Tensor) -> Tensor:
     weight = linear_weight(layer)
-    return _Product.apply(inputs, weight, layer.bias, weight.detach(), weight.detach(), torch.bfloat16)
+    return _Product.apply(inputs, weight, layer.bias, weight.detach(), weight.detach(), torch.bfloat16, None)
 
 
 @torch.no_grad()
 def _centred(weight: Tensor) -> tuple[Tensor, Tensor]:
     """The mean row, and the rest in bf16."""
     mean = weight.mean(0)
-    return mean, (weight - mean).bfloat16()
+    rest = torch.empty_like(weight, dtype=torch.bfloat16)
+    rows = _CPU_BLOCK_ROWS if weight.is_cpu else len(weight)
+    for block, rounded in zip(weight.split(rows), rest.split(rows), strict=True):
+        rounded.copy_(block - mean)
+    return mean, rest
 
 
 class _Product(torch.autograd.Function):
@@ -92,24 +109,31 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        inputs: Tensor, weight: Tensor, bias: Tensor | None, forth: Tensor, back: Tensor, dtype: torch.dtype
+        inputs: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        forth: Tensor,
+        back: Tensor,
+        dtype: torch.dtype,
+        firsts: Tensor | None,
     ) -> Tensor:
         # Detached, since autograd would let no hook change a view in place.
         outputs = linear(inputs.to(forth.dtype), forth).to(inputs.dtype).detach()
         if forth.dtype != weight.dtype and inputs.ndim > 1:
             # A first token has huge states, and all that follow attend to it, so its rounding would not average out.
-            outputs[..., :1, :] = linear(inputs[..., :1, :], weight)
+            spared = slice(1) if firsts is None else firsts
+            outputs[..., spared, :] = linear(inputs[..., spared, :], weight)
         return outputs if bias is None else outputs.add_(bias)
 
     @staticmethod
     def setup_context(context: Any, arguments: tuple[Any, ...], output: Tensor) -> None:
-        inputs, weight, _, _, back, context.dtype = arguments
+        inputs, weight, _, _, back, context.dtype, _ = arguments
         context.save_for_backward(inputs if weight.requires_grad else None, weight, back)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         (inputs, weight, back), (gradient,) = context.saved_tensors, gradients
-        return *_gradients(context, gradient, inputs, weight, back.to(context.dtype)), None, None, None
+        return *_gradients(context, gradient, inputs, weight, back.to(context.dtype)), None, None, None, None
 
 
 class _CentredProduct(torch.autograd.Function):

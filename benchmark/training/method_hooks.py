@@ -22,7 +22,7 @@ class MethodHooks:
         self.recipe, self.stage, self.lm, self.audit = plan.recipe, plan.stage, lm, plan.audit
         self._base_view = BaseView(plan.base, lm)
         self.meter = Meter(lm, plan.audit, plan.stage._allowance, self._base_view)
-        self.hooks = Hooks(self._edit_batch, self._loss, self._own_pass, bool(plan.recipe.overriders("loss")))
+        self.hooks = Hooks(self._edit_batch, self._loss if plan.recipe.overriders("loss") else None, self._own_pass)
         self._fixed = {name: weight for name, weight in lm.model.named_parameters() if name in plan.base.fixed}
 
     def run(self, train: Callable[[torch.optim.Optimizer], None], around: Around = nullcontext) -> None:

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 import torch
 
 from factbench.hardware.devices import working_seconds
-from factbench.hardware.resources import release_memory
+from factbench.hardware.heap import release_memory
 from factbench.model.language_model import LanguageModel
 from factbench.model.optimizer import adamw
 from factbench.spec.protocol import Execution, Phase

@@ -1,10 +1,10 @@
 """The first step of a run: training its phases in order, going on from whatever the cache holds."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from factbench.hardware.heap import release_memory
 from factbench.hardware.kernels import kernel_names
-from factbench.hardware.resources import release_memory
 from factbench.model.language_model import LanguageModel
 from factbench.model.weights import Weights
 from factbench.plugins.recipe import Recipe
@@ -18,6 +18,7 @@ from .changes import Factors, apply_changes, base_weights, find_changes
 from .log import TrainingLog
 from .phase_trainer import AskCurve, PhaseTrainer
 from .plan import Plan
+from .precision import Numerics
 from .process_group import ONE_PROCESS, ProcessGroup
 
 _OPTIMIZER_SETTINGS = {"warmup_updates", "weight_decay", "rates_fall_over", "clip_norm", "train_embeddings"}
@@ -45,7 +46,7 @@ class PhaseOrder(NamedTuple):
     seed: int
     phase: Phase
     work: str  # the digest of the updates and the settings
-    arithmetic: Literal["fp32", "bf16"]
+    numerics: Numerics
     log: TrainingLog
 
 
@@ -53,7 +54,7 @@ class PhaseOrder(NamedTuple):
 class Training:
     plan: Plan
     execution: Execution
-    arithmetic: Literal["fp32", "bf16"]
+    numerics: Numerics
     training_id: str
     cache: Cache
     ask_curve: AskCurve
@@ -61,10 +62,6 @@ class Training:
     log: TrainingLog = field(default_factory=TrainingLog)
     group: ProcessGroup = ONE_PROCESS
     _trained: set[str] = field(default_factory=set)  # the keys of the phases that this run has trained
-
-    @property
-    def is_mixed(self) -> bool:
-        return self.arithmetic == "bf16"
 
     @property
     def excess_tokens(self) -> int:
@@ -101,15 +98,15 @@ class Training:
     def train_phase(self, lm: LanguageModel, phase: Phase, checkpoint_key: str) -> tuple[Weights, dict[str, Factors]]:
         """Every process of the group runs this."""
         plan, work = self.plan, self.work_digest(phase)
-        order = PhaseOrder(recipe_digest(plan.recipe), plan.seed, phase, work, self.arithmetic, self.log)
-        with self.group.working_on(lm, order):
+        order = PhaseOrder(recipe_digest(plan.recipe), plan.seed, phase, work, self.numerics, self.log)
+        with self.group.working_on(lm, order), self.numerics.applied():
             trainer = PhaseTrainer(
                 plan,
                 phase,
                 lm,
                 self.log,
                 self.execution,
-                self.is_mixed,
+                self.numerics.is_mixed,
                 self.cache,
                 checkpoint_key,
                 self.ask_curve,
@@ -136,11 +133,11 @@ class Training:
     def _key(self, phases: list[Phase], without: set[str] | None = None) -> str:
         # A record says how its weights were trained, so weights that were trained otherwise do not serve.
         plan = self.plan
-        how = [plan.base.device.type, self.is_mixed, kernel_names(plan.base.device, self.is_mixed)]
+        how = [plan.base.device.type, self.numerics, kernel_names(plan.base.device, self.numerics.is_mixed)]
         if any(phase.teaches_new for phase in phases):
             name = "final" if phases == plan.phases else phases[-1].name
             execution = self.execution.model_dump(exclude=without)
-            return f"{name}-{self.training_id}-{self.arithmetic}-{digest([execution, how])}"
+            return f"{name}-{self.training_id}-{self.numerics.arithmetic}-{digest([execution, how])}"
         # Nothing of the method is in this one but its tokens, so methods with the same tokens share it.
         work = [(plan.streams[phase.name].digest(), phase.rate) for phase in phases]
         settings = plan.protocol.model_dump(include=_OPTIMIZER_SETTINGS)

@@ -1,20 +1,23 @@
-"""Choosing a run's arithmetic. The mixed path is trusted on a model only after one gradient agrees with fp32's."""
+"""Choosing a run's arithmetic and attention kernel. A fast one is trusted on a model only after a trial gradient."""
 
 import math
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Literal, NamedTuple
 
 import torch
 
 from factbench.data.corpus import make_batch
 from factbench.data.filler import held_out_text
-from factbench.forward.passes import predict
-from factbench.hardware.kernels import has_fast_bf16
-from factbench.hardware.resources import release_memory
+from factbench.forward.prediction import predict
+from factbench.hardware.heap import release_memory
+from factbench.hardware.kernels import AttentionKernel, attention_kernel, has_fast_bf16, true_fp32
+from factbench.hardware.resources import environment
 from factbench.model.language_model import LanguageModel
 from factbench.model.pretrained import Pretrained
+from factbench.support.cache import Cache
 from factbench.support.errors import UserError
+from factbench.support.hashing import digest
 from factbench.tokens.batch import Batch
 from factbench.tokens.encoding import TokenSequence
 
@@ -23,6 +26,7 @@ from .memory import TRIAL_SAMPLE, TRIAL_TOKENS
 
 MIN_COSINE = 0.99
 MAX_LOSS_GAP = 0.01  # nats
+MIN_KERNEL_COSINE = 0.9999  # another kernel in fp32 should differ by rounding alone
 
 _TRIAL_ROWS = 4
 _TRIAL_WIDTH = TRIAL_TOKENS // _TRIAL_ROWS
@@ -36,31 +40,65 @@ class Agreement(NamedTuple):
     def is_close(self) -> bool:
         return self.cosine >= MIN_COSINE and abs(self.loss_gap) <= MAX_LOSS_GAP
 
+    @property
+    def is_same(self) -> bool:
+        return self.is_close and self.cosine >= MIN_KERNEL_COSINE
+
     def __str__(self) -> str:
         return (
             f"its gradient has a cosine of {self.cosine:.4f} with fp32's, and its loss differs by {self.loss_gap:+.4f}"
         )
 
 
-def choose_arithmetic(precision: str, base: Pretrained, note: Callable[[str], None]) -> Literal["fp32", "bf16"]:
-    if precision == "fp32":
-        return "fp32"
-    if not has_fast_bf16(base.device):
-        if precision == "auto":
-            note(f"Training in fp32: this {base.device.type} device gains nothing from bf16.")
-            return "fp32"
+class Numerics(NamedTuple):
+    """How a run trains."""
+
+    arithmetic: Literal["fp32", "bf16"] = "fp32"
+    attention: AttentionKernel = "math"
+
+    @property
+    def is_mixed(self) -> bool:
+        return self.arithmetic == "bf16"
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        with true_fp32(), attention_kernel(self.attention):
+            yield
+
+
+def choose_numerics(precision: str, base: Pretrained, cache: Cache) -> Numerics:
+    note, is_fast = cache.reporter.note, has_fast_bf16(base.device)
+    if precision == "auto" and not is_fast:
+        note(f"Training in fp32: this {base.device.type} device gains nothing from bf16.")
+    elif precision == "bf16" and not is_fast:
         note(f"This {base.device.type} device has no bf16 instructions, so precision=fp32 would be faster.")
-    lm = base.load()
-    found = agreement(lm, trial_batch(lm), sample=TRIAL_SAMPLE)
-    del lm
-    release_memory()
-    if found.is_close:
-        note(f"Training in mixed bf16: {found}.")
-        return "bf16"
+    fused, mixed = _trials(base, cache, tries_mixed=precision == "bf16" or (precision == "auto" and is_fast))
+    if not fused.is_same:
+        note(f"Training with plain attention, since the fused kernel is off on this model: {fused}.")
+    attention: AttentionKernel = "fused" if fused.is_same else "math"
+    if mixed and mixed.is_close:
+        note(f"Training in mixed bf16: {mixed}.")
+        return Numerics("bf16", attention)
     if precision == "bf16":
-        raise UserError(f"Mixed bf16 is wrong on this model: {found}.\nRun it with --set precision=fp32.")
-    note(f"Training in fp32, since mixed bf16 is wrong on this model: {found}.")
-    return "fp32"
+        raise UserError(f"Mixed bf16 is wrong on this model: {mixed}.\nRun it with --set precision=fp32.")
+    if mixed:
+        note(f"Training in fp32, since mixed bf16 is wrong on this model: {mixed}.")
+    return Numerics("fp32", attention)
+
+
+def _trials(base: Pretrained, cache: Cache, tries_mixed: bool) -> tuple[Agreement, Agreement | None]:
+    """How the fused attention kernel in fp32, and then the mixed path, agree with the reference."""
+    machine = environment(base.device).model_dump(exclude={"threads"})
+    key = f"trials-{digest([base.hashes, sorted(base.fixed), machine, tries_mixed])}"
+    if (found := cache.recall(key)) is None:
+        reference = Reference(lm := base.load(), trial_batch(lm), TRIAL_SAMPLE)
+        found = [reference.agreement(Numerics("fp32", "fused"))]
+        if tries_mixed:
+            found.append(reference.agreement(Numerics("bf16", "fused" if found[0].is_same else "math")))
+        cache.remember(key, found)
+        del lm, reference
+        release_memory()
+    return Agreement(*found[0]), Agreement(*found[1]) if tries_mixed else None
 
 
 def trial_batch(lm: LanguageModel) -> Batch:
@@ -70,36 +108,45 @@ def trial_batch(lm: LanguageModel) -> Batch:
     return make_batch(rows, lm.encoder.padding)
 
 
-def agreement(
-    lm: LanguageModel, batch: Batch, arithmetic: AbstractContextManager[object] | None = None, sample: float = math.inf
-) -> Agreement:
-    """Compares `arithmetic`, by default the mixed path, with fp32 on about `sample` entries of the gradient."""
-    weights = [weight for weight in lm.model.parameters() if weight.requires_grad]
-    stride = max(1, math.ceil(sum(weight.numel() for weight in weights) / sample))
-    while any(math.gcd(stride, weight.shape[-1]) > 1 for weight in weights if weight.ndim > 1):
-        stride += 1  # so that every column has its share
+class Reference:
+    """A batch's loss and about `sample` entries of its gradient, from plain torch in true fp32 with math attention."""
 
-    def loss_and_gradient() -> tuple[float, list[torch.Tensor]]:
-        kept = {id(weight): weight.new_zeros(math.ceil(weight.numel() / stride)) for weight in weights}
+    def __init__(self, lm: LanguageModel, batch: Batch, sample: float = math.inf) -> None:
+        self._lm, self._batch = lm, batch
+        self._weights = weights = [weight for weight in lm.model.parameters() if weight.requires_grad]
+        self._stride = max(1, math.ceil(sum(weight.numel() for weight in weights) / sample))
+        while any(math.gcd(self._stride, weight.shape[-1]) > 1 for weight in weights if weight.ndim > 1):
+            self._stride += 1  # so that every column has its share
+        with Numerics("fp32", "math").applied():
+            self._loss, self._gradient = self._measure(predict(lm, batch)[0].mean_loss())
+
+    def agreement(self, numerics: Numerics) -> Agreement:
+        """Compares the trainer's own path."""
+        arithmetic = Arithmetic(self._lm, numerics.is_mixed, is_lean=True)
+        with numerics.applied(), arithmetic.applied():
+            return self.agreement_of(arithmetic.mean_loss(self._batch)[0])
+
+    def agreement_of(self, loss: torch.Tensor) -> Agreement:
+        value, gradient = self._measure(loss)
+        lengths = math.sqrt(_dot(self._gradient, self._gradient) * _dot(gradient, gradient))
+        return Agreement(_dot(self._gradient, gradient) / lengths if lengths else 0.0, value - self._loss)
+
+    def _measure(self, loss: torch.Tensor) -> tuple[float, list[torch.Tensor]]:
+        sampled = {id(each): each.new_zeros(math.ceil(each.numel() / self._stride)) for each in self._weights}
 
         def keep(weight: torch.Tensor) -> None:
             if weight.grad is not None:
-                kept[id(weight)].copy_(weight.grad.flatten()[::stride])
+                sampled[id(weight)].copy_(weight.grad.flatten()[:: self._stride])
             weight.grad = None
 
-        lm.model.zero_grad()
-        loss = predict(lm, batch)[0].mean_loss()
+        self._lm.model.zero_grad()
         with ExitStack() as hooks:
-            for weight in weights:
+            for weight in self._weights:
                 hooks.enter_context(weight.register_post_accumulate_grad_hook(keep))
-            loss.backward(inputs=weights)
-        return loss.item(), list(kept.values())
+            loss.backward(inputs=self._weights)
+        return loss.item(), list(sampled.values())
 
-    def dot(first: list[torch.Tensor], second: list[torch.Tensor]) -> float:
-        return sum(float(torch.dot(*pair)) for pair in zip(first, second, strict=True))
 
-    plain_loss, plain = loss_and_gradient()
-    with arithmetic or Arithmetic(lm, is_mixed=True, is_lean=True).applied():
-        mixed_loss, mixed = loss_and_gradient()
-    lengths = math.sqrt(dot(plain, plain) * dot(mixed, mixed))
-    return Agreement(dot(plain, mixed) / lengths if lengths else 0.0, mixed_loss - plain_loss)
+def _dot(first: list[torch.Tensor], second: list[torch.Tensor]) -> float:
+    """Uses `sum`, which adds in pairs. `torch.dot` loses the fourth digit over millions of entries."""
+    return sum(float((one * other).sum()) for one, other in zip(first, second, strict=True))

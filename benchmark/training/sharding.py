@@ -14,7 +14,7 @@ from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import DTensor
 
-from factbench.hardware.resources import release_memory
+from factbench.hardware.heap import release_memory
 from factbench.model.language_model import LanguageModel
 from factbench.support.errors import RuleError
 

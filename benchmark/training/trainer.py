@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from factbench.data.corpus import Stream, make_batch
-from factbench.forward.passes import predict
-from factbench.hardware.resources import trim_heap
+from factbench.forward.prediction import predict
+from factbench.hardware.heap import reusing_memory
 from factbench.model.language_model import LanguageModel
 from factbench.model.optimizer import clipped_step
 from factbench.model.structure import has_dropout
@@ -24,7 +24,6 @@ from .process_group import ONE_PROCESS, ProcessGroup
 
 # Looking at a loss waits for an accelerator, so there it is done only this often.
 _ACCELERATOR_CHECK_INTERVAL = 25
-_TRIM_INTERVAL = 4  # passes of many shapes leave holes in the heap, which add up over a stage
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,8 @@ class Hooks:
     """The calls by which a method reaches into the loop. The defaults are plain training."""
 
     edit_batch: Callable[[Batch], None] = lambda batch: None
-    loss: Callable[[Predictions], torch.Tensor] = Predictions.mean_loss
+    loss: Callable[[Predictions], torch.Tensor] | None = None
     own_pass: Callable[[Batch], AbstractContextManager[object]] = lambda batch: nullcontext()
-    has_own_loss: bool = False
 
 
 class Trainer:
@@ -59,14 +57,13 @@ class Trainer:
         """Runs the updates from `start` on, and yields how many are done after each."""
         interval = 1 if self.lm.device.type == "cpu" else _ACCELERATOR_CHECK_INTERVAL
         self._updates = len(stream.updates)
-        with self.training_mode():
+        with self.training_mode(), reusing_memory(self.lm.device) as trim:
             for index in range(start, len(stream.updates)):
                 begin(index)  # it seeds each update, so that a resumed run draws what an unbroken one would
                 self.update(make_batch(stream.updates[index], self.lm.encoder.padding), index)
                 if (index + 1) % interval == 0:
                     self.check_finite()
-                if self.lm.device.type == "cpu" and (index + 1) % _TRIM_INTERVAL == 0:
-                    trim_heap()
+                trim()
                 yield index + 1
             self.check_finite()
 
@@ -99,14 +96,17 @@ class Trainer:
     def _is_divisible(self, batch: Batch) -> bool:
         """Whether processes can share the rows. They cannot if a method's code may draw or count by the row."""
         has_own_gradient = any(edit.vector.requires_grad for _, _, edit in batch.edits)
-        return not (self.hooks.has_own_loss or has_own_gradient or self.lm.is_altered() or has_dropout(self.lm.model))
+        return not (self.hooks.loss or has_own_gradient or self.lm.is_altered() or has_dropout(self.lm.model))
 
     def _backward_part(self, part: Batch, share: float) -> torch.Tensor:
         with self._arithmetic.applied(), self.hooks.own_pass(part):
-            predictions, forward = predict(self.lm, part)
-        loss = self.hooks.loss(predictions) * share
+            if self.hooks.loss:
+                predictions, forward = predict(self.lm, part)
+            else:
+                loss, forward = self._arithmetic.mean_loss(part)
+        loss = share * (self.hooks.loss(predictions) if self.hooks.loss else loss)
         # Gradient checkpointing runs the blocks again, and they must be edited as they were.
-        with self.hooks.own_pass(part), forward.edited():
+        with self.hooks.own_pass(part), forward.applied():
             loss.backward()
         return loss.detach()
 

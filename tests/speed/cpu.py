@@ -17,7 +17,6 @@ from factbench.run.request import make_request
 from factbench.run.setup import make_setup
 from factbench.spec.figures import HEADLINES
 from factbench.spec.presets import PROTOCOLS
-from factbench.spec.protocol import Protocol
 from factbench.support.cache import Cache
 from factbench.support.progress import Reporter
 from factbench.tasks.forms import TEST_FORMS
@@ -55,7 +54,6 @@ def start_worker(side: str, scratch: str, options: argparse.Namespace) -> None:
     from factbench.training.trainer import Trainer
 
     baseline.transformers.logging.disable_progress_bar()
-    Protocol.total_tokens = QUICK.total_tokens  # the shift keeps its allowance though updates are left out
     update = Trainer.update
 
     def timed_update(trainer: Trainer, batch: Any, index: int) -> Any:
@@ -83,6 +81,7 @@ def train(method: str) -> Turn:
     gc.collect()
     with peak_memory(torch.device("cpu")) as peak:
         experiment, plan = prepare(method, options.model, settings | {"precision": options.precision})
+        plan.stage._allowance = QUICK.total_tokens  # the shift keeps its extra passes though updates are left out
         if _held["is_baseline"]:
             _held["stages"] = Baseline(experiment, options.bf16_baseline).train_both(plan)
         else:

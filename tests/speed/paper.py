@@ -1,9 +1,10 @@
 """One `paper` update of factbench beside the paper's own loop, on random weights of a real model's shape."""
 
 import argparse
-import gc
-import time
+from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 from statistics import median
 from types import SimpleNamespace
 from typing import Any
@@ -12,6 +13,8 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from factbench.data.corpus import make_batch
+from factbench.hardware.devices import working_seconds
+from factbench.hardware.heap import release_memory, reusing_memory
 from factbench.hardware.resources import matmul_rate, peak_memory, synchronize
 from factbench.model.language_model import LanguageModel
 from factbench.model.optimizer import adamw
@@ -19,25 +22,28 @@ from factbench.run.estimates import token_operations
 from factbench.spec.presets import PROTOCOLS
 from factbench.spec.protocol import Execution
 from factbench.tokens.encoding import TokenSequence
+from factbench.training.precision import Numerics
 from factbench.training.trainer import Trainer
 
 PAPER = PROTOCOLS["paper"]
-WARM_UP = 3
+WARM_UP = 2
+PLAIN = "the paper's loop"
 
 # family, width, MLP width, blocks, heads, vocabulary, and the rest
 SHAPES: dict[str, tuple[str, int, int, int, int, int, dict[str, Any]]] = {
+    "pythia-70m": ("gpt_neox", 512, 2048, 6, 8, 50304, {}),
     "pythia-410m": ("gpt_neox", 1024, 4096, 24, 16, 50304, {}),
     "qwen2.5-1.5b": ("qwen2", 1536, 8960, 28, 12, 151936, {"num_key_value_heads": 2, "tie_word_embeddings": True}),
     "tiny": ("gpt_neox", 16, 32, 2, 2, 64, {}),
 }
 
 
-def random_model(shape: str, device: torch.device, attention: str) -> Any:
+def random_model(shape: str, device: torch.device) -> Any:
     family, *sizes, rest = SHAPES[shape]
     names = "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "vocab_size"
     config = AutoConfig.for_model(family, **dict(zip(names, sizes, strict=True)), **rest)
     with device:
-        return AutoModelForCausalLM.from_config(config, attn_implementation=attention).eval()
+        return AutoModelForCausalLM.from_config(config).eval()
 
 
 def time_updates(update: Callable[[torch.Tensor], object], model: Any, count: int) -> float:
@@ -47,16 +53,16 @@ def time_updates(update: Callable[[torch.Tensor], object], model: Any, count: in
     for _ in range(WARM_UP):
         update(draw())
     synchronize(model.device)
-    started = time.perf_counter()
+    started = working_seconds(model.device)
     for _ in range(count):
         update(draw())
     synchronize(model.device)
-    return (time.perf_counter() - started) / count
+    return (working_seconds(model.device) - started) / count
 
 
 def papers_loop(shape: str, device: torch.device, count: int) -> float:
     """fp32, four micro-batches of two, unfused attention and the default AdamW."""
-    model = random_model(shape, device, "eager").train()
+    model = random_model(shape, device).train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=PAPER.stage_two_rate, weight_decay=PAPER.weight_decay)
 
     def update(tokens: torch.Tensor) -> None:
@@ -66,19 +72,20 @@ def papers_loop(shape: str, device: torch.device, count: int) -> float:
         optimizer.step()
         optimizer.zero_grad()
 
-    return time_updates(update, model, count)
+    with Numerics("fp32", "math").applied():
+        return time_updates(update, model, count)
 
 
-def our_loop(shape: str, device: torch.device, count: int, compiled: bool) -> float:
+def our_loop(shape: str, device: torch.device, count: int, numerics: Numerics, compiled: bool = False) -> float:
     encoder: Any = SimpleNamespace(padding=0)
-    lm = LanguageModel(random_model(shape, device, "sdpa"), encoder)
+    lm = LanguageModel(random_model(shape, device), encoder)
     optimizer = adamw(lm.model, PAPER.stage_two_rate, PAPER.weight_decay)
-    trainer = Trainer(lm, optimizer, PAPER, Execution(compile=compiled), is_mixed=True)
+    trainer = Trainer(lm, optimizer, PAPER, Execution(compile=compiled), is_mixed=numerics.is_mixed)
 
     def update(tokens: torch.Tensor) -> None:
         trainer.update(make_batch([TokenSequence(tuple(row)) for row in tokens.tolist()], 0), 0)
 
-    with trainer.training_mode():
+    with trainer.training_mode(), numerics.applied(), reusing_memory(device):
         return time_updates(update, lm.model, count)
 
 
@@ -88,32 +95,39 @@ def main() -> None:
     parser.add_argument("--device", type=torch.device, default="cuda")
     parser.add_argument("--updates", type=int, default=20)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--no-compile", action="store_true")
+    parser.add_argument("--compile", action="store_true", help="time compile=true as well")
     options = parser.parse_args()
     device = options.device
     if device.type == "cuda" and not torch.cuda.is_available():
         parser.error("this machine has no GPU; `--device cpu --shapes tiny` only exercises the code")
-    loops: dict[str, Callable[[str], float]] = {
-        "the paper's loop": lambda shape: papers_loop(shape, device, options.updates),
-        "factbench": lambda shape: our_loop(shape, device, options.updates, compiled=False),
-    }
-    if not options.no_compile:
-        loops["factbench, compile=true"] = lambda shape: our_loop(shape, device, options.updates, compiled=True)
-    rate = matmul_rate(device, torch.bfloat16)
+    variants = {"fp32": (Numerics("fp32", "fused"), False), "mixed": (Numerics("bf16", "fused"), False)}
+    if device.type == "cuda":  # where a model may fail the trial of the fused kernel
+        variants["mixed, math attention"] = Numerics("bf16", "math"), False
+    if options.compile:
+        variants["mixed, compiled"] = Numerics("bf16", "fused"), True
     for shape in options.shapes:
-        seconds: dict[str, list[float]] = {name: [] for name in loops}
-        peaks = {}
-        for _ in range(options.rounds):
-            for name, loop in loops.items():
-                gc.collect()
-                with peak_memory(device) as peak:
-                    seconds[name].append(loop(shape))
-                    peaks[name] = peak()
-        operations = PAPER.update_tokens * token_operations(random_model(shape, torch.device("meta"), "sdpa"), True)
-        print(f"{shape}: ms an update, times the paper's loop, peak GB, share of {rate / 1e12:.3g} bf16 TFLOP/s")
-        for name, times in seconds.items():
-            ratio, share = median(seconds["the paper's loop"]) / median(times), operations / median(times) / rate
-            print(f"  {name:26}{1000 * median(times):8.1f}{ratio:7.2f}{peaks[name] / 1e9:7.1f}{share:6.0%}")
+        compare(shape, device, variants, options.updates, options.rounds)
+
+
+def compare(shape: str, device: torch.device, variants: dict[str, Any], count: int, rounds: int) -> None:
+    loops = {PLAIN: partial(papers_loop, shape, device, count)}
+    loops |= {name: partial(our_loop, shape, device, count, *variant) for name, variant in variants.items()}
+    seconds, shares, peaks, rates = defaultdict(list), defaultdict(list), {}, defaultdict(list)
+    operations = PAPER.update_tokens * token_operations(random_model(shape, torch.device("meta")), True)
+    for _, (name, loop) in product(range(rounds), loops.items()):
+        release_memory()
+        with peak_memory(device) as peak:
+            seconds[name].append(loop())
+            peaks[name] = peak()
+        # Measured again each time, since a shared machine's speed drifts.
+        dtype = torch.bfloat16 if "mixed" in name else torch.float32
+        rates[dtype].append(matmul_rate.__wrapped__(device, dtype))
+        shares[name].append(operations / seconds[name][-1] / rates[dtype][-1])
+    print(f"{shape}; matrix rate in GFLOP/s:", *(f"{median(own) / 1e9:,.0f} in {kind}" for kind, own in rates.items()))
+    print(f"  {'an update of paper':26}{'ms':>9}{'ratio':>7}{'peak GB':>9}{'of the rate':>13}")
+    for name, times in seconds.items():
+        took, ratio = 1000 * median(times), median(seconds[PLAIN]) / median(times)
+        print(f"  {name:26}{took:9.1f}{ratio:7.2f}{peaks[name] / 1e9:9.1f}{median(shares[name]):13.0%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ description: Installs what reading results needs, which leaves out torch.
 runs:
   using: composite
   steps:
-    - uses: actions/setup-python@v5
+    - uses: actions/setup-python@v6
       with:
         python-version: "3.11"
     - shell: bash
