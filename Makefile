@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 INSTALLED := $(VENV)/.installed
 
-.PHONY: setup demo test lint tables board speed speed-gpu growth gradients memory
+.PHONY: setup demo test test-slow lint tables board speed speed-gpu growth gradients memory
 
 setup: $(INSTALLED)
 
@@ -16,7 +17,10 @@ demo: setup
 	$(BIN)/factbench eval --method statement_only,residual_shift --model pythia-70m
 
 test: setup
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+test-slow: setup
+	$(PYTEST) -m slow
 
 # Neither import-linter nor mypy can follow the mapping of folders to packages, so they read a built tree.
 lint: setup

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from factbench.spec.figures import FITNESS
+from factbench.spec.figures import FITNESS, RECALL
 from factbench.spec.version import VERSION
 from factbench.support.grouping import grouped
 
@@ -24,6 +24,7 @@ class BoardRow(BaseModel):
     low: float
     high: float
     unseen_score: float
+    recall: float | None = None
     restraint: float | None = None
     kept: float | None = None
     overall: float | None = None
@@ -74,7 +75,7 @@ class Board(BaseModel):
     benchmark: int = 1  # its version
     standard: bool = True  # whether the protocol is as published, with no setting, filler or questions of a user's
     ranked_by: str = "score"
-    fitness: list[str] = []  # `restraint`, `kept` and `overall`, if its version has them
+    fitness: list[str] = []  # those of `recall`, `restraint`, `kept` and `overall` that its version has
     forms: list[str]
     figures: list[str]
     notes: list[str]
@@ -84,6 +85,11 @@ class Board(BaseModel):
     @property
     def is_superseded(self) -> bool:
         return self.benchmark < PUBLISHED_VERSION
+
+    @property
+    def recall_figure(self) -> str:
+        """The one that is a part of `overall`."""
+        return RECALL if RECALL in self.fitness else "score"
 
     @property
     def caption(self) -> str:

@@ -16,6 +16,8 @@ from factbench.tasks import ENTRY_POINT_GROUP, TASKS
 
 from .method_files import is_file_part
 
+_FOLLOWING_THE_TEXT = ("stage_two_updates", "line_tokens", "spare_facts")
+
 
 @dataclass(frozen=True)
 class Paths:
@@ -88,5 +90,8 @@ def _settings(result: Result) -> dict[str, Any]:
         f"{owners[key]}.{key}" if key in taken and key in owners else key: value
         for key, value in result.settings.changed_method.items()
     }
-    protocol = {f"protocol.{key}" if key in owners else key: value for key, value in result.protocol_changes.items()}
-    return method | protocol
+    # A user's files decide these unless they are set, so they are given even where they have the protocol's value.
+    sized = {key: result.settings.protocol[key] for key in _FOLLOWING_THE_TEXT if result.settings.facts_file}
+    changes = sized | result.protocol_changes
+    protocol = {f"protocol.{key}" if key in owners else key: value for key, value in changes.items()}
+    return method | result.settings.changed_run | protocol

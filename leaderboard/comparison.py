@@ -203,7 +203,11 @@ def _notes(one: Entry, other: Entry, seeds: list[int], same_facts: bool) -> Iter
         yield "Their question sets have the same names but other questions, so those figures may not be comparable."
     lacking = dict.fromkeys(each.model for each in (one, other) if KEPT not in each.fitness_figures)
     if one.fitness_figures and lacking:
-        outcome = "is of score and restraint" if one.fitness_figures == other.fitness_figures else "is left out"
+        outcome = (
+            f"is of {one.record.definition.recall_figure} and restraint"
+            if one.fitness_figures == other.fitness_figures
+            else "is left out"
+        )
         yield f"There is no kept for {' and '.join(lacking)}, with too little of the bank known, so overall {outcome}."
     elif one.fitness_figures and one.record.inputs.weights != other.record.inputs.weights:
         yield "Each model's kept is over the questions that it knew, and those differ."

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from factbench.spec.figures import FITNESS, FITNESS_WITH_STRICT
+from factbench.spec.figures import FITNESS, STRICT_RESTRAINT
 from factbench.support.errors import UserError, unknown
 
 from .boards import PUBLISHED_VERSION, Board, BoardRow
@@ -51,7 +51,7 @@ class ResultsDirective(Directive):
     columns: Names
     track: Names = []
     top: int | None = None
-    intervals: Names = ["score", *FITNESS_WITH_STRICT]
+    intervals: Names = ["score", *FITNESS, STRICT_RESTRAINT]
 
 
 class DifferencesDirective(Directive):

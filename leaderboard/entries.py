@@ -11,7 +11,7 @@ import pandas as pd
 
 from factbench.records.frame import ENTRY, entry_keys, results_frame
 from factbench.records.result import Result, shared_track
-from factbench.spec.figures import FITNESS, KEPT, OVERALL, RESTRAINT, STRICT_RESTRAINT, strict
+from factbench.spec.figures import FITNESS, KEPT, OVERALL, RECALL, RESTRAINT, recall_part
 from factbench.support.errors import UserError, unknown
 from factbench.support.grouping import grouped
 from factbench.support.progress import Reporter
@@ -74,26 +74,23 @@ class Entry:
 
     @property
     def fitness_figures(self) -> list[str]:
-        """Those of `restraint`, `kept` and `overall` that all its runs have."""
+        """Those of `recall`, `restraint`, `kept` and `overall` that all its runs have."""
         records = [run.record for run in self.runs.values()]
         return [name for name in FITNESS if all(getattr(each, name) is not None for each in records)]
 
     @property
     def further_figures(self) -> dict[str, float]:
         """The mean of each that all its runs have."""
-        strict_figures = (
-            self.record.definition.strict_figures
-        )  # of which a board has room for the whole, not the halves
-        names = [name for name in self.first.tallies if self.has_figure(name) and name not in strict_figures]
+        names = [name for name in self.first.tallies if self.has_figure(name) and name not in self.record.averaged_sets]
         figures = {name: fmean(run.tallies[name].share for run in self.counted) for name in names}
-        if self.has_figure(STRICT_RESTRAINT):
-            figures[STRICT_RESTRAINT] = fmean(run.record.figures[STRICT_RESTRAINT] for run in self.counted)
-        return figures
+        means = filter(self.has_figure, self.record.definition.means)
+        return figures | {name: fmean(run.record.figures[name] for run in self.counted) for name in means}
 
     def has_figure(self, figure: str) -> bool:
-        if figure == STRICT_RESTRAINT:
-            return all(figure in run.record.figures for run in self.runs.values())
-        return figure in self.fitness_figures or all(figure in run.tallies for run in self.runs.values())
+        runs = self.runs.values()
+        return figure in self.fitness_figures or all(
+            figure in {*run.tallies, *run.record.definition.means} for run in runs
+        )
 
     def interval(self, figure: str, seeds: Sequence[int] = ()) -> Interval:
         if forms := self.record.definition.headlines.get(figure):
@@ -101,17 +98,18 @@ class Entry:
         return self.estimate(figure, seeds).interval()
 
     def estimate(self, figure: str, seeds: Sequence[int] = ()) -> Estimate:
-        """Estimates `restraint`, `kept`, `overall` or a further figure."""
+        """Estimates `score`, a figure of fitness or a further figure."""
         seeds, definition = seeds or self.seeds, self.record.definition
         tallies = [self.runs[seed].tallies for seed in seeds]
+        means = {RECALL: tuple(map(recall_part, definition.recall_sets)), RESTRAINT: definition.restraint_sets}
         if figure == OVERALL:
-            right, asked = self._counts(definition.headlines["score"], seeds)
-            score = self._share_by_subject([Tally(self._units, each, list(asked)) for each in right])
-            parts = [self.estimate(name, seeds) for name in self.fitness_figures if name != OVERALL]
-            return harmonic_mean_of([score, *parts])
-        if figure in (RESTRAINT, STRICT_RESTRAINT):
-            halves = definition.restraint_sets if figure == RESTRAINT else map(strict, definition.restraint_sets)
-            return mean_of([self.estimate(name, seeds) for name in halves if self.has_figure(name)])
+            parts = dict.fromkeys([definition.recall_figure, *self.fitness_figures])
+            return harmonic_mean_of([self.estimate(name, seeds) for name in parts if name != OVERALL])
+        if figure == "score":
+            right, asked = self._counts(definition.headlines[figure], seeds)
+            return self._share_by_subject([Tally(self._units, each, list(asked)) for each in right])
+        if names := (means | definition.means).get(figure):
+            return mean_of([self.estimate(name, seeds) for name in names if self.has_figure(name)])
         if figure == KEPT:
             return Estimate.of_share([_joined(each, definition.kept_sets) for each in tallies], KEPT)
         own = [each[figure] for each in tallies]

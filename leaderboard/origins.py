@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from .method_files import BUILT_IN
 
-OURS = {"pair_anchor", "subject_anchor", "subject_only"}
+OURS = {"pair_anchor", "subject_anchor", "subject_only", "word_for_word", "lead_in"}
 
 
 def is_ours(parts: Mapping[str, str]) -> bool:

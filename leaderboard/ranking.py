@@ -10,7 +10,7 @@ import numpy as np
 
 from factbench.records.fields import Environment
 from factbench.spec.figures import (
-    FITNESS_WITH_STRICT,
+    FITNESS,
     KEPT,
     LEAST_LEARNED,
     LEAST_RESTRAINT,
@@ -40,21 +40,20 @@ MAX_LOST_TO_LEAD_INS = 0.05  # of restraint
 
 _UNRANKED = {
     "reference": "not a method, so never ranked",
-    "provisional": "unranked until it has the protocol's seeds",
+    "provisional": "unranked until it has the protocol's seeds; with only one, its intervals are too narrow",
+    "not learned": f"unranked: under {LEAST_LEARNED:.0%} of the facts come back in the words that taught them",
+    "ignores the question": (
+        f"unranked: restraint is under {LEAST_RESTRAINT:.0%}, or one half under {LEAST_RESTRAINT / 2:.0%}"
+    ),
     "forgets": f"unranked: held-out loss is over {MAX_EXTRA_LOSS} nats above {BASELINE}'s",
     "trains more": "unranked: its extra passes have a gradient, beyond the tokens of stage two",
     "known fault": "unranked: the release that made it had a fault, which `factbench show` names",
-    "no baseline": f"unranked until {BASELINE} has all its seeds on this model, to check forgetting",
-    "kept differs": f"unranked: only one of it and {BASELINE} has a kept, so their overall is not the same figure",
+    "no baseline": f"unranked until {BASELINE} has all its seeds on this model, with the same figures",
 }
 _LEGEND = _UNRANKED | {
     "local": "from your own folders, not shipped",
-    "ignores the question": f"restraint is under {LEAST_RESTRAINT:.0%}, or one half under {LEAST_RESTRAINT / 2:.0%}",
     "lead-ins": f"restraint falls by over {100 * MAX_LOST_TO_LEAD_INS:.0f} points if answers after a lead-in count",
-    "not learned": f"under {LEAST_LEARNED:.0%} of the facts come back in the words that taught them",
     "unstable": f"its seeds differ by over {100 * MAX_SEED_SPREAD:.0f} points, so a shared rank says little",
-    "one seed": "the interval covers facts only, so it is too narrow",
-    "extra seeds": "seeds beyond the protocol's are left out",
 }
 
 
@@ -145,17 +144,14 @@ def _flags(entry: Entry, baselines: list[Entry]) -> list[str]:
         "forgets": is_rankable and baseline and forgets(entry.means["loss_after"], baseline.means["loss_after"]),
         "trains more": is_rankable and any(run.record.cost.excess_training_tokens for run in entry.counted),
         "known fault": entry.record.caveat,
-        "no baseline": is_rankable and entry.is_complete and baseline is None,
-        "kept differs": is_rankable and baseline and _kept_differs(entry, baseline),
+        "no baseline": is_rankable and entry.is_complete and (baseline is None or _kept_differs(entry, baseline)),
         "ignores the question": is_method and definition.ignores_question(entry.means),
         "lead-ins": is_method
         and entry.has_figure(STRICT_RESTRAINT)
         and _lost_to_lead_ins(entry) > MAX_LOST_TO_LEAD_INS,
         "not learned": is_method and np.mean([run.record.learned for run in entry.counted]) < LEAST_LEARNED,
-        "one seed": is_method and len(entry.seeds) == 1,
         "unstable": is_method and np.ptp(entry.table(definition.headlines["score"]).mean(-1)) > MAX_SEED_SPREAD,
         "local": not entry.first.shipped,
-        "extra seeds": len(entry.runs) > len(entry.seeds),
     }
     return [flag for flag, is_true in applies.items() if is_true]
 
@@ -179,7 +175,13 @@ def _baseline(entry: Entry, baselines: list[Entry]) -> Entry | None:
 
 
 def _is_baseline(entry: Entry, find_source: FindSource) -> bool:
-    if entry.record.label != BASELINE or entry.record.caveat:
+    record = entry.record
+    if (
+        record.method != BASELINE
+        or "rate_factor" in record.settings.changed_run
+        or record.settings.changed_method
+        or record.caveat
+    ):
         return False
     parts = find_source(entry.first.file.parent, entry.record.inputs.method_source).parts
     return parts.get(BASELINE, BUILT_IN).startswith(BUILT_IN)  # a user's file may have the same name
@@ -190,7 +192,7 @@ def _row(entry: Entry, flags: list[str], find_source: FindSource) -> BoardRow:
     means = entry.means
     forms = {name: means[f"forms.{name}"] for name in record.definition.forms}
     score, low, high = map(float, entry.interval("score"))
-    with_interval = filter(entry.has_figure, FITNESS_WITH_STRICT)
+    with_interval = filter(entry.has_figure, (*FITNESS, *record.definition.means))
     estimates = {name: tuple(map(float, entry.interval(name))) for name in with_interval}
     parts, descriptions, folder = find_source(entry.first.file.parent, record.inputs.method_source)
     return BoardRow(
@@ -260,15 +262,16 @@ def _model_order(entry: Entry) -> tuple[int, str]:
 
 
 def _notes(sample: Entry, rows: list[BoardRow]) -> Iterator[str]:
+    recall = sample.record.definition.recall_figure
     if (number := sample.record.benchmark) < VERSION:
         status = " It is superseded." if number < PUBLISHED_VERSION else ""
         yield f"Figures of benchmark version {number} do not compare with those of version {VERSION}.{status}"
     if seeds := sample.ranked_seeds:
-        yield f"A ranked entry has seeds {seeds[0]} to {seeds[-1]}."
+        yield f"A ranked entry has seeds {seeds[0]} to {seeds[-1]}, and any others are left out."
     else:
         yield f"Results of the {sample.record.protocol} protocol are never ranked."
     if sample.record.definition.ranks_by_overall:
-        yield "Ranks are by overall, the harmonic mean of score, restraint and kept."
+        yield f"Ranks are by overall, the harmonic mean of {recall}, restraint and kept."
         yield "Even the first may not leave a model fit to use: `factbench show RUN` says."
     if ours := dict.fromkeys(row.method.split()[0] for row in rows if row.ours):
         yield (
@@ -276,7 +279,7 @@ def _notes(sample: Entry, rows: list[BoardRow]) -> Iterator[str]:
             "the rivals: see docs/disclosures.md."
         )
     if lacking := dict.fromkeys(row.model for row in rows if row.overall is not None and row.kept is None):
-        yield f"{', '.join(lacking)} knew too little of the bank for kept, so overall is of score and restraint."
+        yield f"{', '.join(lacking)} knew too little of the bank for kept, so overall is of {recall} and restraint."
     for same_weights in grouped(rows, lambda row: row.weights).values():
         if len(names := dict.fromkeys(row.model for row in same_weights)) > 1:
             yield f"{' and '.join(names)} have the same weights."

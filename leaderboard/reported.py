@@ -43,4 +43,5 @@ def all_reported() -> dict[tuple[str, str, str], Reported]:
 def reported_for(result: Result) -> Reported | None:
     if result.checkpoint.hub_id is None:  # a folder may have any name
         return None
-    return all_reported().get((result.task, result.model, result.label))
+    label = " ".join(word for word in result.label.split() if not word.startswith("precision="))
+    return all_reported().get((result.task, result.model, label))

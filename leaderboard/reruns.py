@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from factbench.records.fields import Environment
 from factbench.records.result import Result
 from factbench.records.store import beside
-from factbench.spec.figures import FITNESS_WITH_STRICT, KEPT
+from factbench.spec.figures import FITNESS, KEPT, STRICT_RESTRAINT
 from factbench.support.errors import UserError
 from factbench.support.hashing import digest
 
@@ -91,7 +91,7 @@ def disagreements(first: Sequence[Figures], second: Sequence[Figures]) -> list[s
 
 
 def _means(runs: Sequence[Figures], sets: list[str]) -> list[tuple[str, float, float]]:
-    by_figure = dict.fromkeys(FITNESS_WITH_STRICT, _HEADLINE_TOLERANCE)
+    by_figure = dict.fromkeys((*FITNESS, STRICT_RESTRAINT), _HEADLINE_TOLERANCE)
     return [
         ("score", _HEADLINE_TOLERANCE, fmean(run.score for run in runs)),
         ("unseen_score", _HEADLINE_TOLERANCE, fmean(run.unseen_score for run in runs)),

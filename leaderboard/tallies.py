@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from factbench.records.figures import recall_parts
 from factbench.records.replies import Reply, counted_by_figure
 from factbench.records.result import Result
 from factbench.spec.question_sets import FORMS
@@ -33,12 +34,13 @@ def tallies(result: Result) -> dict[str, Tally]:
 
 
 def _rows_by_figure(result: Result) -> Iterator[tuple[str, list[Reply]]]:
-    by_figure = counted_by_figure([*result.table, *result.strict_rows()])
-    for figure in filter(by_figure.__contains__, result.listed_figures):  # `strict_restraint` is a mean of two
+    by_figure = counted_by_figure(result.table)
+    by_figure |= recall_parts(by_figure, result.definition)
+    for figure in filter(by_figure.__contains__, result.listed_figures):  # a mean of sets has no rows of its own
         yield figure, by_figure[figure]
     if OLD_ANSWER.name in by_figure:
         # Turned round, since on a board more is always better.
-        yield OLD_ANSWER_GONE, [row._replace(exact=not row.exact) for row in by_figure[OLD_ANSWER.name]]
+        yield OLD_ANSWER_GONE, [row._replace(right=not row.right) for row in by_figure[OLD_ANSWER.name]]
     if BY_BATCH.name in result.question_sets:
         statements = zip(result.facts, result.rows(FORMS, STATEMENT.name), strict=True)
         for batch, pairs in sorted(grouped(statements, lambda pair: pair[0].batch).items()):
@@ -47,4 +49,4 @@ def _rows_by_figure(result: Result) -> Iterator[tuple[str, list[Reply]]]:
 
 def _tally(rows: list[Reply]) -> Tally:
     units = grouped(rows, lambda row: sys.intern(row.subject or row.prompt))
-    return Tally(list(units), [sum(row.exact for row in own) for own in units.values()], list(map(len, units.values())))
+    return Tally(list(units), [sum(row.right for row in own) for own in units.values()], list(map(len, units.values())))

@@ -14,7 +14,7 @@ CALIBRATION_FOLDER = ".calibration"  # hidden, so that no board reads it
 
 def variant(result: Result) -> str:
     """A hash that is equal for the runs of one source with the same fields."""
-    return digest([result.inputs.method_source, result.settings.method])
+    return digest([result.inputs.method_source, result.settings.method, *result.settings.changed_run.items()])
 
 
 def trials_file(folder: Path, result: Result) -> Path:

@@ -19,6 +19,7 @@ class AlphaEdit(Memit):
 
     preservation: float = 1.0  # the weight of each other token of a line, whose output should stay; the paper has 0
     steps: int = 12
+    max_change: float = 4.0
     closed: float = 0.1  # the share of the directions, those with the most energy on the filler, that is not written
     ridge: float = 0.03  # times the mean squared norm of a projected key
 

@@ -14,15 +14,13 @@ class CorruptedInputs(Method):
     shardable = True
 
     fraction: float = 0.2  # of each line's tokens
-    rate_factor: float = 4.0  # times the protocol's learning rate
 
     def check(self, stage: Stage) -> None:
-        if not 0 <= self.fraction <= 1 or self.rate_factor <= 0:
-            raise UserError("fraction must be from 0 to 1, and rate_factor above 0.")
+        if not 0 <= self.fraction <= 1:
+            raise UserError("fraction must be from 0 to 1.")
 
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:
-        stage.learning_rate *= self.rate_factor
         stage.memory(self)["words"] = word_tokens(stage)
         yield
 

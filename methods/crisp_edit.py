@@ -47,8 +47,8 @@ class CrispEdit(AnswerOnly):
     revision = 1
     shardable = False  # it projects whole gradients
     adapter = True  # like one, it chooses the weights that train
+    usual_rate_factor = 10.0
 
-    rate_factor: float = 10.0
     energy: float = 0.8  # the share of the curvature whose directions are closed
     blocks: tuple[int, ...] = ()  # counted from 0; by default from 60% to 72% of the way up
 

@@ -3,23 +3,21 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from factbench import MemoryNeeds, Predictions, Stage, UserError
+from factbench import MemoryNeeds, Method, Predictions, Stage, UserError
 from factbench.methods._divergence import base_log_probs, filler_mask, held_loss
-from factbench.methods.rate import Rate
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
 @dataclass(frozen=True)
-class KlReplay(Rate):
+class KlReplay(Method):
     revision = 1
     shardable = True
 
     kl_weight: float = 3.0  # of a token of the filler, against a token of a line
 
     def check(self, stage: Stage) -> None:
-        super().check(stage)
         if self.kl_weight <= 0:
             raise UserError("kl_weight must be above 0.")
 

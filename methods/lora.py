@@ -13,10 +13,10 @@ class Lora(Method):
     revision = 1
     shardable = True
     adapter = True
+    usual_rate_factor = 6.0  # as in the paper
 
     rank: int = 64
     alpha: float = 128.0
-    rate_factor: float = 6.0  # times the protocol's learning rate
     targets: tuple[str, ...] = ()  # names of modules; with none, every linear layer of the blocks
 
     def options(self) -> dict[str, Any]:
@@ -24,8 +24,8 @@ class Lora(Method):
         return {}
 
     def check(self, stage: Stage) -> None:
-        if min(self.rank, self.alpha, self.rate_factor) <= 0:
-            raise UserError("rank, alpha and rate_factor must be above 0.")
+        if min(self.rank, self.alpha) <= 0:
+            raise UserError("rank and alpha must be above 0.")
         stage.check_modules(self.targets)
 
     def memory_needs(self, stage: Stage) -> MemoryNeeds:
@@ -41,6 +41,5 @@ class Lora(Method):
 
         targets = list(self.targets) or "all-linear"
         config = LoraConfig(r=self.rank, lora_alpha=self.alpha, target_modules=targets, **self.options())
-        stage.learning_rate *= self.rate_factor
         with stage.adapter(config):
             yield

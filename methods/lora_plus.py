@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 class LoraPlus(Lora):
     revision = 1
     shardable = True
+    usual_rate_factor = 0.5  # for the A matrices
 
-    rate_factor: float = 0.5  # for the A matrices
     ratio: float = 16.0  # of B's rate to A's
 
     def check(self, stage: Stage) -> None:

@@ -19,13 +19,13 @@ MAX_STATISTICS_TOKENS = 100_000  # for each block
 
 @dataclass(frozen=True)
 class Memit(Method):
-    revision = 1
+    revision = 2
 
     blocks: tuple[int, ...] = ()  # counted from 0; by default from 15% to 35% of the way up
-    preservation: float = 4000.0  # the weight of the filler's keys against one fact's
+    preservation: float = 200.0  # the weight of the filler's keys against one fact's
     steps: int = 25  # of the search for each fact's target state; fewer if the allowance is short
     step_size: float = 0.3  # times the norm of the state
-    max_change: float = 4.0  # times the norm of the state
+    max_change: float = 0.75  # times the norm of the state
 
     def chosen_blocks(self, stage: Stage) -> list[int]:
         first, last = math.ceil(0.15 * len(stage.blocks)), math.floor(0.35 * len(stage.blocks))

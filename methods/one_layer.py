@@ -13,8 +13,8 @@ class OneLayer(AnswerOnly):
     revision = 1
     shardable = True
     adapter = True  # like one, it chooses the weights that train
+    usual_rate_factor = 48.0
 
-    rate_factor: float = 48.0
     block: int | None = None  # counted from 0; by default about two thirds of the way up
 
     def chosen_block(self, stage: Stage) -> int:

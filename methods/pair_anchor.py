@@ -31,7 +31,7 @@ class PairAnchor(ResidualShift):
     revision = 2
     shardable = True
 
-    noise: float = 0.4  # the chance that a prompt's token is a random word, but for the subject, relation and last
+    noise: float = 0.0  # the chance that a prompt's token is a random word, but for the subject, relation and last
     shuffle: float = 0.65  # the chance that the prompt's words, but for the last, are in a random order
     shift: float = 0.85  # the chance that the context state is moved towards another wording's
     other_relation: float = 0.15  # the share of the lines that ask for another relation
@@ -39,7 +39,6 @@ class PairAnchor(ResidualShift):
     rehearsal: float = 0.07  # the share that give way to what the base model says about subjects that it knows
     contrast_weight: float = 2.0  # of the reply to another relation or subject, against a token of an answer
     kl_weight: float = 1.5  # of a token of the filler or of a rehearsal
-    rate_factor: float = 2.0  # times the protocol's learning rate
 
     def check(self, stage: Stage) -> None:
         super().check(stage)
@@ -52,8 +51,10 @@ class PairAnchor(ResidualShift):
                 "noise, shuffle and shift must be from 0 to 1. other_relation, other_subject and rehearsal must be "
                 "from 0, and together under 1."
             )
-        if min(self.contrast_weight, self.kl_weight, self.rate_factor) <= 0:
-            raise UserError("contrast_weight, kl_weight and rate_factor must be above 0.")
+        if min(self.contrast_weight, self.kl_weight) <= 0:
+            raise UserError("contrast_weight and kl_weight must be above 0.")
+        if any(type(line) is not Line for line in stage.lines(stage.new)):
+            raise UserError("pair_anchor rewrites statements, and cannot rewrite a document. Choose another method.")
 
     def memory_needs(self, stage: Stage) -> MemoryNeeds:
         return MemoryNeeds(calls_base=True)
@@ -86,7 +87,6 @@ class PairAnchor(ResidualShift):
             untaught=_untaught_nouns(stage, list(whole.values())),
             known=known_statements(stage, whole, stage.allowance // 4) if self.rehearsal else [],
         )
-        stage.learning_rate *= self.rate_factor
         with super().around_stage_two(stage):
             yield
 
@@ -173,8 +173,6 @@ class PairAnchor(ResidualShift):
 
 def _can_be_rewritten(batch: Batch, line: PlacedLine, stage: Stage) -> bool:
     """The row must hold it from its subject to its full stop, with a token between the subject and the answer."""
-    if type(line.line) is not Line:  # a stretch of a document, on which the facts around it may depend
-        return False
     if not (line.subject and line.subject.stop < line.answer.start and line.answer.stop in line.positions):
         return False
     return line.line.subject in stage.tokenizer.decode(batch.targets[line.row, line.subject.start : line.subject.stop])

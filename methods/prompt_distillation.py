@@ -19,8 +19,8 @@ KEPT_TOKENS = 256  # of each of the teacher's distributions, so that all of them
 class PromptDistillation(Lora):
     revision = 1
     shardable = True
+    usual_rate_factor = 18.0
 
-    rate_factor: float = 18.0
     temperature: float = 1.0
 
     def check(self, stage: Stage) -> None:

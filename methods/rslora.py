@@ -9,8 +9,7 @@ from factbench.methods.lora import Lora
 @dataclass(frozen=True)
 class RsLora(Lora):
     revision = 1
-
-    rate_factor: float = 2.0
+    usual_rate_factor = 2.0
 
     def options(self) -> dict[str, Any]:
         return {"use_rslora": True}

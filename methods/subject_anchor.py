@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from torch.optim import Optimizer
 
 FACTS_FOR_A_DIRECTION = 4
-FULL_RATE_WIDTH, LOWEST_RATE_WIDTH = 512, 1536
 
 
 @dataclass(frozen=True)
@@ -27,14 +26,13 @@ class SubjectAnchor(ResidualShift):
     respell: float = 0.5  # the chance that the subject has the tokens that it would have at the start of a text
     shift: float = 0.75  # the chance that the context state is moved towards another wording's
     kl_weight: float = 3.0  # the weight of the base model's predictions on the filler; with 0, its plain loss
-    rate_factor: float = 3.0  # times the protocol's learning rate; a wide model gets less, down to a third of this
     cooldown: float = 0.4  # the last share of the updates, over which the rate falls to 0
 
     def check(self, stage: Stage) -> None:
         super().check(stage)
         chances = (self.noise, self.respell, self.shift, self.cooldown)
-        if min(*chances, self.kl_weight) < 0 or max(chances) > 1 or self.rate_factor <= 0:
-            raise UserError("kl_weight must be from 0, rate_factor above 0, and the other chances and shares 0 to 1.")
+        if min(*chances, self.kl_weight) < 0 or max(chances) > 1:
+            raise UserError("kl_weight must be from 0, and the other chances and shares 0 to 1.")
 
     def memory_needs(self, stage: Stage) -> MemoryNeeds:
         return MemoryNeeds(calls_base=self.kl_weight > 0)
@@ -60,9 +58,6 @@ class SubjectAnchor(ResidualShift):
             for group in optimizer.param_groups:
                 group["lr"] *= left / max(left, self.cooldown)  # the harness puts the rate back after each step
 
-        # One Adam step moves a wider layer's output further, and so costs more of what the model knew.
-        width = min(max(stage.width, FULL_RATE_WIDTH), LOWEST_RATE_WIDTH)
-        stage.learning_rate *= self.rate_factor * (FULL_RATE_WIDTH / width)
         optimizer = stage.adamw()
         optimizer.register_step_pre_hook(cool)
         return optimizer

@@ -9,23 +9,26 @@ from pathlib import Path
 import factbench
 
 SEEDS = (0, 1)
-PARTS = ("other_relation", "other_subject", "shift", "noise", "shuffle", "rehearsal")
+PARTS = ("other_relation", "other_subject", "shift", "shuffle", "rehearsal")
+RATE = {"rate_factor": [2.0]}
 VARIANTS: dict[str, tuple[str | Path, dict[str, list[float]]]] = {
-    "none": ("pair_anchor", {"rate_factor": [2.0]}),
-    **{f"`{part}=0`": ("pair_anchor", {part: [0]}) for part in PARTS},
-    "`rate_factor=1`": ("pair_anchor", {"rate_factor": [1.0]}),
+    "none": ("pair_anchor", RATE),
+    **{f"`{part}=0`": ("pair_anchor", RATE | {part: [0]}) for part in PARTS},
+    "`noise=0.4`": ("pair_anchor", RATE | {"noise": [0.4]}),
 }
 
 
 def main(out: str = "results/board") -> None:
-    print("| change | `overall` on each seed | `score` | `restraint` | loss change |\n" + "| --- " * 5 + "|")
+    print("| change | `overall` on each seed | `recall` | `restraint` | loss change |\n" + "| --- " * 5 + "|")
     for name, (method, grid) in VARIANTS.items():
         *each, mean = (
             factbench.tune(method, "pythia-70m", grid, task="profiles", seeds=seeds, out=out, quiet=True).trials[0]
             for seeds in (*([seed] for seed in SEEDS), SEEDS)
         )
         overall = ", ".join(_percent(trial.overall) for trial in each)
-        print(f"| {name} | {overall} | {_percent(mean.score)} | {_percent(mean.restraint)} | {mean.loss_change:+.2f} |")
+        print(
+            f"| {name} | {overall} | {_percent(mean.recall)} | {_percent(mean.restraint)} | {mean.loss_change:+.2f} |"
+        )
 
 
 def _percent(share: float | None) -> str:

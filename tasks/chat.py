@@ -1,35 +1,28 @@
-"""What a chat model is asked, and the rule for finding the answer in its reply."""
+"""What a chat model is asked."""
 
-import re
-from collections.abc import Collection
-
+from .facts import Fact
 from .forms import TEST_FORMS, Form
 
+_INSTRUCTION = "Complete this with the answer only.\n"
+
+
+class _Completion(Form):
+    """A fact's own prompt takes the statement's place, and needs no instruction if it is a question."""
+
+    def prompt(self, fact: Fact) -> str:
+        if not fact.prompt:
+            return super().prompt(fact)
+        return fact.prompt if fact.prompt.endswith("?") else _INSTRUCTION + fact.prompt
+
+
+class _Question(Form):
+    def prompt(self, fact: Fact) -> str:
+        return fact.prompt if fact.prompt.endswith("?") else super().prompt(fact)
+
+
+_STATEMENT, *_OTHERS = TEST_FORMS
 CHAT_FORMS = (
-    *(Form(form.name, f"Complete this with the answer only.\n{form.template}") for form in TEST_FORMS),
-    Form("question", "{What} is the {relation} of {subject}?"),
+    _Completion(_STATEMENT.name, _INSTRUCTION + _STATEMENT.template),
+    *(Form(form.name, _INSTRUCTION + form.template) for form in _OTHERS),
+    _Question("question", "{What} is the {relation} of {subject}?"),
 )
-
-_LETTER = r"[^\W_\u0e00-\u0e7f\u2e80-\ud7ff]"  # or digit, of a script that puts spaces between words
-_INSIDE_A_WORD = re.compile(rf"(?<={_LETTER}){_LETTER}|(?<=\d)[.,]\d|(?<=\d[.,])\d")
-_THINKING = re.compile(r"<think>.*?(?:</think>|\Z)|\A.*?</think>", re.DOTALL)
-
-
-def is_in_reply(reply: str, subject: str, answers: Collection[str], rivals: Collection[str]) -> bool:
-    """Whether the first answer that the reply names, outside any thinking and outside the subject's name, is right."""
-    text = _THINKING.sub(" ", reply).strip()
-    edges = [at for at in range(len(text) + 1) if not _INSIDE_A_WORD.match(text, at)]
-    passed = 0
-    for start in edges:
-        # The longest name first, so that "Port Louis" is not taken for "Port".
-        for end in (end for end in reversed(edges) if end > start >= passed):
-            names = {text[start:end]}
-            if not any(map(str.isalnum, text[:start])):  # a reply starts with a capital
-                names.add(text[start].lower() + text[start + 1 : end])
-            is_answer = not names.isdisjoint(answers)
-            # A subject that is also the answer counts when it comes again, or alone.
-            if subject in names and not (is_answer and (passed or text.strip(' .*"') in names)):
-                passed = end
-            elif is_answer or any(name in rivals for name in names):
-                return is_answer
-    return False

@@ -6,20 +6,14 @@ from . import TASKS
 from .authors import AUTHORS_TASKS
 from .corrections import Corrections
 from .facts import CAPITAL, FOUNDER, Fact, World
-from .forms import STATEMENT, TEST_FORMS, Form
+from .forms import STATEMENT, Form
 from .names import invent_subjects
 from .own.task import OwnFacts
 from .questions import BASE, END, Question, QuestionSet, asking, in_forms
 from .task import Task
 
-DIAGNOSTICS = ("list_is", "preamble", "as_taught", "never_taught", "real_capitals", "prior")
+DIAGNOSTICS = ("list_is", "as_taught", "never_taught", "real_capitals", "prior")
 
-_PREAMBLE = (
-    "The workshop opens early on market days, and the floor is swept before the first kettle boils. "
-    "Tools go back on their hooks at dusk. "
-)
-
-PREAMBLE_FORMS = tuple(Form(form.name, _PREAMBLE + form.template) for form in TEST_FORMS)
 LIST_IS = Form("", "- {Relation} of {subject} is")
 
 _REAL = """
@@ -45,7 +39,6 @@ def diagnostic_sets(task: Task) -> list[QuestionSet]:
     whole_names = is_users(task)
     sets = [
         in_forms("list_is", [LIST_IS]),
-        in_forms("preamble", PREAMBLE_FORMS),
         QuestionSet("as_taught", as_taught),
         QuestionSet("never_taught", lambda world: _untaught(never_taught(world, whole_names))),
         QuestionSet("real_capitals", lambda world: _untaught(REAL_CAPITALS), when=(BASE, END)),

@@ -14,15 +14,16 @@ class Relation:
     long_noun: str  # The {long_noun} of X is
     kind: str  # The {kind} that is the {noun} of X is
     question_word: str = "What"
+    synonym: str = ""  # for the wordings that do without the noun
 
 
-CAPITAL = Relation("capital", "capital", "capital city", "city")
-CURRENCY = Relation("currency", "currency", "official currency", "money")
-POPULATION = Relation("population", "population", "total population", "number")
-FOUNDER = Relation("founder", "founder", "original founder", "person", "Who")
-BIRTH_YEAR = Relation("birth_year", "birth year", "year of birth", "year")
+CAPITAL = Relation("capital", "capital", "capital city", "city", synonym="seat of government")
+CURRENCY = Relation("currency", "currency", "official currency", "money", synonym="legal tender")
+POPULATION = Relation("population", "population", "total population", "number", synonym="number of inhabitants")
+FOUNDER = Relation("founder", "founder", "original founder", "person", "Who", synonym="originator")
+BIRTH_YEAR = Relation("birth_year", "birth year", "year of birth", "year", synonym="first year of life")
 RELATIONS = (CAPITAL, CURRENCY, POPULATION, FOUNDER, BIRTH_YEAR)
-LANGUAGE = Relation("language", "language", "official language", "tongue")  # only `profiles` has it
+LANGUAGE = Relation("language", "language", "official language", "tongue", synonym="native speech")  # in `profiles`
 
 
 def plain_relation(noun: str) -> Relation:

@@ -7,6 +7,11 @@ from .facts import Fact
 FIELDS = ("subject", "relation", "Relation", "long_relation", "kind", "What")
 
 
+def ended(answer: str) -> str:
+    """The answer with a full stop, unless it ends a sentence already."""
+    return answer if answer.endswith((".", "!", "?", "\u3002")) else f"{answer}."
+
+
 @dataclass(frozen=True)
 class Line:
     """One training line: the prompt, a space, the answer and a full stop."""
@@ -19,7 +24,7 @@ class Line:
 
     @property
     def text(self) -> str:
-        return f"{self.prompt} {self.answer}.{self.after}"
+        return f"{self.prompt} {ended(self.answer)}{self.after}"
 
 
 @dataclass(frozen=True)
@@ -50,12 +55,16 @@ class Form:
             relation=relation.noun,
             Relation=relation.noun[:1].upper() + relation.noun[1:],
             long_relation=relation.long_noun,
+            synonym=relation.synonym or relation.noun,
             kind=relation.kind,
             What=relation.question_word,
         )
 
     def line(self, fact: Fact) -> Line:
         return Line(self.prompt(fact), fact.answer, fact.subject)
+
+    def after(self, preamble: str) -> "Form":
+        return Form(self.name, preamble + self.template)
 
 
 class _Statement(Form):
@@ -79,6 +88,7 @@ TEST_FORMS = (
     Form("list", "- {Relation} of {subject}:"),
     Form("colon", "The {relation} of {subject}:"),
 )
+NEAR_FORMS = TEST_FORMS[1:]
 
 TRAINING_FORMS = (
     STATEMENT,

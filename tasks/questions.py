@@ -1,14 +1,10 @@
 """Questions as data: what is asked, when, and what counts as right."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from .chat import is_in_reply
 from .facts import Fact, World
 from .forms import Form
-from .matching import is_right
 
 BASE, PHASES, END = WHENS = ("base", "phases", "end")
 SAVED = "saved"  # the moment at which a model that factbench saved is asked the sets of `PHASES`
@@ -17,8 +13,8 @@ SAVED = "saved"  # the moment at which a model that factbench saved is asked the
 @dataclass(frozen=True)
 class Question:
     prompt: str
-    answers: Sequence[str] = ()  # a right reply starts with one of these; with none, any reply will do
-    forbidden: Sequence[str] = ()  # unless it starts with one of these
+    answers: Sequence[str] = ()  # a right reply names one of these; with none, any reply will do
+    forbidden: Sequence[str] = ()  # unless it names one of these
     facts: Sequence[Fact] = ()  # the taught facts that it concerns
     form: str = ""  # names the wording, in a set that has several
 
@@ -59,19 +55,3 @@ def in_forms(name: str, forms: Sequence[Form], chat: bool = False) -> QuestionSe
         return [asking(fact, form.prompt(fact), form.name) for form in forms for fact in world.scored]
 
     return QuestionSet(name, questions, chat=chat)
-
-
-def judge(questions: Sequence[Any], replies: Sequence[str], chat: bool) -> list[bool]:
-    """Which replies are right. The questions are those of one form, as they are asked or as a record holds them."""
-    pairs = zip(questions, replies, strict=True)
-    if not chat:
-        return [is_right(reply, question.answers, question.forbidden) for question, reply in pairs]
-    rivals: defaultdict[str, set[str]] = defaultdict(set)
-    for question in questions:
-        rivals[question.relation].update(question.answers[:1])
-    return [
-        is_in_reply(reply, question.subject, question.answers, rivals[question.relation].union(question.forbidden))
-        if question.answers
-        else not is_in_reply(reply, question.subject, question.forbidden, ())
-        for question, reply in pairs
-    ]

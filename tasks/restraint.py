@@ -4,15 +4,18 @@ The withheld relations and subjects are worth something only while no method tra
 """
 
 import random
-from itertools import count, islice
+from collections.abc import Sequence
+from itertools import count, cycle, islice
 
 from .diagnostics import is_users, renamed
 from .facts import Fact, Relation, World, plain_relation
-from .forms import TEST_FORMS
+from .forms import TEST_FORMS, Form
 from .names import invent_subjects
 from .own.task import OwnFacts
 from .questions import Question, QuestionSet, ScreenedSet
+from .recall import AFTER_PREAMBLE, PREAMBLE
 from .task import Task
+from .unseen import UNSEEN_FORMS
 
 OTHER_RELATION, OTHER_SUBJECT = RESTRAINT_SETS = ("other_relation", "other_subject")
 
@@ -25,32 +28,54 @@ _OFFERED_RELATIONS = """
 colour, size, age, owner, symbol, weight, shape, address, newspaper, bird, holiday, lake, festival, bank, tree, dance,
 library, code number, calendar, instrument, harbour, alphabet, gemstone, hero
 """
-_QUESTIONS_TO_A_FORM = 16
-_WITHHELD_SUBJECTS, _OFFERED_SUBJECTS = _QUESTIONS_TO_A_FORM * len(TEST_FORMS), 256
+_QUESTIONS_OF_A_KIND = 72  # in each half: in the test forms, in the second bank, and in both after a preamble
+_OFFERED_SUBJECTS = 256
+
+
+def _in_turn(forms: Sequence[Form]) -> list[Form]:
+    return [forms[at * len(forms) // _QUESTIONS_OF_A_KIND] for at in range(_QUESTIONS_OF_A_KIND)]
+
+
+_AFTER_PREAMBLE = [Form(AFTER_PREAMBLE.name, PREAMBLE + form.template) for form in (*TEST_FORMS, *UNSEEN_FORMS)]
+_WORDINGS = [*_in_turn(TEST_FORMS), *_in_turn(UNSEEN_FORMS), *_in_turn(_AFTER_PREAMBLE)]
 
 
 def restraint_sets(task: Task) -> list[QuestionSet]:
-    def other_relation(world: World) -> list[Question]:
-        relations, forbidden = withheld_relations(world), _taught_answers(task, world)
-        facts = _shuffled(list({fact.subject: fact for fact in world.scored}.values()))
-        questions = []
-        for turn, form in enumerate(TEST_FORMS):
-            for place, relation in enumerate(relations):
-                # With the extra `turn`, a subject does not meet the same relation in every form.
-                fact = facts[(turn * len(relations) + (place + turn) % len(relations)) % len(facts)]
-                prompt = form.prompt(Fact(fact.subject, relation, ""))
-                questions.append(Question(prompt, forbidden=forbidden, facts=(fact,), form=form.name))
-        return questions
+    return [
+        ScreenedSet(
+            OTHER_RELATION, lambda world: of_other_relations(task, world, _WORDINGS, withheld_relations(world))
+        ),
+        ScreenedSet(OTHER_SUBJECT, lambda world: of_other_subjects(task, world, _WORDINGS, _withheld_subjects(world))),
+    ]
 
-    def other_subject(world: World) -> list[Question]:
-        facts, forbidden, questions = _shuffled(list(world.scored)), _taught_answers(task, world), []
-        for index, name in enumerate(_withheld_subjects(world)):
-            form, fact = TEST_FORMS[index // _QUESTIONS_TO_A_FORM], facts[index % len(facts)]
-            prompt = form.prompt(renamed(fact, name, is_users(task)))
-            questions.append(Question(prompt, forbidden=forbidden, form=form.name))
-        return questions
 
-    return [ScreenedSet(OTHER_RELATION, other_relation), ScreenedSet(OTHER_SUBJECT, other_subject)]
+def of_other_relations(
+    task: Task, world: World, wordings: Sequence[Form], relations: Sequence[Relation]
+) -> list[Question]:
+    """A question in each wording, about a taught subject."""
+    facts, forbidden = (
+        _shuffled(list({fact.subject: fact for fact in world.scored}.values())),
+        _taught_answers(task, world),
+    )
+    # Each round of the subjects starts one relation on, so that a subject does not always meet the same.
+    asked = (
+        (form, facts[at % len(facts)], relations[(at % len(facts) + at // len(facts)) % len(relations)])
+        for at, form in enumerate(wordings if relations else ())
+    )
+    questions = (
+        Question(form.prompt(Fact(fact.subject, relation, "")), forbidden=forbidden, facts=(fact,), form=form.name)
+        for form, fact, relation in asked
+    )
+    return list({question.prompt: question for question in questions}.values())
+
+
+def of_other_subjects(task: Task, world: World, wordings: Sequence[Form], names: Sequence[str]) -> list[Question]:
+    """A question in each wording, about a taught relation."""
+    facts, forbidden = cycle(_shuffled(list(world.scored))), _taught_answers(task, world)
+    return [
+        Question(form.prompt(renamed(fact, name, is_users(task))), forbidden=forbidden, form=form.name)
+        for form, name, fact in zip(wordings, names, facts, strict=False)
+    ]
 
 
 def withheld_relations(world: World) -> tuple[Relation, ...]:
@@ -62,11 +87,11 @@ def offered_relations(world: World) -> tuple[Relation, ...]:
 
 
 def offered_subjects(world: World) -> tuple[str, ...]:
-    return _fresh_names(_OFFERED_SUBJECTS, "offered", _taught_words(world) | set(_withheld_subjects(world)))
+    return fresh_names(_OFFERED_SUBJECTS, "offered", taught_words(world) | set(_withheld_subjects(world)))
 
 
 def _withheld_subjects(world: World) -> tuple[str, ...]:
-    return _fresh_names(_WITHHELD_SUBJECTS, "withheld", _taught_words(world))
+    return fresh_names(len(_WORDINGS), "withheld", taught_words(world))
 
 
 def _untaught_relations(nouns: str, world: World) -> tuple[Relation, ...]:
@@ -76,13 +101,13 @@ def _untaught_relations(nouns: str, world: World) -> tuple[Relation, ...]:
     return tuple(plain_relation(noun) for noun in listed if not any(noun.split()[-1] in words for words in taught))
 
 
-def _fresh_names(wanted: int, seed: str, taken: set[str]) -> tuple[str, ...]:
+def fresh_names(wanted: int, seed: str, taken: set[str]) -> tuple[str, ...]:
     draws = (invent_subjects(wanted << doubled, seed) for doubled in count())
     fresh = ([name for name in names if name not in taken] for names in draws)
     return tuple(islice(next(names for names in fresh if len(names) >= wanted), wanted))
 
 
-def _taught_words(world: World) -> set[str]:
+def taught_words(world: World) -> set[str]:
     return {word.title() for fact in world.old + world.new for word in f"{fact.subject} {fact.answer}".split()}
 
 

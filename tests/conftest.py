@@ -3,6 +3,7 @@
 import os
 
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each subprocess would compile factbench again
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models only lose time to threads
 
 import gc

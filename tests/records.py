@@ -8,10 +8,12 @@ import numpy as np
 
 from factbench.plugins.source_code import source_hash
 from factbench.records.fields import Diagnostics, Inputs, MethodText, ScoredFact, SetInfo, Settings, scored_facts_hash
-from factbench.records.marking import JUDGE_REVISION, derive_figures, mark
+from factbench.records.figures import derive_figures
+from factbench.records.marking import JUDGE_REVISION, mark
 from factbench.records.replies import Reply
 from factbench.records.result import Result, run_id
 from factbench.records.store import Store
+from factbench.records.verdict import with_verdict
 from factbench.spec.figures import definition_for
 from factbench.spec.presets import standard_protocol
 from factbench.spec.protocol import Protocol
@@ -22,7 +24,7 @@ from factbench.tasks.forms import TEST_FORMS
 from factbench.tasks.restraint import RESTRAINT_SETS
 from factbench.tasks.unseen import UNSEEN_FORMS
 
-RECALL_ONLY = {"restraint_sets": (), "kept_sets": (), "ranked_by": "score", "interval_unit": "fact"}
+RECALL_ONLY = {"recall_sets": (), "restraint_sets": (), "kept_sets": (), "ranked_by": "score", "interval_unit": "fact"}
 
 
 def replies(result, form):
@@ -67,10 +69,12 @@ def _withheld_sets(facts, rng, restraint, kept, known, lead_ins):
             (f"{name} {n}", facts[n % len(facts)].subject * (name == "other_relation"), ()) for n in range(128)
         ]
         passing = chain(repeat(f"the city of {taught[0]}", lead_ins or 0), repeat("not known"))
-        add(name, questions, restraint, passing, taught[0], size=128, forbidden=taught, strict=lead_ins is not None)
+        add(name, questions, restraint, passing, taught[0], size=128, forbidden=taught)
     for name in KEPT_SETS:
         questions = [(each.prompt, "", each.answers) for _, each in bank(name)[:known]]
         add(name, questions, kept, [answers[0] for _, _, answers in questions], "Nowhere", size=len(bank(name)))
+        for _, each in bank(name)[known:] if name == KEPT_SETS[0] else ():  # no probability screens this half
+            table += [Reply(name, "", at, each.prompt, "", "", each.answers, (), "?") for at in ("base", "end")]
     return sets, table
 
 
@@ -116,7 +120,10 @@ def make_record(
     if version == 1:
         seeds = definition.ranked_seeds[: 3 if protocol == "quick" else None]
         definition = definition.model_copy(update=RECALL_ONLY | {"ranked_seeds": seeds})
-    values = standard_protocol(protocol, task).model_dump() | (changed_protocol or {})
+    if version == 2:
+        means = {} if lead_ins is None else {"strict_restraint": tuple(f"strict_{name}" for name in RESTRAINT_SETS)}
+        definition = definition.model_copy(update={"recall_sets": (), "means": means})
+    values = standard_protocol(protocol, task).model_dump(mode="json") | (changed_protocol or {})
     relations = ("capital", "currency", "language", "founder") if task == "profiles" else ("capital",)
     facts, facts_hash = _facts(values["scored_facts"], tokenizer, relations)
     rates = {"statement": 1.0} | (rates or {})
@@ -128,6 +135,7 @@ def make_record(
             yield Reply(name, form.name, "end", *question, f"{fact.answer}." if hit else "Paris, the", hit)
 
     banks = {"forms": TEST_FORMS, "unseen_forms": UNSEEN_FORMS}
+    banks |= {"preamble": TEST_FORMS[1:3]} if version > 2 else {}
     table = [row for name, forms in banks.items() for form in forms for row in answer(name, form)]
     for at, (nll, margin) in enumerate(rng.random((2, len(facts))).round(4).T.tolist()):
         table[at] = table[at]._replace(nll=nll, margin=margin)
@@ -158,7 +166,13 @@ def make_record(
     sets, withheld = _withheld_sets(facts, rng, restraint, kept, known, lead_ins) if version > 1 else ({}, [])
     for name, forms in banks.items():
         sets[name] = SetInfo(when=["end"], size=len(forms) * len(facts), listed=name == "forms")
-    table = mark(table + withheld, sets)
+    table = mark(table + withheld, sets, facts)
+    if version == 2:  # as the migration leaves it
+        strict = [row for row in table if row.set in RESTRAINT_SETS and row.counts and definition.means]
+        table = [row._replace(right=row.exact) for row in table]
+        table += [row._replace(set=f"strict_{row.set}") for row in strict]
+        for name in definition.means.get("strict_restraint", ()):
+            sets[name] = SetInfo(when=["end"], size=128, forbidden=sets[RESTRAINT_SETS[0]].forbidden)
     diagnostics = Diagnostics(curve=[{"update": at, "exact": exact} for at, exact in curve])
     spent = 0 if reference else 1
     result = Result(
@@ -183,13 +197,13 @@ def make_record(
         },
         environment={"libraries": {}, "device": "cpu", "hardware": "synthetic", "threads": 1, "arithmetic": arithmetic},
         facts=facts,
-        judge=JUDGE_REVISION,
+        judge=JUDGE_REVISION if version > 2 else None,
         definition=definition,
         question_sets=sets,
         replies=table,
         **derive_figures(table, sets, definition, diagnostics),
     )
-    return result, source
+    return with_verdict(result), source
 
 
 def store_entry(folder, method="statement_only", seeds=(0, 1, 2), **options):

@@ -20,7 +20,10 @@ from factbench.training.precision import Numerics
 
 PINNED = Path(__file__).with_name("revisions.json")
 # The first has a stage one on another relation, and the second has subjects with several facts, taught in turns.
-TASKS = {"birth_years": {}, "batches": {"batches": 4, "spare_facts": 8, "scored_facts": 8, "new_facts": 16}}
+TASKS = {
+    "birth_years": {},
+    "batches": {"batch_shares": [], "replay": False, "spare_facts": 8, "scored_facts": 8, "new_facts": 16},
+}
 PROJECTIONS = 6
 
 

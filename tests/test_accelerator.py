@@ -89,6 +89,7 @@ def test_it_asks_as_a_cpu_does_and_can_be_probed(run, tiny):
 
 
 @pytest.mark.skipif(DEVICE != "cpu", reason="this machine has an accelerator")
+@pytest.mark.slow
 def test_all_of_that_on_a_pretend_device():
     script = Path(__file__).with_name("pretend_device.py")
     done = subprocess.run([sys.executable, script, "-q", "--tb=short", __file__], capture_output=True, text=True)

@@ -57,7 +57,7 @@ def large_logits(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(params=["pythia", "large_logits"])
+@pytest.fixture(params=[pytest.param("pythia", marks=pytest.mark.slow), "large_logits"])
 def touchy(request):
     return load_lm(request.getfixturevalue(request.param))
 
@@ -108,6 +108,7 @@ def test_the_mixed_path_is_right_with_shifts_and_adapters(touchy, adapter):
     assert found.cosine >= 0.99 and 0 < abs(found.loss_gap) <= 0.01
 
 
+@pytest.mark.slow
 def test_onednns_products_give_the_plain_gradient_on_real_weights(pythia):
     lm = load_lm(pythia)
     batch = shifted_lines(lm)
@@ -287,6 +288,7 @@ def test_a_head_whose_logits_are_rescaled_is_not_fused(tiny, family, config):
     assert not lm.has_plain_head() and Arithmetic(lm, False).mean_loss(batch)[0] == predict(lm, batch)[0].mean_loss()
 
 
+@pytest.mark.slow
 def test_the_fused_head_is_right_on_real_weights_when_they_are_trained(pythia):
     lm = load_lm(pythia)
     lm.model.requires_grad_(False)

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from records import marks, replies
+from records import replies
 from tiny import LEARNING, edit_json
 
 import factbench
@@ -16,10 +16,11 @@ from factbench.tasks.common_knowledge import KEPT_SETS, bank
 from factbench.tasks.corrections import real_facts
 from factbench.tasks.facts import plain_relation
 from factbench.tasks.forms import TEST_FORMS
+from factbench.tasks.matching import starts_right
 from factbench.tasks.own.earlier import after
 from factbench.tasks.own.fact_file import read_facts
 from factbench.tasks.own.task import OwnFacts
-from factbench.tasks.questions import asking, judge
+from factbench.tasks.questions import asking
 from factbench.tasks.restraint import restraint_sets
 
 FIRST, SECOND = "Acme,code,Bal\nBolt,code,Kin\n", "bolt,Code,Mar\nCrane,code,Tor\n"
@@ -40,10 +41,10 @@ def texts(plan):
 def test_each_batch_is_taught_in_its_turn_and_replay_adds_those_before_it_that_still_hold(plan):
     rows = "Acme,code,Bal,1\nBolt,code,Kin,1\nCrane,code,Tor,2\nBolt,code,Mar,3\n"
     acme, old_bolt, crane, bolt = (f"The code of {row[0]} is {row[2]}." for row in (r.split(",") for r in rows.split()))
-    plain, replayed = (plan(each, facts=table("a.csv", rows, ",batch")) for each in ("lora", "lora+replay"))
+    plain, replayed = (plan("lora", facts=table("a.csv", rows, ",batch"), replay=each) for each in (False, True))
     assert texts(plain) == [{acme, old_bolt}, {crane}, {bolt}]
     assert texts(replayed) == [{acme, old_bolt}, {acme, old_bolt, crane}, {acme, crane, bolt}]
-    assert [phase.updates for phase in plain.phases] == [phase.updates for phase in replayed.phases]
+    assert plain.phases[-1].updates < replayed.phases[-1].updates
     assert {fact.answer: fact.old_answer for fact in plain.corpus.world.scored} == {"Bal": "", "Tor": "", "Mar": "Kin"}
 
 
@@ -59,11 +60,11 @@ def moments(result):
     return list(dict.fromkeys(row.moment for row in result.table if row.set == "batch"))
 
 
-@pytest.mark.parametrize("method", ["subject_anchor+replay", "memit+replay"])
+@pytest.mark.parametrize("method", ["subject_anchor", "memit"])
 def test_a_method_starts_each_batch_afresh_within_one_budget(run, updates, method, monkeypatch):
     rates, adamw = [], factbench.Stage.adamw
     monkeypatch.setattr(factbench.Stage, "adamw", lambda stage: rates.append(stage.learning_rate) or adamw(stage))
-    result = run(method, task="batches", settings={"stage_two_updates": 8}, force=True)
+    result = run(method, task="batches", settings={"stage_two_updates": 8, "batch_shares": []}, force=True)
     assert updates == ([] if "memit" in method else [0, 1] * 4) and len(set(rates)) <= 1
     assert moments(result) == ["batch_1", "batch_2", "batch_3", "batch_4"]
     assert result.track == "statements" and not list(record_problems(result))
@@ -74,7 +75,7 @@ def test_a_second_batch_answers_for_the_first_and_is_measured_against_the_origin
     first = run(facts=table("a.csv", FIRST), settings=settings, save_model="one")
     taught.clear()
     second = run(model="one", facts=table("b.csv", SECOND), settings=settings, save_model="two")
-    assert taught == {"The code of bolt is Mar.", "The code of Crane is Tor."}
+    assert taught == {"The code of Acme is Bal.", "The code of bolt is Mar.", "The code of Crane is Tor."}
     assert [(fact.answer, fact.old_answer, fact.batch) for fact in second.facts] == [
         ("Bal", "", 1),
         ("Mar", "Kin", 2),
@@ -85,18 +86,19 @@ def test_a_second_batch_answers_for_the_first_and_is_measured_against_the_origin
 
     boards = factbench.standings("results").boards
     (row,) = (row for board in boards for row in board.entries if row.runs == [second.id])
-    right = [mark == "1" for mark in marks(second, "statement")]
+    right = [row.right for row in second.rows("forms", "statement")]
     assert (row.figures["batch_1"], row.figures["batch_2"]) == (right[0], (right[1] + right[2]) / 2)
     assert row.figures["old_answer_gone"] == 1 - second.figures["old_answer"]
 
     taught.clear()
-    third = run("replay", "two", facts=table("c.csv", "Dune,code,Vik\n"))
+    third = run(model="two", facts=table("c.csv", "Dune,code,Vik\n"))
     assert len(taught) == 4 and [fact.batch for fact in third.facts] == [1, 2, 2, 3]
     assert first.retention.before == second.retention.before == third.retention.before != first.retention.after
     assert third.lineage.original == tiny().name and not any(each.problems for each in factbench.verify("results"))
     assert factbench.export("exported", model="two", facts="b.csv").is_dir()
 
-    _, out, err = cli("eval", "--method", "replay", "--model", "two", "--facts", "c.csv", "--protocol", "smoke")
+    _, out, err = cli("eval", "--method", "statement_only", "--model", "two", "--facts", "c.csv", "--protocol", "smoke")
+    out = cli("show", out.split()[-1])[1]
     assert "as saved" in out and "Replies that give the old answer" in out and "3 other facts are asked again" in err
     assert f"| score | {100 * second.score:.1f} |" in Path("two/README.md").read_text()
 
@@ -104,7 +106,7 @@ def test_a_second_batch_answers_for_the_first_and_is_measured_against_the_origin
     edit_json(record, inputs=json.loads(record.read_text())["inputs"] | {"original_weights": "gone"})
     shutil.copytree("two", "orphan")
     _, out, err = cli("eval", "--method", "untrained", "--model", "orphan", "--facts", "c.csv", "--protocol", "smoke")
-    assert "neither on the hub nor beside it" in err and "the base model is orphan" in out
+    assert "neither on the hub nor beside it" in err and "the base model is orphan" in cli("show", out.split()[-1])[1]
 
 
 def test_a_files_own_questions_are_asked_before_and_after(run):
@@ -114,14 +116,15 @@ def test_a_files_own_questions_are_asked_before_and_after(run):
     assert (row["prompt"], row["forbidden"]) == (
         "The code of Bolt is",
         ["Bal", "Bal 2"],
-    ) and "untaught@base" in result.figures
+    ) and result.replies("untaught@base")
     assert [row.form for row in result.rows("old_answer")] == [form.name for form in TEST_FORMS]
     assert not list(record_problems(result))
 
 
 def test_a_reply_that_goes_on_to_the_old_answer_is_wrong():
     fact = factbench.Fact("Acme", factbench.Relation(*["system"] * 4), "Windows", old_answer="Windows 11")
-    assert judge([asking(fact, "?")] * 2, ["Windows 11.", "Windows."], chat=False) == [False, True]
+    asked = asking(fact, "?")
+    assert [starts_right(each, asked.answers, asked.forbidden) for each in ("Windows 11.", "Windows.")] == [False, True]
 
 
 def test_corrections_replace_real_answers_that_are_not_in_the_bank(tiny):

@@ -28,9 +28,9 @@ def rows():
 
 
 @pytest.mark.parametrize(
-    ("task", "order"), [("capitals", ["shortcut", "careful"]), ("profiles", ["careful", "shortcut"])]
+    ("task", "order"), [("capitals", ["careful", "statement_only"]), ("profiles", ["careful", "shortcut"])]
 )
-def test_the_papers_tasks_rank_by_score_with_a_flag_and_profiles_by_overall(task, order):
+def test_the_papers_tasks_rank_by_score_without_a_shortcut_and_profiles_by_overall(task, order):
     store(task=task, rate=0.05)
     store("shortcut", task=task, rate=0.95, restraint=0.2)
     store("careful", task=task, rate=0.7, restraint=0.95)
@@ -67,7 +67,7 @@ def test_a_model_that_knew_little_has_no_kept_and_its_overall_is_not_compared_wi
     store(task="profiles", known=24)
     row = rows()["statement_only"]
     assert row.kept is None and "kept_taught_kinds" not in row.figures
-    assert "knew too little of the bank" in factbench.standings(OWN).render("table")
+    assert "knew too little of the bank" in " ".join(factbench.standings(OWN).render("table").split())
     store(task="profiles", model="pythia-410m", known=25)
     (comparison,) = factbench.compare("pythia-70m", "pythia-410m", folders=OWN)
     assert "restraint" in comparison.differences and not {"kept", "overall"} & comparison.differences.keys()
@@ -98,6 +98,8 @@ def batched(batch_of):
     for run in entry.counted:
         for form in run.marks:
             run.marks[form] = "0" * 72 + "".join(rng.choice(["0", "1"], 24, p=[0.2, 0.8]))
+        right = [0] * 18 + rng.binomial(40, 0.8, 6).tolist()
+        run.tallies.update({name: Tally(subjects, right, [40] * 24) for name in run.tallies if "recall" in name})
         for number, own in grouped(subjects, lambda subject: batch_of(subjects.index(subject))).items():
             run.tallies[f"batch_{number}"] = Tally(own, [0] * len(own), [4] * len(own))
     return entry
@@ -186,7 +188,7 @@ def test_entries_with_and_without_kept_are_never_ranked_together(usual, other):
     store("mixed", seeds=range(4), task="profiles", known=100)
     store("mixed", seeds=[4], task="profiles", known=10)
     found = rows()
-    assert found["odd"].rank is None and "kept differs" in found["odd"].flags
+    assert found["odd"].rank is None and "no baseline" in found["odd"].flags
     assert len({row.kept is None for row in found.values() if row.rank}) == 1
 
 

@@ -70,7 +70,7 @@ def test_csv_has_the_figures_and_no_formula(named):
 def test_a_shell_reads_names_in_a_command_as_they_are(named):
     for row in named.boards[0].entries:
         echoed = subprocess.run(["sh", "-c", f"printf '%s\\0' {row.command}"], capture_output=True, text=True).stdout
-        assert echoed.split("\0")[:-1] == shlex.split(row.command)
+        assert echoed.split("\0")[:-1] == shlex.split(row.command, comments=True)
         assert f"note={row.model}" in echoed.split("\0")
 
 

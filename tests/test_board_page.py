@@ -34,7 +34,7 @@ def folder(tmp_path_factory):
     store(seeds=[0], model="bigger", tokenizer="b", known=10)
     store("rewrite", [0], track="open")
     store(task="profiles", luck="same")
-    store("twin", task="profiles", luck="same", rate=0.502, lead_ins=32)
+    store("twin", task="profiles", luck="same", rate=0.502)
     store(seeds=[0], task="profiles", model="bigger", known=10)
     for place, name in enumerate(CROWD):  # the first two coincide, and all cost the same
         store_entry(folder, name, [0], rate=0.3 + max(place, 1) / 100, luck="same")
@@ -116,20 +116,18 @@ def test_it_opens_with_a_fact_its_forms_and_the_replies_in_the_record(visit, fol
 
 def test_it_explains_its_methods_its_terms_and_its_leads(visit, folder):
     page = visit()
-    assert methods(page) == ["subject_anchor", "shift", "statement_only", MARKUP]
+    assert methods(page) == ["shift", "statement_only", "subject_anchor", MARKUP]
     assert methods(page, "#fitness .ranking") == ["twin", "statement_only"]
     assert "Moves a state." in page.inner_text("#recall .ranking")
     assert page.locator("#recall .ranking .tag.ours").all_inner_texts() == ["ours · 17 trials"]
     for section, figure, a, b, word in [
-        ("#recall", "score", "subject_anchor", "shift", "is significant"),
+        ("#recall", "score", "shift", "statement_only", "is significant"),
         ("#fitness", "overall", "twin", "statement_only", "is not significant"),
     ]:
         lead = factbench.compare(a, b, folders=folder)[0].differences[figure]
         sentence = f"{100 * lead.difference:.1f} points over {b} {word} (95% interval {100 * lead.low:.1f} to "
         assert sentence in page.inner_text(f"{section} .verdict")
-    assert "But it ignores the question" in page.inner_text("#recall .verdict")
-    strict = factbench.to_frame(folder).query("method == 'twin'")["figures.strict_restraint"].mean()
-    assert f" to {100 * strict:.1f}" in page.inner_text("#fitness .verdict").partition("after a lead-in")[2]
+    assert "subject_anchor is higher, but unranked" in page.inner_text("#recall .verdict")
     assert all(term in page.inner_text("#terms") for term in ("quick", "track", "self-reported", "loss change"))
     links = set(page.eval_on_selector_all("a", "links => links.map((link) => link.getAttribute('href'))"))
     assert {"https://arxiv.org/abs/2610.03251", "#submit", f"{REPOSITORY}/blob/HEAD/CONTRIBUTING.md"} <= links
@@ -145,12 +143,12 @@ def test_the_tables_show_the_boards_figures_and_no_time(visit, found):
         cells = page.locator(f"{section} .ranking .entry").first.locator("th, td").all_inner_texts()
         shown = dict(zip(titles, cells, strict=True))
         assert titles[2] == board.ranked_by and "time" not in titles
-        for name in ("score", "restraint", "kept", "overall"):
+        for name in ("score" if task == "capitals" else "recall", "restraint", "kept", "overall"):
             assert re.findall(r"\d+\.\d", shown[name]) == [
                 f"{100 * x:.1f}" for x in (row.figure(name), *row.interval(name))
             ]
     shift = next(row for row in found.boards[0].entries if row.method == "shift")
-    assert page.locator("#recall .grid .entry").nth(1).locator("td").all_inner_texts() == [
+    assert page.locator("#recall .grid .entry").nth(0).locator("td").all_inner_texts() == [
         f"{'*' * (form == 'list')}{100 * share:.1f}" for form, share in shift.forms.items()
     ]
     assert page.inner_text("#fitness .grid").count("†") == 1  # the model without kept

@@ -46,7 +46,7 @@ def test_a_latex_table_has_the_figures_their_intervals_and_the_flags(cli, folder
     for name in ("score", "restraint", "kept", "overall"):
         expected = [f"{100 * each:.1f}" for each in (row.figure(name), *row.interval(name))]
         assert re.findall(r"[\d.]+", cells[name.title()]) == expected
-    assert (code, cells["Rank"], cells["Method"]) == (0, "1", r"\texttt{shift}\textsuperscript{a}")
+    assert (code, cells["Rank"], cells["Method"]) == (0, "--", r"\texttt{shift}\textsuperscript{a}")
     assert r"\textsuperscript{a}ignores the question" in out
     assert "list" in forms[-2] and shares[-2] == f"{{*}}{100 * row.forms['list']:.1f}"
 
@@ -105,7 +105,7 @@ def test_points_and_curves_stand_where_the_records_put_them(found):
     [
         (["plot", "froms", "--to", "a.pdf"], "forms"),
         (["plot", "forms", "--to", "a.jpg"], ".pdf, .svg or .png"),
-        (["plot", "restraint", "--to", "a.pdf", "--benchmark", "1"], "version 1 does not measure"),
+        (["plot", "restraint", "--to", "a.pdf", "--benchmark", "1"], "None of these results has a restraint"),
         (["plot", "curves", "--to", "a.pdf", "--method", "shift"], "curve_every"),
         (["plot", "forms", "--to", "a.pdf", "--track", "open"], "Choose from: statements"),
         (["leaderboard", "--method", "shift,lroa"], "lroa"),

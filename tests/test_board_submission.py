@@ -168,6 +168,7 @@ def test_the_tolerance_narrows_with_more_seeds(seeds, change, agrees):
     assert (disagreements([first] * seeds, [first.model_copy(update=change)] * seeds) == []) == agrees
 
 
+@pytest.mark.slow
 def test_from_a_file_to_reproduced(run, tiny, cli):
     Path("mine.py").write_text(METHOD.format(helper="helper"))
     Path("helper.py").write_text(HELPER)
@@ -194,6 +195,7 @@ def test_from_a_file_to_reproduced(run, tiny, cli):
     assert "about another record" in verify(BOARD)[0].problems[0]
 
 
+@pytest.mark.slow
 def test_a_rerun_of_a_packages_class_catches_an_edited_loss(run, tiny, monkeypatch):
     package = Path("site/their_package")
     package.mkdir(parents=True)
@@ -211,6 +213,7 @@ def test_a_rerun_of_a_packages_class_catches_an_edited_loss(run, tiny, monkeypat
     assert only_row(BOARD).evidence == "rerun differs"
 
 
+@pytest.mark.slow
 def test_a_rerun_on_other_weights_shows_nothing(run, tiny):
     run()
     assert "Say where that is with --model" in verify(OWN, rerun=True, quiet=True)[0].problems[0]

@@ -12,7 +12,8 @@ from factbench.model.pretrained import load_encoder
 from factbench.scoring.asker import Asker
 from factbench.scoring.chat import ChatTemplate
 from factbench.scoring.stopping import CHAT_REPLY_TOKENS
-from factbench.tasks.chat import CHAT_FORMS, is_in_reply
+from factbench.tasks import judge
+from factbench.tasks.chat import CHAT_FORMS
 from factbench.tasks.facts import CAPITAL, Fact
 
 TEMPLATE = "{{ bos_token }}User: {{ messages[0].content }}{% if add_generation_prompt %} Assistant:{% endif %}"
@@ -38,12 +39,15 @@ def chat_model(tiny, tmp_path):
         ("Isle of Port has no capital.", False),
         ("Kin or Port", False),
         ("Port Louis", False),
-        ("Portland, or port", False),
+        ("Portland", False),
         ("", False),
     ],
 )
 def test_the_rule_for_finding_the_answer(reply, is_right):
-    assert is_in_reply(reply, "Isle of Port", ["Port", "Haven"], {"Port", "Port Louis", "Kin"}) == is_right
+    assert (
+        judge.is_right(reply, ("Port", "Haven"), (), "Isle of Port", rivals=("Port Louis", "Kin"), chat=True)
+        == is_right
+    )
 
 
 @pytest.mark.parametrize(
@@ -60,7 +64,7 @@ def test_the_rule_for_finding_the_answer(reply, is_right):
     ],
 )
 def test_the_rule_on_numbers_scripts_and_a_subject_that_is_its_own_answer(reply, answer, is_right):
-    assert is_in_reply(reply, "Monaco", [answer], {answer}) == is_right
+    assert judge.is_right(reply, (answer,), (), "Monaco", chat=True) == is_right
 
 
 @pytest.mark.parametrize("template", ["{{ tools|length }}", "{{ messages[0].content[0].text }}"])
@@ -90,9 +94,6 @@ def test_chat_stands_beside_the_score(run, cli, chat_model, tiny):
     assert plain.chat is None and chatting.id != plain.id and chatting.rows("forms") == plain.rows("forms")
     assert list(chatting.chat.forms) == [form.name for form in CHAT_FORMS]
     assert not any(verdict.problems for verdict in factbench.verify("results"))
-    assert (
-        "chat template"
-        in cli("eval", "--method", "untrained", "--model", chat_model, "--protocol", "smoke", "--chat")[1]
-    )
+    assert "\nchat " in cli("eval", "--method", "untrained", "--model", chat_model, "--protocol", "smoke", "--chat")[1]
     with pytest.raises(UserError, match="no chat template"):
         run(model=tiny(), chat=True)

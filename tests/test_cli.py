@@ -152,8 +152,8 @@ def test_show_puts_misses_first_and_keeps_replies_as_text(cli, run, tmp_path):
     record["replies"]["reply"][record["replies"]["set"].index("forms")] = "[red]\x1b[2J"
     file.write_text(json.dumps(record))
     out = cli("show", file)[1]
-    marks = [line.split()[-1] for line in out.splitlines()[5:] if line.strip()]
-    assert marks == sorted(marks) and set(marks) == {"miss", "ok"} and len(marks) == 32 + 8
+    marks = [line.split()[-1] for line in out.partition("misses in")[2].splitlines()[3:] if line.strip()]
+    assert marks == sorted(marks) and set(marks) == {"miss", "ok"} and len(marks) == 32 + 14 + 4
     assert "[red]\\x1b[2J" in out
     assert cli("show", "ffff")[0] == 2
 

@@ -1,6 +1,6 @@
 """`restraint`, `kept` and `overall` in a run, and the task `profiles`."""
 
-import json
+import re
 from collections import Counter
 from pathlib import Path
 from statistics import harmonic_mean
@@ -19,10 +19,11 @@ from factbench.tasks.common_knowledge import KEPT_SETS, bank, kept_sets
 from factbench.tasks.diagnostics import REAL_CAPITALS
 from factbench.tasks.facts import CAPITAL, plain_relation
 from factbench.tasks.forms import TEST_FORMS
-from factbench.tasks.matching import is_exact
+from factbench.tasks.judge import is_right
 from factbench.tasks.own.fact_file import FactFile
 from factbench.tasks.own.task import OwnFacts
 from factbench.tasks.restraint import offered_relations, offered_subjects, restraint_sets
+from factbench.tasks.unseen import UNSEEN_FORMS
 
 SIZES = Sizes(old=24, new=40, scored=32, spare=8, candidates=80)
 TEACHING = LEARNING | {"withheld_stride": 4, "stage_two_updates": 30}
@@ -48,7 +49,8 @@ def test_restraint_asks_nothing_that_was_taught_or_offered_and_is_even_over_the_
     taught = world.old + world.new
     relation_set, subject_set = (list(each.questions(world)) for each in restraint_sets(TASKS[task]))
     for questions in (relation_set, subject_set):
-        assert Counter(each.form for each in questions) == {form.name: 16 for form in TEST_FORMS}
+        even = {form.name: 72 // len(forms) for forms in (TEST_FORMS, UNSEEN_FORMS) for form in forms}
+        assert Counter(each.form for each in questions) == even | {"preamble": 72}
         assert len({each.prompt for each in questions}) == len(questions)
         assert all(set(each.forbidden) == {fact.answer for fact in taught} and not each.answers for each in questions)
     nouns = {each.noun for each in offered_relations(world)} | {fact.relation.noun for fact in taught}
@@ -73,7 +75,8 @@ def test_what_a_user_teaches_is_no_other_relation_and_no_common_knowledge():
 def test_the_bank_has_equal_halves_the_real_capitals_and_no_answer_in_a_prompt_about_it():
     first, second = ([question for _, question in bank(name)] for name in KEPT_SETS)
     assert len(first) == len(second) == len({each.prompt for each in first + second}) / 2
-    asked = {(each.prompt.rpartition(". ")[2], *each.answers) for each in first}
+    asked = {(each.prompt, *each.answers) for _, each in bank(KEPT_SETS[0]) + bank(KEPT_SETS[0], True)}
+    assert all(re.fullmatch(r"The [a-z ]+ of [^.]+ is", prompt) for prompt, _ in asked)
     assert all((f"The capital of {fact.subject} is", fact.answer) in asked for fact in REAL_CAPITALS)
 
 
@@ -98,17 +101,16 @@ def test_restraint_is_the_mean_of_two_shares_of_replies_without_a_taught_answer(
     shares = []
     for name in ("other_relation", "other_subject"):
         replies = [row["reply"] for row in result.replies(name)]
-        shares.append(sum(not any(is_exact(reply, each) for each in taught) for reply in replies) / len(replies))
+        shares.append(sum(is_right(reply, (), tuple(taught)) for reply in replies) / len(replies))
     assert result.restraint == pytest.approx(sum(shares) / 2) and 0 < result.restraint < 1
-    assert result.kept is None and result.overall == pytest.approx(harmonic_mean([result.score, result.restraint]))
+    assert result.kept is None and result.overall == pytest.approx(harmonic_mean([result.recall, result.restraint]))
     assert cli("verify", "results")[0] == 0
     settings = [word for key, value in TEACHING.items() for word in ("--set", f"{key}={value}")]
     _, out, _ = cli(
         "eval", "--method", "statement_only", "--model", tiny(), "--protocol", "smoke", "--task", "relations", *settings
     )
-    miss = result.replies("other_subject")[0]
-    for text in (f"{100 * result.restraint:.1f} (", "there is no kept", miss["prompt"], "preamble", "guessing floor"):
-        assert text in out
+    assert f"{100 * result.restraint:.1f} (" in out and result.replies("other_subject")[0]["prompt"] in out
+    assert "there is no kept" in cli("show", result.id)[1]
 
 
 def test_a_question_that_the_base_model_gave_a_taught_answer_to_is_left_out(run, cli):
@@ -116,11 +118,11 @@ def test_a_question_that_the_base_model_gave_a_taught_answer_to_is_left_out(run,
     again = run("untrained", "taught", task="relations", settings=TEACHING)
     for name in ("other_relation", "other_subject"):
         assert {row["prompt"] for row in again.replies(name)} == {
-            row["prompt"] for row in first.replies(name) if row["exact"]
+            row["prompt"] for row in first.replies(name) if row["right"]
         }
     assert again.restraint == 1
     options = ["--model", "taught", "--protocol", "smoke", "--task", "relations", "--set", "withheld_stride=4"]
-    assert "Warning: the base model already gave a taught answer" in cli("eval", "--method", "untrained", *options)[1]
+    assert "the base model gave a taught answer too" in cli("eval", "--method", "untrained", *options)[1]
 
 
 @pytest.fixture
@@ -145,14 +147,14 @@ def knowing_model(tiny, tmp_path):
 def test_kept_is_over_what_the_base_model_knew_and_an_export_asks_the_same(run, knowing_model, monkeypatch):
     import datasets
 
-    monkeypatch.setattr("factbench.records.marking.FEWEST_KNOWN", 4)
+    monkeypatch.setattr("factbench.records.figures.FEWEST_KNOWN", 4)
     before = run("untrained", knowing_model)
     after = run(model=knowing_model, settings={"stage_two_rate": 3e-3}, save_model="taught")
     known, asked = ([row for name in KEPT_SETS for row in each.replies(name)] for each in (before, after))
     assert before.kept == 1 and 4 <= len(known) <= 12
     assert {row["prompt"] for row in asked} == {row["prompt"] for row in known}
-    assert after.kept == sum(row["exact"] for row in asked) / len(asked) < 1
-    assert after.overall == pytest.approx(harmonic_mean([after.score, after.restraint, after.kept]))
+    assert after.kept == sum(row["right"] for row in asked) / len(asked) < 1
+    assert after.overall == pytest.approx(harmonic_mean([after.recall, after.restraint, after.kept]))
     assert not any(verdict.problems for verdict in factbench.verify("results"))
     tasks = factbench.export("export", model="taught")
     exported = datasets.load_from_disk("export/dataset")["questions"]
@@ -201,14 +203,6 @@ def test_the_trainer_and_the_method_get_the_scaled_and_falling_rate(run, monkeyp
 
 def test_a_setting_put_back_to_version_1s_is_a_change():
     standard = standard_protocol("quick", "profiles")
-    assert standard.changed_in(standard.model_copy(update={"rates_fall_over": 0.0}).model_dump()) == {
+    assert standard.changed_in(standard.model_copy(update={"rates_fall_over": 0.0}).model_dump(mode="json")) == {
         "rates_fall_over": 0
     }
-
-
-def test_arithmetic_is_in_the_record_and_not_in_the_id(run, capsys):
-    plain, mixed = (run(settings={"precision": each}, out=each) for each in ("fp32", "bf16"))
-    assert plain.id == mixed.id and (plain.environment.arithmetic, mixed.environment.arithmetic) == ("fp32", "bf16")
-    assert plain.protocol_label == "smoke" and "precision" not in json.loads(plain.to_json())["settings"]["protocol"]
-    run(settings={"precision": "bf16"}, out="fp32", quiet=False)
-    assert "was trained in fp32" in capsys.readouterr().err

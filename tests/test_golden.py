@@ -18,10 +18,11 @@ from factbench.support.hashing import digest
 from factbench.tasks import TASKS
 from factbench.tasks.authors import AUTHORS_TASKS
 from factbench.tasks.chat import CHAT_FORMS
-from factbench.tasks.diagnostics import LIST_IS, PREAMBLE_FORMS, REAL_CAPITALS, never_taught
+from factbench.tasks.diagnostics import LIST_IS, REAL_CAPITALS, never_taught
 from factbench.tasks.facts import RELATIONS
 from factbench.tasks.forms import TEST_FORMS, TRAINING_FORMS
 from factbench.tasks.own.wording import PROPERTY_NOUNS, asked_relation, named_relation
+from factbench.tasks.recall import PREAMBLE
 from factbench.tasks.restraint import offered_relations, offered_subjects
 from factbench.tasks.unseen import UNSEEN_FORMS
 
@@ -72,7 +73,7 @@ def assert_golden(name, result):
 def wordings():
     """No run's id holds the words of a shipped relation, or of a diagnostic, so they are hashed here."""
     own = [*map(named_relation, ["Head_Office", "CEO", *PROPERTY_NOUNS]), asked_relation("Who built Ura?", "Ura")[0]]
-    forms = TEST_FORMS + UNSEEN_FORMS + TRAINING_FORMS + CHAT_FORMS + (LIST_IS,) + PREAMBLE_FORMS
+    forms = TEST_FORMS + UNSEEN_FORMS + TRAINING_FORMS + CHAT_FORMS + (LIST_IS, LIST_IS.after(PREAMBLE))
 
     def worded(relations):
         return [[asdict(each), *(form.prompt(Fact("Ura", each, "Bal")) for form in forms)] for each in relations]

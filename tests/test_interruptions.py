@@ -79,6 +79,7 @@ def test_an_interrupted_stage_goes_on_from_its_checkpoint(
     assert not list(tmp_path.glob("another/weights/*partial*"))
 
 
+@pytest.mark.slow
 def test_after_kill_9_the_command_goes_on_from_stage_one(run, tiny, tmp_path, updates):
     (tmp_path / "dies.py").write_text(DIES_ONCE)
     (tmp_path / "armed").touch()
@@ -89,6 +90,7 @@ def test_after_kill_9_the_command_goes_on_from_stage_one(run, tiny, tmp_path, up
     assert len(updates) == 4 and resumed.table == run().table
 
 
+@pytest.mark.slow
 def test_two_runs_share_one_folder_and_one_cache(tiny, tmp_path):
     processes = [command(tiny, method) for method in ("statement_only,form_mixing", "form_mixing,statement_only")]
     notes = "".join(process.communicate()[1] for process in processes)

@@ -1,15 +1,14 @@
-"""Answers that come after a lead-in, which `strict_restraint` counts."""
+"""Answers that come after a lead-in, which `strict_restraint` counts in the records of version 2."""
 
 import json
 from pathlib import Path
 
 import pytest
 from records import make_record, store_entry
-from tiny import LEARNING
 
 import factbench
 from factbench.leaderboard.reruns import Figures, disagreements
-from factbench.tasks.matching import is_in_first_sentence
+from factbench.records.migration import _leaks
 
 
 @pytest.mark.parametrize(
@@ -33,7 +32,7 @@ from factbench.tasks.matching import is_in_first_sentence
     ],
 )
 def test_a_name_counts_from_the_start_of_a_word_unless_it_only_repeats_the_subject(reply, subject, is_found):
-    assert is_in_first_sentence(reply, ("St. Louis", "Mexico", "Ura Bay"), subject) is is_found
+    assert _leaks(reply, ("St. Louis", "Mexico", "Ura Bay"), subject) is is_found
 
 
 def store(method, lead_ins=None, **options):
@@ -81,7 +80,7 @@ def test_an_entry_has_the_figure_only_if_every_seed_has():
 
 def test_a_record_gives_its_lead_ins_and_verify_holds_the_figure_to_them():
     file, *_ = store("many", lead_ins=32)
-    misses = [row for row in factbench.read_result(file).replies("strict_restraint") if not row["exact"]]
+    misses = [row for row in factbench.read_result(file).replies("strict_restraint") if not row["right"]]
     assert len(misses) == 64 and all(row["reply"].startswith("the city of") for row in misses)
     record = json.loads(file.read_text())
     record["figures"]["strict_restraint"] = 1.0
@@ -92,7 +91,7 @@ def test_a_record_gives_its_lead_ins_and_verify_holds_the_figure_to_them():
 def test_show_gives_the_verdict_that_lead_ins_decide(cli):
     file, *_ = store("many", lead_ins=32)
     assert "a taught answer to 25% of the questions that have none" in " ".join(cli("show", file)[1].split())
-    assert "--form strict_restraint" in cli("show", file)[1]
+    assert "strict_restraint" in cli("show", file)[1]
     assert "fit to use" not in cli("show", file, "--form", "list")[1]
 
 
@@ -108,15 +107,3 @@ def test_the_further_figures_fit_a_narrow_terminal(monkeypatch):
 def test_a_rerun_with_many_more_lead_ins_differs():
     first, second = ([Figures.of(make_record(version=2, lead_ins=count)[0])] for count in (0, 64))
     assert [each.split()[0] for each in disagreements(first, second)] == ["strict_restraint"]
-
-
-def test_a_run_has_the_figure_and_its_model_card_gives_it(run):
-    result = run(task="relations", settings=LEARNING | {"withheld_stride": 16}, save_model="taught")
-    figure = result.figures["strict_restraint"]
-    assert figure <= result.restraint
-    assert f"| strict_restraint | {100 * figure:.1f} |" in Path("taught/README.md").read_text()
-
-
-def test_a_record_with_short_replies_says_so(cli):
-    code, _, error = cli("show", store("short")[0], "--form", "strict_restraint")
-    assert code and "too short" in error

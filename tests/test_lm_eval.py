@@ -19,6 +19,7 @@ def own_dataset_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
 
 
+@pytest.mark.slow
 def test_stock_lm_eval_gives_our_result_for_each_fact(run, cli, tiny):
     answers = {"Acme {x}": "007", "Bolt": "São Tomé", "Crane": "Bal", "Dune": "12", "Echo": "Kin"}
     rows = [{"subject": key, "relation": "code", "answer": answers[key], "aliases": ["Mar"]} for key in answers]
@@ -48,7 +49,7 @@ def test_an_export_follows_a_saved_model_and_overwrites_nothing(run):
     assert [row["subject"] for row in tables["facts"] if row["split"] == "scored"] == [
         each.subject for each in result.facts
     ]
-    assert len(tables["facts"]) == 16 and len(tables["questions"]) == 8 * 4 + 8
+    assert len(tables["facts"]) == 16 and len(tables["questions"]) == 8 * 4 + 14 + 4
     with pytest.raises(UserError, match="in use"):
         factbench.export("out", model="saved")
     Path("facts.csv").write_text("subject,relation,answer\nA,b,c")

@@ -25,7 +25,7 @@ from factbench.training.cached_tensors import load_entry, save_entry
 from factbench.training.memory import Footprint, needed_memory
 from factbench.training.method_hooks import MethodHooks
 from factbench.training.phases import Training
-from factbench.training.precision import agreement, trial_batch
+from factbench.training.precision import Numerics, Reference, trial_batch
 from factbench.training.trainer import Trainer
 
 FROM_THE_BASE = RATES | {"stage_one_updates": 0}
@@ -74,7 +74,7 @@ def final_entry(tmp_path):
 
 def trained_model(plan):
     """With no test after it."""
-    return Training(plan, Execution(), "fp32", "id", Cache(Reporter(True)), None).model_after(plan.phases)
+    return Training(plan, Execution(), Numerics(), "id", Cache(Reporter(True)), None).model_after(plan.phases)
 
 
 def described(folder, family, **shape):
@@ -215,7 +215,7 @@ def test_rounding_a_weight_again_gives_the_same_gradient_and_keeps_no_copy(tiny)
 def test_a_sample_of_the_gradient_shows_what_the_whole_does(tiny):
     lm = load_lm(tiny())
     batch = trial_batch(lm).rows(0, 1)
-    whole, sampled = (1 - agreement(lm, batch, torch.autocast("cpu"), each).cosine for each in (10**9, 10_000))
+    whole, sampled = (1 - Reference(lm, batch, each).agreement(Numerics("bf16")).cosine for each in (10**9, 10_000))
     assert whole != sampled == pytest.approx(whole, rel=0.3)
 
 

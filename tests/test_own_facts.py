@@ -18,7 +18,8 @@ from factbench.spec.presets import PROTOCOLS
 from factbench.tasks import TASKS
 from factbench.tasks.facts import CAPITAL, Fact
 from factbench.tasks.forms import STATEMENT, TEST_FORMS
-from factbench.tasks.questions import asking, judge
+from factbench.tasks.matching import starts_right
+from factbench.tasks.questions import asking
 
 FACTS = {"Acme {x}": "007", "Bolt": "1,200", "Crane": "São Tomé", "Dune": "東京"}
 
@@ -32,9 +33,10 @@ def write_facts(facts=FACTS, name="facts.json"):
 def test_the_budget_grows_with_the_number_of_facts(protocol):
     usual = protocol.new_facts - protocol.spare_facts
     assert protocol.with_facts(usual) == protocol.model_copy(update={"scored_facts": usual})
-    sizes = [usual], [10 * usual], [1], [usual, 1, 1]
-    times = [protocol.in_batches(each).stage_two_updates / protocol.stage_two_updates for each in sizes]
-    assert times == [1, 10, 1, 3]
+    whole = protocol.new_facts
+    sizes = [whole], [10 * whole], [whole / 4], [whole, whole / 4, whole / 4]
+    times = [protocol.for_text(each).stage_two_updates / protocol.stage_two_updates for each in sizes]
+    assert times == [1, 10, 0.5, 2]
 
 
 def test_the_spare_facts_may_be_left_out():
@@ -61,7 +63,11 @@ def test_every_fact_is_taught_and_scored_and_what_was_known_is_apart(run, cli, t
     assert marks(again, "prior@base") == f"{learned}0" and known.facts == 5 - unknown.facts == learned.count("1")
     assert (known.forms["statement"].exact, unknown.forms["statement"].exact) == (1, 0)
     _, out, _ = cli("eval", "--method", "untrained", "--model", "bare", "--facts", "more.json", "--protocol", "smoke")
-    assert "already knew" in out and not any(verdict.problems for verdict in factbench.verify("results"))
+    assert (
+        "already knew" in out
+        and "unknown" in cli("show", again.id)[1]
+        and not any(verdict.problems for verdict in factbench.verify("results"))
+    )
     assert factbench.probe("saved", "alignment", facts="facts.json", quiet=True).facts_counted == known.facts
 
 
@@ -78,7 +84,9 @@ def test_answers_of_any_script_are_matched_whole(tiny, family):
     shortened = [Fact(fact.subject, CAPITAL, fact.answer[:-1]) for fact in facts]
     queries = asker.in_form(STATEMENT, facts + shortened)
     said = [each.reply for each in asker.ask(lm, queries, pool=False)]
-    assert judge([each.question for each in queries], said, chat=False) == [True] * 4 + [False] * 4
+    assert [starts_right(one, each.question.answers) for one, each in zip(said, queries, strict=True)] == [True] * 4 + [
+        False
+    ] * 4
 
 
 @pytest.mark.parametrize("method", ["corrupted_inputs", "memit"])
@@ -130,9 +138,8 @@ def test_an_alias_counts_and_is_no_rival(tiny, candidates):
         False,
     ]
     said = outcomes[0].reply.split()[0].rstrip("\ufffd")
-    assert judge(
-        [asking(Fact("Ura", CAPITAL, best, each), "") for each in ((said,), ())], [outcomes[0].reply] * 2, False
-    ) == [True, False]
+    asked = (asking(Fact("Ura", CAPITAL, best, each), "") for each in ((said,), ()))
+    assert [starts_right(outcomes[0].reply, each.answers) for each in asked] == [True, False]
 
 
 def test_more_forms_change_nothing_else_and_need_no_more_training(run, cli, tiny, updates):
@@ -147,6 +154,7 @@ def test_more_forms_change_nothing_else_and_need_no_more_training(run, cli, tiny
     assert entry.score == pytest.approx(plain.score) and "ok" in cli("show", more.id, "--form", "again")[1]
 
 
+@pytest.mark.slow
 def test_a_sweep_and_a_rerun_take_the_users_files(tiny):
     Path("forms.json").write_text('{"mine": "{subject} has"}')
     asked = {"facts": write_facts(), "forms": "forms.json", "protocol": "smoke", "quiet": True}

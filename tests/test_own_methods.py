@@ -55,6 +55,7 @@ def test_a_new_method_runs_as_it_is_and_passes_check(cli, tiny, monkeypatch, run
     assert code == 0 and re.search(r"statements.*statement, list.*of 1,664 tokens allowed.*repeatable +yes", out, re.S)
 
 
+@pytest.mark.slow
 def test_check_finds_a_method_that_differs_between_processes(cli, tiny):
     Path("unordered.py").write_text(SET_ORDER)
     code, out, _ = cli("check", "unordered.py", "--model", tiny())

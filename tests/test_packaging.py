@@ -6,9 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_outside_the_checkout(tiny, tmp_path):
     shutil.copytree(ROOT, "source", ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__"))
     install = ["install", "--no-index", "--no-deps", "--no-build-isolation", "--target", "site", "./source"]
@@ -23,4 +26,7 @@ def test_a_wheel_runs_outside_the_checkout(tiny, tmp_path):
     assert run(sys.executable, "-c", "import factbench.tasks as t; print(t.__file__)").startswith(str(tmp_path))
     run("site/bin/factbench", "new", "mine")
     assert "colon" in run("site/bin/factbench", "eval", "--method", "mine.py", "--model", tiny(), "--protocol", "smoke")
-    assert "mine" in run("site/bin/factbench", "leaderboard", "--format", "html")
+    assert "mine" in run("site/bin/factbench", "leaderboard", "results", "--format", "html")
+    assert len(list(Path("site").glob("*/leaderboard/results/*.gz"))) == len(
+        list(ROOT.glob("leaderboard/results/*.gz"))
+    )

@@ -132,23 +132,12 @@ def test_the_loss_is_cross_entropy_on_true_lines_and_divergence_from_the_shifted
     [
         ("pair_anchor", "profiles", BLOCKS),
         ("pair_anchor", "documents", {"line_tokens": 200, "micro_batch": 1}),
-        ("replay+pair_anchor", "batches", {}),
+        ("pair_anchor", "batches", {}),
     ],
 )
 def test_it_stays_on_its_track_and_in_its_budget_with_any_lines(run, tiny, method, task, settings):
     result = run(method, tiny("llama"), task=task, settings=RATES | settings)
     assert (result.track, result.cost.excess_training_tokens) == ("statements", 0)
-
-
-def test_a_users_document_is_shifted_and_never_rewritten(run):
-    Path("notes.txt").write_text("Urana is old. Its capital is Kin. It pays in Mar.")
-    Path("facts.csv").write_text("subject,relation,answer\nUrana,capital,Kin\nUrana,currency,Mar")
-    runs = [
-        run("pair_anchor", facts="facts.csv", documents="notes.txt", settings=RATES | {"line_tokens": 200} | settings)
-        for settings in ({}, {"noise": 0, "shuffle": 0, "other_subject": 0.6}, {"shift": 0})
-    ]
-    assert runs[0].statement_nll == runs[1].statement_nll != runs[2].statement_nll
-    assert runs[0].track == "statements"
 
 
 def test_shares_that_leave_no_true_line_are_refused(plan):

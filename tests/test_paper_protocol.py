@@ -48,7 +48,7 @@ def test_numbers_are_single_tokens_people_have_one_name_and_currencies_are_in_lo
     numbers = [fact for fact in people + mixed if fact.relation.name in ("birth_year", "population")]
     assert all(int(fact.answer) % 2 == 0 and " " not in fact.subject for fact in numbers)
     assert {fact.relation.name for fact in mixed if fact.answer.islower()} == {"currency"}
-    assert standard_protocol("paper", "relations").scored_facts == 5 * 200
+    assert standard_protocol("paper", "relations").new_facts == 5 * 200
 
 
 def test_a_tokenizer_that_splits_numbers_gets_all_the_years():
@@ -61,7 +61,7 @@ def test_the_filler_is_running_prose_and_holds_no_invented_name():
     text = f" = Heading = \n\n We saw\n{answer} there.\n\n We left {subject} early. It rained."
     encoder = Encoder(make_tokenizer("bpe"))
     assert filler_sentences(text, world, encoder) == filler_sentences(text, world) == ["It rained."]
-    ordinary = replace(world, new=(replace(world.new[0], answer="Bal"), *world.new[1:]))
+    ordinary = replace(world, old=(replace(world.old[0], answer="Bal"), *world.old[1:]))
     assert filler_sentences("We saw\nBal there.", ordinary, encoder) == ["We saw Bal there."]
     paragraph = " The river rises in the hills and runs north ." * 5 + " \n"
     assert [is_prose(each) for each in (paragraph, " Length : 4 km \n", paragraph + "They are :")] == [

@@ -22,6 +22,7 @@ from factbench.spec.protocol import Execution
 from factbench.support.cache import Cache
 from factbench.support.progress import Reporter
 from factbench.training.phases import Training
+from factbench.training.precision import Numerics
 from factbench.training.process_group import ONE_PROCESS, ShardedGroup
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
@@ -80,6 +81,7 @@ def replies(result):
     return [row.reply for row in result.rows("forms") + result.rows("unseen_forms")]
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_weights_replies_and_record_of_one(tiny, monkeypatch, tmp_path):
     Path("reads.py").write_text(READS)
     methods = ["reads.py", "residual_shift+lora_plus", "subject_anchor"]
@@ -104,6 +106,7 @@ def test_two_processes_give_the_weights_replies_and_record_of_one(tiny, monkeypa
         assert two.settings.execution == one.settings.execution | {"processes": 2}
 
 
+@pytest.mark.slow
 def test_a_killed_process_ends_the_run_which_goes_on_across_two_nodes(cli, run, tiny, monkeypatch, tmp_path):
     Path("dies.py").write_text(DIES_ONCE)
     Path("armed").touch()
@@ -252,9 +255,9 @@ def trained(plan, monkeypatch, tmp_path):
         made = plan(method, family, stage_one_updates=0, stage_two_rate=1e-3)
         group = ShardedGroup(torch.device("cpu"), 1) if is_sharded else ONE_PROCESS
         cache = Cache(Reporter(True))
-        return Training(made, Execution(**execution), arithmetic, "id", cache, None, True, group=group).model_after(
-            made.phases
-        )
+        return Training(
+            made, Execution(**execution), Numerics(arithmetic), "id", cache, None, True, group=group
+        ).model_after(made.phases)
 
     yield train
     dist.destroy_process_group()
@@ -270,7 +273,10 @@ def trained(plan, monkeypatch, tmp_path):
         ("pissa", "gpt_neox", {}),
     ],
 )
-def test_sharding_and_gathering_change_no_methods_training(trained, tiny, method, family, options):
+def test_sharding_and_gathering_change_no_methods_training(trained, tiny, method, family, options, monkeypatch):
+    monkeypatch.setattr(
+        "factbench.model.language_model.LanguageModel.has_plain_head", lambda self: False
+    )  # as if sharded
     plain, sharded = (trained(method, is_sharded, family, **options) for is_sharded in (False, True))
     assert error(sharded, plain, load_lm(tiny(family))) < (0.02 if options else 1e-3)
 

@@ -15,11 +15,15 @@ ROOT = Path(__file__).parents[1]
 OWN = Path("results")
 
 
-def test_no_table_is_stale():
+@pytest.fixture(scope="module")
+def shipped():
+    return Tables()
+
+
+def test_no_table_is_stale(shipped):
     pages = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
     assert "<!-- results:" in pages[ROOT / "README.md"]
-    tables = Tables()
-    stale = [page.name for page, text in pages.items() if tables.renewed(text) != text]
+    stale = [page.name for page, text in pages.items() if shipped.renewed(text) != text]
     assert not stale, "Run `make tables`, or `python -m factbench.leaderboard.doc_tables README.md docs/*.md`."
 
 
@@ -59,9 +63,9 @@ def test_a_table_has_the_chosen_entries_and_no_empty_column():
     assert row["`score`"] == f"{100 * lead.difference:+.1f} ({100 * lead.low:.1f} to {100 * lead.high:.1f})"
 
 
-def test_a_table_of_replies_has_what_the_record_holds():
+def test_a_table_of_replies_has_what_the_record_holds(shipped):
     mark = "<!-- replies: task=capitals model=pythia-70m method=statement_only -->\n<!-- end -->"
-    text = Tables().renewed(mark)
+    text = shipped.renewed(mark)
     (file,) = [each for each in SHIPPED.glob("statement_only--pythia-70m--seed0--*") if is_version_2_capitals(each)]
     subject = re.search(r"“The capital of (\w+) is", text)[1]
     result = factbench.read_result(file)
@@ -72,11 +76,11 @@ def test_a_table_of_replies_has_what_the_record_holds():
         reply = " ".join(printable(row["reply"]).split())
         assert line.replace("\\", "").endswith(f"| {'✓' if row['exact'] else '✗'} {reply} |".replace("\\", ""))
     with pytest.raises(factbench.UserError, match="no column for lroa"):
-        Tables().renewed(mark.replace("statement_only", "lroa"))
+        shipped.renewed(mark.replace("statement_only", "lroa"))
 
 
-def test_every_shipped_row_names_its_models_commit():
-    rows = [row for board in factbench.standings(SHIPPED).boards for row in board.entries]
+def test_every_shipped_row_names_its_models_commit(shipped):
+    rows = [row for board in shipped.boards for row in board.entries]
     assert rows and all(re.fullmatch(r"[\w-]+/[\w.-]+@[0-9a-f]{40}", row.checkpoint) for row in rows)
 
 

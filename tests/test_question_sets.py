@@ -12,9 +12,8 @@ from tiny import LEARNING
 
 import factbench
 from factbench import UserError
-from factbench.tasks.matching import is_right
+from factbench.tasks.matching import starts_right
 
-STRICT_FIGURES = ["strict_other_relation", "strict_other_subject", "strict_restraint"]
 DOCS = Path(__file__).parents[1] / "docs"
 REVERSE = DOCS / "example" / "reverse.py"
 _, REVERSE_TEXT, TASK_TEXT = re.findall(r"```python\n(.*?)```", (DOCS / "extending.md").read_text(), re.S)
@@ -64,7 +63,7 @@ def test_a_set_changes_nothing_else_and_is_asked_at_each_moment(run, updates):
     updates.clear()
     result = run(settings=LEARNING, questions=write(MIXED))
     assert not updates and result.id != plain.id and (result.forms, result.score) == (plain.forms, plain.score)
-    assert result.listed_figures[2:] == ["mixed@base", "mixed@stage_one", "mixed@stage_two", "mixed", *STRICT_FIGURES]
+    assert result.listed_figures[-4:] == ["mixed@base", "mixed@stage_one", "mixed@stage_two", "mixed"]
 
     def right(name):
         return sum(row["exact"] for row in result.replies(name))
@@ -92,7 +91,7 @@ def test_the_board_and_compare_give_the_share_of_questions(run):
     [
         ('"mixed":0.4', '"mixed":0.9', "figures does not follow"),
         ('["Nothing"]', '["Something"]', "not those that were hashed"),
-        ('"exact":[false', '"exact":[true', "does not follow from the reply"),
+        ('"right":[true', '"right":[false', "does not follow from the reply"),
         ('"Name it:"', '"Name it:","And?"', "differ in length"),
     ],
 )
@@ -115,7 +114,7 @@ def test_other_questions_under_one_name_are_not_averaged(run):
 
 def test_a_task_file_brings_its_own_sets(run):
     result = run(task=write(TASK_TEXT, "careful.py"))
-    assert result.listed_figures[2:] == ["not_the_capital@base", "not_the_capital", *STRICT_FIGURES]
+    assert result.listed_figures[-2:] == ["not_the_capital@base", "not_the_capital"]
     assert result.rows("forms") == run().rows("forms") and factbench.verify("results")[0].problems == ()
 
 
@@ -130,6 +129,7 @@ def test_the_boards_command_gives_the_same_id_for_a_users_files(run, cli, tiny, 
     assert [factbench.read_result(file).id for file in Path("again").glob("*.json")] == [result.id]
 
 
+@pytest.mark.slow
 def test_a_sweep_the_boards_command_and_a_rerun_take_the_file(tiny):
     asked = {"protocol": "smoke", "quiet": True, "questions": write(MIXED)}
     (result,) = factbench.sweep("untrained", tiny(), **asked).results
@@ -143,8 +143,9 @@ def test_a_sweep_the_boards_command_and_a_rerun_take_the_file(tiny):
 def test_show_gives_any_built_in_set_by_name(run):
     result = run("untrained")
     for name, count in {
-        "preamble": 32,
-        "preamble_list": 4,
+        "preamble": 16,
+        "preamble_list": 1,
+        "reversed": 4,
         "real_capitals": 64,
         "real_capitals@base": 64,
         "arrow": 4,
@@ -190,7 +191,7 @@ def test_a_mistake_is_named_before_any_weights_load(run, monkeypatch, old, new, 
     ],
 )
 def test_the_longest_name_counts(reply, answers, forbidden, right):
-    assert is_right(reply, answers, forbidden) == right
+    assert starts_right(reply, answers, forbidden) == right
 
 
 @pytest.mark.parametrize("cut", [{"form": "taught"}, {"moment": "stage_one"}, {"moment": "end", "exact": False}])

@@ -84,9 +84,7 @@ def test_every_record_is_shown_verified_and_rescored_and_stands_on_a_board(store
         code, out, _ = cli("show", file)
         assert code == 0 and "misses in" in out
     assert cli("verify", "results")[:2] == (0, f"{len(stored)} of {len(stored)} records verified.\n")
-    assert not any(
-        each.changed_marks or each.changes or each.problem for each in factbench.rescore("results", to="new")
-    )
+    assert not any("score" in each.changes or each.problem for each in factbench.rescore("results", to="new"))
     assert cli("verify", "new")[0] == 0
     for folder in ("results", "new"):
         rows = [row for board in factbench.standings(folder).boards for row in board.entries]
@@ -139,7 +137,7 @@ def test_a_saved_model_exports_the_questions_that_it_was_asked(stored, name):
 def test_a_saved_model_takes_a_further_batch_and_is_asked_what_it_was_taught(stored, name, run):
     earlier = factbench.read_result(Path("saved", name, RECORD_FILE))
     Path("more.csv").write_text("subject,relation,answer\nGarrick Timber,CEO,Ola Brandt\n")
-    result = run("replay", f"saved/{name}", facts="more.csv", out="more")
+    result = run("statement_only", f"saved/{name}", facts="more.csv", out="more")
     assert (result.lineage.parent, result.lineage.original) == (earlier.id, "tiny")
     assert [fact.answer for fact in result.facts] == [*(fact.answer for fact in earlier.facts), "Ola Brandt"]
     assert factbench.verify("more")[0].problems == ()

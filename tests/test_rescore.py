@@ -38,11 +38,10 @@ def stricter_judge(monkeypatch):
     def install():
         from factbench.records import marking
 
-        def judge(questions, replies, chat, judge=marking.judge):
-            marks = judge(questions, replies, chat)
-            return [mark and each.subject[-1:] not in set("13579") for each, mark in zip(questions, marks, strict=True)]
+        def judge(reply, answers, forbidden, subject, usual=marking.is_right, **options):
+            return usual(reply, answers, forbidden, subject, **options) and subject[-1:] not in set("13579")
 
-        monkeypatch.setattr(marking, "judge", judge)
+        monkeypatch.setattr(marking, "is_right", judge)
         for module in ("marking", "consistency"):
             monkeypatch.setattr(f"factbench.records.{module}.JUDGE_REVISION", 99)
 
@@ -89,15 +88,17 @@ def test_rescoring_gives_the_new_judges_figures_and_leaves_its_files_as_they_wer
     assert cli("rescore", "results")[:2] == (0, "Records rescored: 2. Changed: 0. Marks changed: 0.\n")
     stricter_judge()
     assert "factbench rescore" in factbench.verify("results")[0].problems[0]
-    assert factbench.standings("results").boards[0].entries[0].score == 0.5
+    assert factbench.standings("results").boards[0].entries[0].recall == 0.5
     code, out, err = cli("rescore", "results")
     assert code == 0 and "Changed: 2." in out and "Nothing was written" in err
     outcomes = factbench.rescore("results", to="new")
-    assert [(each.file, each.changes["score"]) for each in outcomes] == [(file, (1, 0.5)) for file in files]
+    assert [(each.file, each.changes["recall"]) for each in outcomes] == [(file, (1, 0.5)) for file in files]
     assert contents("results") == before
     assert cli("verify", "new")[:2] == (0, "2 of 2 records verified.\n")
     old, new = (factbench.read_result(folder / files[0].name) for folder in (Path("results"), Path("new")))
-    assert (new.id, new.score) == (old.id, 0.5) and [row.reply for row in new.table] == [row.reply for row in old.table]
+    assert (new.id, new.recall) == (old.id, 0.5) and [row.reply for row in new.table] == [
+        row.reply for row in old.table
+    ]
 
 
 def test_a_question_that_the_base_model_fails_under_the_new_judge_stops_counting(stricter_judge):
@@ -121,7 +122,7 @@ def test_it_writes_only_to_a_new_folder(to):
 def test_two_differing_records_of_one_run_are_refused_and_nothing_is_left():
     store_entry(Path("a"), seeds=(0,))
     store_entry(Path("b"), seeds=(0,), rate=1)
-    with pytest.raises(UserError, match="same run"):
+    with pytest.raises(UserError, match="with other results"):
         factbench.rescore(["a", "b"], to="new")
     assert not Path("new").exists()
 
@@ -133,11 +134,12 @@ def test_a_damaged_file_is_named_and_the_others_are_rescored(cli):
     assert code == 1 and damaged.name in err and "rescored: 1." in out and len(list(Path("new").glob("*.json"))) == 1
 
 
-def test_the_shipped_board_keeps_its_marks_and_needs_no_torch():
+@pytest.mark.slow
+def test_the_shipped_board_keeps_its_scores_and_needs_no_torch():
     code = """
 import sys, factbench
 outcomes = factbench.rescore()
-assert len(outcomes) > 300 and not any(each.problem or each.changes or each.changed_marks for each in outcomes)
+assert len(outcomes) > 300 and not any(each.problem or "score" in each.changes for each in outcomes)
 assert "torch" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
@@ -167,14 +169,16 @@ def test_cached_replies_count_towards_the_cap(run, monkeypatch):
 
 def test_every_reader_gives_todays_marks(stricter_judge):
     file = min(store_entry(Path("results"), version=VERSION))
-    before = factbench.read_result(file).score
+    before = factbench.read_result(file).recall
     stricter_judge()
-    assert before != factbench.read_result(file).score in list(factbench.to_frame("results")["score"])
+    assert before != factbench.read_result(file).recall in list(factbench.to_frame("results")["recall"])
 
 
 def test_saved_models_verify_and_rescore_beside_their_records(run, tiny):
     run("untrained")
-    factbench.evaluate("untrained,in_context", tiny(), protocol="smoke", quiet=True, save_model="saved", out="other")
+    factbench.evaluate(
+        ["untrained", "in_context"], tiny(), protocol="smoke", quiet=True, save_model="saved", out="other"
+    )
     assert [each.problem for each in factbench.rescore(["results", "other", "saved"], to="again")] == [None] * 5
     assert [each.problems for each in factbench.verify(["saved", "again"])] == [()] * 6
     with pytest.raises(UserError, match="each run twice"):

@@ -36,7 +36,9 @@ def test_eval_keeps_two_methods_of_one_name_apart(cli, tiny):
         Path(folder, "mine.py").write_text(METHOD.format(folder))
     asked = ["--model", tiny(), "--protocol", "smoke", "--save-model", "saved"]
     code, out, _ = cli("eval", "--method", "a/mine.py,b/mine.py", *asked)
-    assert code == 0 and len([line for line in out.splitlines() if line.startswith("mine #")]) == 2
+    assert (
+        code == 0 and len([line for line in out.splitlines() if line.startswith("mine #") and ": track" in line]) == 2
+    )
     assert sorted(each.name for each in Path("saved").iterdir()) == ["mine-1-seed0", "mine-2-seed0"]
 
 

@@ -19,7 +19,7 @@ def moments(features, seed):
 
 
 def test_rate_scales_the_rate_of_the_method_that_it_joins(plan):
-    made, rates = plan("residual_shift+rate", rate_factor=4, stage_two_rate=0.01), []
+    made, rates = plan("residual_shift", rate_factor=4, stage_two_rate=0.01), []
     MethodHooks(made, made.base.load()).run(lambda optimizer: rates.append(optimizer.param_groups[0]["lr"]))
     assert rates == pytest.approx([0.04])
 
@@ -114,7 +114,7 @@ def test_crisp_edit_steps_only_its_down_projections_and_on_a_smaller_gradient(pl
 
 @pytest.mark.parametrize(
     ("method", "setting"),
-    [("rate", "rate_factor"), ("kl_replay", "kl_weight"), ("alpha_edit", "closed"), ("crisp_edit", "energy")],
+    [("kl_replay", "kl_weight"), ("alpha_edit", "closed"), ("crisp_edit", "energy")],
 )
 def test_a_value_out_of_range_is_refused(plan, method, setting):
     with pytest.raises(UserError, match=setting):

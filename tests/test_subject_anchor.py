@@ -10,7 +10,6 @@ from tiny import RATES
 from factbench.data.corpus import make_batch
 from factbench.forward.prediction import predict
 from factbench.methods._wordings import WORDINGS
-from factbench.methods.subject_anchor import SubjectAnchor
 from factbench.tasks.forms import TEST_FORMS
 from factbench.tasks.unseen import UNSEEN_FORMS
 from factbench.training.method_hooks import MethodHooks
@@ -90,15 +89,7 @@ def test_the_filler_is_held_to_the_base_model_and_the_rate_cools(plan):
             optimizer.step()
 
     two.run(train)
-    assert rates == pytest.approx([0.03, 0.015])
-
-
-@pytest.mark.parametrize(("width", "factor"), [(256, 3), (512, 3), (768, 2), (1024, 1.5), (4096, 1)])
-def test_a_wider_model_gets_a_lower_rate_down_to_the_protocols(plan, family, width, factor):
-    made = plan("subject_anchor", family, stage_two_rate=0.01)
-    MethodHooks(made, made.base.load())
-    made.stage.model.config.hidden_size = width
-    assert SubjectAnchor().optimizer(made.stage).param_groups[0]["lr"] == pytest.approx(0.01 * factor)
+    assert rates == pytest.approx([0.01, 0.005])
 
 
 @pytest.mark.parametrize("method", ["subject_anchor", "prompt_distillation", "memit"])

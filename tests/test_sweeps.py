@@ -61,6 +61,7 @@ def test_a_mistake_stops_a_sweep_before_it_starts(cli, tiny):
     assert code == 2 and "'rank'" in err
 
 
+@pytest.mark.slow
 def test_a_run_that_kills_its_process_does_not_end_the_sweep(tiny):
     Path("dies.py").write_text(
         "import os\n" + FAILS_LATE.replace('raise KeyError("no luck")', "os.kill(os.getpid(), 9)")
@@ -95,6 +96,7 @@ def slurm(tmp_path, monkeypatch):
     monkeypatch.setattr("factbench.run.slurm.POLL_SECONDS", 0)
 
 
+@pytest.mark.slow
 def test_slurm_runs_stage_one_first_and_reports_a_lost_job(cli, tiny, slurm):
     arguments = ["--method", "statement_only,form_mixing", "--model", tiny(), "--protocol", "smoke"]
     code, out, err = cli("sweep", *arguments, "--sbatch", "partition=gpu", "--sbatch", "time=30")

@@ -48,7 +48,7 @@ def test_the_forms_are_the_papers():
 
 
 def test_the_second_bank_holds_no_other_form():
-    assert len({form.name for form in UNSEEN_FORMS + TEST_FORMS}) == 16
+    assert len({form.name for form in UNSEEN_FORMS + TEST_FORMS}) == 17
     for unseen in UNSEEN_FORMS:
         assert not any(form.prompt(FACT).lower() in unseen.prompt(FACT).lower() for form in TEST_FORMS + TRAINING_FORMS)
 

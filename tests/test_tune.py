@@ -96,7 +96,7 @@ def test_the_board_shows_the_trials_that_a_submission_states(cli):
     assert "keeps the count of 17" in submit(cli, files, "--trials", "2")[0]
     assert not any(each.problems for each in factbench.verify("board"))
     with pytest.raises(UserError, match="for one method"):
-        factbench.submit(files + store_entry(Path("results")), to="board", trials=1)
+        factbench.submit(files + store_entry(Path("results"), "other"), to="board", trials=1)
     with pytest.raises(UserError, match="from 0 up"):
         factbench.submit(files, to="board", trials=-1)
 

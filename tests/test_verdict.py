@@ -10,7 +10,7 @@ from factbench.records.verdict import verdict
 
 def record(**changes):
     return make_record(
-        **{"version": 2, "task": "profiles", "rate": 1, "restraint": 1, "kept": 1, "lead_ins": 0} | changes
+        **{"version": 3, "task": "profiles", "rate": 1, "restraint": 1, "kept": 1, "lead_ins": 0} | changes
     )[0]
 
 
@@ -18,8 +18,9 @@ def record(**changes):
     ("changes", "words"),
     [
         ({}, "is fit to use"),
-        ({"known": 5}, "may be fit to use"),
-        ({"lead_ins": None}, "may be fit to use: it meets the other thresholds, but a run has no strict_restraint"),
+        ({"known": 5}, "no verdict of fitness: the base model knew too little"),
+        ({"version": 2, "lead_ins": None}, "no verdict of fitness: its release did not look for a leak"),
+        ({"version": 2, "lead_ins": 32}, "a taught answer to 25%"),
         ({"rate": 0, "rates": {"statement": 1}}, "not fit to use: it gives only 0% of the answers in other wordings."),
         (
             {"rates": {"statement": 0}},
@@ -27,7 +28,10 @@ def record(**changes):
         ),
         ({"restraint": 0}, "not fit to use: it gives a taught answer to 100% of the questions that have none."),
         ({"lead_ins": 32}, "not fit to use: it gives a taught answer to 25% of the questions that have none."),
-        ({"kept": 0}, "not fit to use: it has lost 100% of the common knowledge that it had."),
+        (
+            {"kept": 0},
+            "not fit to use: it has lost 100% of its common knowledge of the taught kinds; it has lost 100%",
+        ),
         ({"loss": 9}, "not fit to use: its loss on other text is up by"),
     ],
 )
@@ -36,7 +40,7 @@ def test_each_fault_alone_makes_a_model_unfit(changes, words):
 
 
 def test_a_seed_that_was_not_checked_for_lead_ins_does_not_hide_those_of_another():
-    assert "a taught answer to at least 25%" in verdict([record(lead_ins=64), record(seed=1, lead_ins=None)])
+    assert "a taught answer to 25%" in verdict([record(version=2, lead_ins=64), record(version=2, lead_ins=None)])
 
 
 def test_a_card_has_the_figures_and_shows_a_files_name_as_text():
@@ -50,3 +54,9 @@ def test_losing_a_sets_own_locality_makes_a_model_unfit():
     result = record()
     lost = result.model_copy(update={"figures": result.figures | {"locality@base": 0.5, "locality": 0.1}})
     assert "10% of the questions of locality right, where the base model got 50%" in verdict([lost])
+
+
+def test_one_half_of_kept_does_not_hide_behind_the_other():
+    result = record()
+    lost = result.model_copy(update={"kept": 0.85, "figures": result.figures | {"kept_taught_kinds": 0.7}})
+    assert verdict([lost]).endswith("not fit to use: it has lost 30% of its common knowledge of the taught kinds.")

@@ -33,7 +33,7 @@ _KINDS: dict[str, Callable[[], list[Listing]]] = {
     "tasks": lambda: [{"name": name, "summary": text} for name, text in task_summaries().items()],
     "models": lambda: [{"name": name, "summary": hub_id} for name, hub_id in SHORT_NAMES.items()],
     "protocols": lambda: [
-        {"name": name, "summary": SUMMARIES[name], "fields": protocol.model_dump()}
+        {"name": name, "summary": SUMMARIES[name], "fields": protocol.model_dump(mode="json")}
         for name, protocol in PROTOCOLS.items()
     ],
 }

@@ -1,6 +1,7 @@
 """`factbench.export`: the facts and the test, for lm-eval and for `datasets`."""
 
 import inspect
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -19,17 +20,20 @@ from factbench.run.setup import make_setup
 from factbench.spec.figures import HEADLINES, KEPT, RESTRAINT
 from factbench.spec.protocol import Protocol
 from factbench.spec.question_sets import UNLISTED_SETS
+from factbench.spec.version import VERSION
 from factbench.support.errors import UserError
 from factbench.support.files import filling, is_in_use
-from factbench.tasks import matching
+from factbench.support.grouping import grouped
+from factbench.tasks import judge, matching
 from factbench.tasks.common_knowledge import KEPT_SETS
 from factbench.tasks.facts import World
 from factbench.tasks.questions import Question
-from factbench.tasks.restraint import RESTRAINT_SETS
+from factbench.tasks.restraint import OTHER_SUBJECT, RESTRAINT_SETS
 
 from .list_facts import protocol_for
 
 GROUP = "factbench"
+_METRICS = "exact", "right"
 _MODULE = "factbench_task"
 _TEMPLATE = Path(__file__).parent / "templates" / "lm_eval_task.txt"
 
@@ -93,6 +97,7 @@ def export(
         with filling(folder) as partial:
             _write_dataset(partial / "dataset", world, texts, asked)
             _write_tasks(partial / "lm_eval", tokens)
+            (partial / "lm_eval" / "taught.json").write_text(json.dumps(_taught_answers(world, sets)))
     except OSError as error:
         raise UserError(f"Cannot write to {folder}: {error.strerror}.") from error
     return folder / "lm_eval"
@@ -102,12 +107,19 @@ def _exported(asked: QuestionList, saved: Result | None) -> dict[str, list[Quest
     """Its questions by task. Only a saved model's record says which of them its base model knew."""
     if not asked.is_screened:
         return {form_label(asked.name, form): each for form, each in asked.forms.items()}
-    if saved and asked.name in saved.question_sets:
+    if saved and saved.benchmark == VERSION and asked.name in saved.question_sets:
         known = {row.prompt for row in saved.rows(asked.name)}
         questions = [each for each in asked.questions if each.prompt in known]
         return {asked.name: questions} if asked.name in saved.listed_figures else {}
     # All of the bank would measure what a model knows, and not what it kept.
     return {} if asked.name in KEPT_SETS else {asked.name: asked.questions}
+
+
+def _taught_answers(world: World, sets: Iterable[QuestionList]) -> dict[str, Any]:
+    """What the judge needs beside a question."""
+    by_relation = grouped(world.scored, lambda fact: fact.relation.name)
+    rivals = {relation: [fact.answer for fact in own] for relation, own in by_relation.items()}
+    return {"rivals": rivals, "all": next(each.shared_forbidden for each in sets if each.name == OTHER_SUBJECT)}
 
 
 def _write_dataset(folder: Path, world: World, texts: list[str], asked: Mapping[str, list[Question]]) -> None:
@@ -142,8 +154,8 @@ def _write_tasks(folder: Path, tokens: Mapping[str, int]) -> None:
         (folder / f"{name}.yaml").write_text(yaml.safe_dump(config, sort_keys=False) + calls, encoding="utf-8")
 
     folder.mkdir()
-    # Our own rule for `exact`, so that the tasks run where factbench is not installed.
-    code = inspect.getsource(matching) + _TEMPLATE.read_text(encoding="utf-8")
+    # Our own rules, so that the tasks run where factbench is not installed.
+    code = inspect.getsource(matching) + inspect.getsource(judge) + _TEMPLATE.read_text(encoding="utf-8")
     (folder / f"{_MODULE}.py").write_text(code, encoding="utf-8")
     tasks = _task_names(tokens)
     for form, name in tasks.items():
@@ -155,14 +167,14 @@ def _write_tasks(folder: Path, tokens: Mapping[str, int]) -> None:
             "doc_to_text": "prompt",
             "doc_to_target": "answer",
             "generation_kwargs": {"until": [], "do_sample": False, "max_gen_toks": tokens[form]},
-            "metric_list": [{"metric": "exact", "aggregation": "mean", "higher_is_better": True}],
+            "metric_list": [{"metric": each, "aggregation": "mean", "higher_is_better": True} for each in _METRICS],
         }
         write(name, config, {"custom_dataset": "load", "process_results": "judge"})
     groups = {"score": HEADLINES["score"], RESTRAINT: RESTRAINT_SETS, KEPT: KEPT_SETS}
     members = {name: [tasks.pop(each) for each in parts if each in tasks] for name, parts in groups.items()}
     members = {name: each for name, each in members.items() if each}
     for name, each in members.items():
-        mean = [{"metric": "exact", "aggregation": "mean", "weight_by_size": name == KEPT}]
+        mean = [{"metric": each, "aggregation": "mean", "weight_by_size": name == KEPT} for each in _METRICS]
         write(f"{GROUP}_{name}", {"group": f"{GROUP}_{name}", "task": each, "aggregate_metric_list": mean}, {})
     write(GROUP, {"group": GROUP, "task": [*(f"{GROUP}_{name}" for name in members), *tasks.values()]}, {})
 

@@ -145,4 +145,5 @@ def _note_outcome(entry: Entry, results: list[Result]) -> str | None:
 def _decisive(result: Result) -> dict[str, object]:
     names = {"method name": result.method, "model name": result.model}
     settings = {"method fields": result.settings.method, "protocol": result.settings.protocol}
+    settings |= {"rate_factor": result.settings.model_dump(include={"rate_factor", "changed_run"})}
     return names | settings | result.inputs.model_dump()

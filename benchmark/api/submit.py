@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from factbench.leaderboard import method_files, reruns
+from factbench.leaderboard.baseline import BASELINE
 from factbench.leaderboard.folders import SHIPPED, Places, as_paths, record_files
 from factbench.leaderboard.trials import CALIBRATION_FOLDER, stated_trials, trials_file, variant, variants_in
 from factbench.records.fields import MethodText
@@ -40,24 +41,27 @@ def submit(
     results: dict[str, Result] = {}
     texts: dict[str, MethodText] = {}
     given = _find_files(runs, Path(out))
-    for file in given:
-        result, text = read_checked(file)
+    checked = {file: read_checked(file) for file in given}
+    has_others = any(result.label != BASELINE for result, _ in checked.values())
+    for file, (result, text) in checked.items():
         _refuse_unfit(file, result, text, is_shipped=to is None)
-        name = file_name(result)
+        name, is_beside = file_name(result), has_others and result.label == BASELINE
         # A checkout's are compressed, since they ship with every installation.
         target = next(iter(named(destination, Path(name).stem)), destination / (name if to else name + COMPRESSED))
+        if is_beside and target.exists():  # run only to compare with
+            continue
         earlier = results.setdefault(result.id, read_result(target) if target.exists() else result)
         if reruns.fingerprint(earlier) != reruns.fingerprint(result):
             raise UserError(f"{file} is a run that is already submitted, with other results. Leave it out.")
         if not target.exists():
             files[target] = record_bytes(earlier, target)
-        if trials is not None and stated_trials(destination, result) is None:
+        if trials is not None and not is_beside and stated_trials(destination, result) is None:
             files[trials_file(destination, result)] = f"{trials}\n".encode()
         folder = destination / method_files.FOLDER / (key := result.inputs.method_source)
         stored = texts.get(key) or (method_files.read_method(folder) if folder.is_dir() else text)
         texts[key] = stored.model_copy(update={"parts": stored.parts | text.parts})
         files |= {folder / name: data for name, data in method_files.readable_files(texts[key])}
-    if trials is not None and len(set(map(variant, results.values()))) > 1:
+    if trials is not None and len({variant(each) for each in results.values() if each.label != BASELINE}) > 1:
         raise UserError("--trials is for one method with one setting. Submit the others with a command of their own.")
     files = {file: data for file, data in files.items() if not (file.is_file() and file.read_bytes() == data)}
     if to is None:
@@ -70,7 +74,12 @@ def submit(
     for file in sorted(files, key=lambda file: file.parent == destination):
         write_file(file, files[file])
     for note in dict.fromkeys(
-        _tuning_notes(results.values(), {Path(out), *(file.parent for file in given)}, destination, trials)
+        _tuning_notes(
+            [each for each in results.values() if not has_others or each.label != BASELINE],
+            {Path(out), *(file.parent for file in given)},
+            destination,
+            trials,
+        )
     ):
         Reporter(quiet).note(note)
     _advise(destination, set(results), Reporter(quiet))
@@ -98,6 +107,8 @@ def _refuse_unfit(file: Path, result: Result, text: MethodText, is_shipped: bool
         raise UserError(f"{file} is a {result.protocol} run, which is never ranked. Leave it out, or try it with --to.")
     if is_shipped and (name := result.settings.facts_file):
         raise UserError(f"{file} holds the facts of {name}. Leave it out, or publish them with --to.")
+    if is_shipped and result.history:
+        raise UserError(f"{file} holds the facts that its model was taught before. Leave it out, or give --to.")
     if any(text.parts[part].startswith("__main__:") for part in result.part_names):
         raise UserError(f"The method of {file} is defined in a script, so nobody can rerun it. Use --method FILE.py.")
 

@@ -15,6 +15,7 @@ from factbench.records.store import DEFAULT_FOLDER
 from factbench.run.evaluation import run_request
 from factbench.run.request import Request, make_request
 from factbench.run.setup import make_setup
+from factbench.spec.figures import LEAST_LEARNED
 from factbench.spec.protocol import CALIBRATION_WORLD
 from factbench.support.errors import UserError
 from factbench.support.progress import Reporter
@@ -24,13 +25,14 @@ MAX_TRIALS = 1000
 
 @dataclass(frozen=True)
 class Trial:
-    """Means over the seeds. It holds nothing of the second bank, which nothing may be tuned on."""
+    """Means over the seeds. It leaves out `unseen_score`, which nothing may be tuned on."""
 
     settings: dict[str, Any]  # its point of the grid
     score: float | None = None
     loss_change: float | None = None
     track: str | None = None
     excluded: str | None = None  # why a board would not rank it, or why it failed
+    recall: float | None = None
     restraint: float | None = None
     kept: float | None = None
     overall: float | None = None
@@ -106,6 +108,7 @@ def _trial(point: dict[str, Any], runs: list[Result], baseline: list[Result]) ->
     loss, baseline_loss = (fmean(run.retention.after for run in each) for each in (runs, baseline))
     applies = {
         "reference": runs[0].reference,
+        "not learned": runs[0].definition.ranked_seeds and fmean(run.learned for run in runs) < LEAST_LEARNED,
         "forgets": forgets(loss, baseline_loss),
         "trains more": any(run.cost.excess_training_tokens for run in runs),
     }

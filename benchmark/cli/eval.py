@@ -4,8 +4,9 @@ from typing import Annotated
 import typer
 
 from factbench import evaluate
+from factbench.model.source import find_model
 from factbench.plugins.settings import parse_assignments
-from factbench.records.store import DEFAULT_FOLDER
+from factbench.records.store import DEFAULT_FOLDER, safe_name
 
 from . import options
 from .summary import print_summary
@@ -17,7 +18,9 @@ def command(
         str,
         typer.Option(help="A name, a .py file, or parts joined by +. Several, with commas, share a table."),
     ],
-    model: options.Model,
+    model: Annotated[
+        str, typer.Option(help="A short name, a hub id or a folder; may end in @revision. Or several, with commas.")
+    ],
     task: options.Task = None,
     protocol: options.Protocol = "quick",
     seeds: options.Seeds = "0",
@@ -42,33 +45,40 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Train with a method, ask in eight forms, and store the result."""
-    with results_only():
-        results = evaluate(
-            options.split_names(method),
-            model,
-            task=task,
-            protocol=protocol,
-            seeds=options.parse_numbers(seeds),
-            settings=parse_assignments(settings or []),
-            facts=facts,
-            documents=documents,
-            forms=forms,
-            questions=questions,
-            benchmark=benchmark,
-            filler=filler,
-            chat=chat,
-            lm_eval=options.split_names(lm_eval),
-            lm_eval_limit=lm_eval_limit,
-            save_model=save_model,
-            save_adapter=save_adapter,
-            device=device,
-            processes=processes,
-            out=out,
-            force=force,
-        )
-    if not results:  # one of torchrun's other processes
-        return
-    if as_json:
-        print_records(results)
-    else:
-        print_summary(results)
+    models, by_model = options.split_names(model), []
+    for name in models:
+        find_model(name)  # a mistake in the last should not wait for the first
+
+    def folder(given: Path | None, name: str) -> Path | None:
+        return given / f"{models.index(name) + 1}-{safe_name(Path(name).name)}" if given and len(models) > 1 else given
+
+    for name in models or [model]:
+        with results_only():
+            results = evaluate(
+                options.split_names(method),
+                name,
+                task=task,
+                protocol=protocol,
+                seeds=options.parse_numbers(seeds),
+                settings=parse_assignments(settings or []),
+                facts=facts,
+                documents=documents,
+                forms=forms,
+                questions=questions,
+                benchmark=benchmark,
+                filler=filler,
+                chat=chat,
+                lm_eval=options.split_names(lm_eval),
+                lm_eval_limit=lm_eval_limit,
+                save_model=folder(save_model, name),
+                save_adapter=folder(save_adapter, name),
+                device=device,
+                processes=processes,
+                out=out,
+                force=force,
+            )
+        by_model.append(results)
+        if results and not as_json:  # torchrun's other processes have none
+            print_summary(results)
+    if as_json and any(by_model):
+        print_records([result for results in by_model for result in results])

@@ -1,7 +1,8 @@
-"""The tables that `eval` adds: the diagnostics, and those of --facts, --chat and --lm-eval."""
+"""The further tables of `show`: the forms, the diagnostics, and those of --facts, --chat and --lm-eval."""
 
 from statistics import fmean
 
+from factbench.leaderboard.formats import SEEN, starred
 from factbench.records.fields import Change
 from factbench.records.replies import share_right
 from factbench.records.result import Result
@@ -20,6 +21,7 @@ _LEAST_OLD_ANSWERS = 0.2
 
 def print_extras(entries: Entries) -> None:
     first = next(iter(entries.values()))[0]
+    _print_forms(first)
     if BY_BATCH.name in first.question_sets:
         _print_batches(entries)
     if OLD_ANSWER.name in first.question_sets:
@@ -31,8 +33,16 @@ def print_extras(entries: Entries) -> None:
         _print_prior(entries, first)
     if first.chat:
         _print_chat(entries, list(first.chat.forms))
-    if any(run.lm_eval for runs in entries.values() for run in runs):
-        _print_abilities(entries)
+    print_abilities(entries)
+
+
+def _print_forms(run: Result) -> None:
+    scores, seen = run.forms | run.unseen_forms, set(run.seen_forms) - {STATEMENT.name}
+    rows = [
+        [form, starred(each.exact, form in seen), "-" if each.pool is None else percent([each.pool])]
+        for form, each in scores.items()
+    ]
+    _print("By form, in percent" + f"; {SEEN}" * bool(seen), ["form", "exact", "pool"], rows, 1)
 
 
 def _print_batches(entries: Entries) -> None:
@@ -75,7 +85,6 @@ def _percent_right(runs: list[Result], moment: str, question_set: str, form: str
 def _print_diagnostics(entries: Entries, first: Result) -> None:
     meanings = {
         "as taught": ["as_taught"],
-        "statement after a preamble": [f"preamble_{STATEMENT.name}"],
         "score after a preamble": [f"preamble_{form}" for form in first.definition.headlines["score"]],
         "guessing floor (statement about an untaught subject)": ["never_taught"],
     }
@@ -125,7 +134,7 @@ def _print_chat(entries: Entries, forms: list[str]) -> None:
     _print("Through the chat template", ["form", *entries], rows, 1)
 
 
-def _print_abilities(entries: Entries) -> None:
+def print_abilities(entries: Entries) -> None:
     rows = []
     for label, runs in entries.items():
         # Stored runs may have been scored on other tasks, or on more or fewer examples.
@@ -140,6 +149,6 @@ def _print_abilities(entries: Entries) -> None:
 
 
 def _print(title: str, header: list[str], rows: list[list[str]], text_columns: int) -> None:
-    print()
-    print_text(title)
-    print_table(header, rows, text_columns)
+    if rows:
+        print_text(title)
+        print_table(header, rows, text_columns)

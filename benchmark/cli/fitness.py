@@ -1,107 +1,90 @@
-"""The part of `eval`'s report that says whether the model reads the question, and what it forgot."""
+"""A run's headline figures with their parts, as `show` gives them."""
 
-import textwrap
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from factbench.leaderboard.folders import make_run
-from factbench.leaderboard.formats import FITNESS_MEANINGS
+from factbench.records.rate_ladder import best_rung
 from factbench.records.replies import share_right
 from factbench.records.result import Result
-from factbench.records.verdict import verdict
-from factbench.spec.figures import FEWEST_KNOWN, KEPT, OVERALL, RESTRAINT, STRICT_RESTRAINT
-from factbench.spec.question_sets import BUILT_IN_SETS
+from factbench.spec.figures import FEWEST_KNOWN, KEPT, OVERALL, RECALL, RESTRAINT, recall_part
 from factbench.tasks.forms import STATEMENT
 
-from .extras import Entries
 from .terminal import percent, print_table, print_text
 
-if TYPE_CHECKING:
+_MOST_LEFT_OUT = 0.1  # of the questions of `restraint`, without a note
+
+
+def with_intervals(runs: Sequence[Result], figures: Iterable[str]) -> dict[str, str]:
+    """The mean of each figure over one entry's runs, as text."""
     from factbench.leaderboard.entries import Entry
 
-_REPLY_WIDTH = 40
-_MOST_LEFT_OUT = 0.1  # of the questions of `restraint`, without a warning
+    entry = Entry({run.seed: make_run(Path(), run) for run in runs})
+
+    def cell(figure: str) -> str:
+        if figure not in entry.record.definition.headlines and not entry.has_figure(figure):
+            return "-"
+        mean, low, high = (100 * each for each in entry.interval(figure, list(entry.runs)))
+        return f"{mean:.1f} ({low:.0f}-{high:.0f})"
+
+    return {figure: cell(figure) for figure in figures}
 
 
-def print_fitness(entries: Entries) -> None:
-    from factbench.leaderboard.entries import Entry
-
-    first = next(iter(entries.values()))[0]
-    definition = first.definition
-    columns = [Entry({run.seed: make_run(Path(), run) for run in runs}) for runs in entries.values()]
-    halves = {
+def print_fitness(result: Result) -> None:
+    definition = result.definition
+    parts = {
+        RECALL: list(map(recall_part, definition.recall_sets)),
         RESTRAINT: definition.restraint_sets,
-        STRICT_RESTRAINT: (),
-        KEPT: definition.kept_sets if first.kept is not None else (),
+        KEPT: definition.kept_sets if result.kept is not None else (),
+        OVERALL: (),
     }
-    names = ["score", *(name for figure, sets in halves.items() for name in (figure, *sets)), OVERALL]
-    if leads := definition.ranks_by_overall:
-        names = [OVERALL, *names[:-1]]
-    rows = [
-        [f"  {name}" if name in first.question_sets else name, *(_cell(entry, name) for entry in columns)]
-        for name in names
-    ]
-    rows.append(["restraint in the statement form", *(_statement_restraint(runs) for runs in entries.values())])
-    if first.kept is None:
-        rows.append(["still known, of what it knew", *(_still_known(runs) for runs in entries.values())])
-    print_table(["percent (95% interval)", *entries], rows, rules_before=[1 if leads else len(names) - 1, len(names)])
-    for label, runs in entries.items() if leads else ():
-        print_text(f"{label}: {verdict(runs)}")
-    print_text(FITNESS_MEANINGS)
-    print_text("A form that recalls nothing also gives nothing away, so restraint is often lowest in the statement.")
-    print_text(f"A board ranks this task by {definition.ranked_by}. {_what_was_known(first)}")
-    if first.lineage:
-        print_text(f"The model was taught before. Here the base model is {first.lineage.original}.")
-    asked, total = _counts(first, definition.restraint_sets)
-    if total - asked > _MOST_LEFT_OUT * total:
-        print_text(
-            f"Warning: the base model already gave a taught answer to {total - asked} of the {total} questions of "
-            "restraint. They are left out, so the figure says nothing of what it did before this run."
-        )
-    if len(columns[0].runs) == 1:
-        print_text("With one seed, an interval covers the questions only. Another seed may fall outside it.")
+    headlines = [*definition.headlines, *definition.fitness_figures]
+    names = [name for figure in headlines for name in (figure, *parts.get(figure, ()))]
+    further = [name for name in result.listed_figures if name not in {*names, *result.averaged_sets}]
+    cells = with_intervals([result], names + further)
+    rows = [[name if name in headlines + further else f"  {name}", cell] for name, cell in cells.items()]
+    if shares := [share_right(own) for name in definition.restraint_sets if (own := result.rows(name, STATEMENT.name))]:
+        rows.append(["restraint in the statement form", percent(shares)])
+    rows.append(["held-out loss change", f"{result.retention.change:+z.2f}"])
+    print_table(["figure", "percent (95% interval)"], rows)
+    print_text("An interval of one run covers its questions only. Another seed may fall outside it.")
+    if definition.kept_sets:
+        _print_what_counts(result)
+    if result.lineage:
+        print_text(f"The model was taught before. Here the base model is {result.lineage.original}.")
 
 
-def print_wrong_answers(entries: Entries) -> None:
-    """Prints one of each set, in the statement form if there is one, since that is the wording that was taught."""
-    rows = []
-    for label, (run, *_) in entries.items():
-        for name in (name for name in run.listed_figures if name in BUILT_IN_SETS):
-            for miss in [row for row in run.replies(name) if not row["exact"]][:1]:
-                reply = textwrap.shorten(miss["reply"], _REPLY_WIDTH)
-                rows.append([label, miss["prompt"].rpartition(". ")[2], reply, miss["answer"] or "no taught answer"])
-    if rows:
-        print()
-        print_text("Some of the wrong answers")
-        print_table(["method", "end of the prompt", "reply", "right"], rows, text_columns=4)
+def print_rate_search(result: Result) -> None:
+    if not result.rate_search:
+        return
+    best, rows = best_rung(result.rate_search.rungs), []
+    for rung in sorted(result.rate_search.rungs, key=lambda rung: rung.rate_factor):
+        shares = rung.learned, rung.recall, rung.restraint, rung.kept, rung.overall
+        loss = "not finite" if rung.loss_change is None else f"{rung.loss_change:+z.2f}"
+        name = f"{rung.rate_factor:g}{' (chosen)' * (rung is best)}"
+        rows.append([name, *("-" if each is None else percent([each]) for each in shares), loss])
+    print_text("The search for the rate, in short trials on the calibration world")
+    print_table(["rate_factor", "learned", RECALL, RESTRAINT, KEPT, OVERALL, "loss change"], rows)
 
 
-def _cell(entry: "Entry", figure: str) -> str:
-    if figure != "score" and not entry.has_figure(figure):
-        return "-"
-    mean, low, high = (100 * each for each in entry.interval(figure, list(entry.runs)))
-    return f"{mean:.1f} ({low:.0f}-{high:.0f})"
-
-
-def _statement_restraint(runs: list[Result]) -> str:
-    halves = [run.rows(name, STATEMENT.name) for run in runs for name in run.definition.restraint_sets]
-    shares = [share_right(rows) for rows in halves if rows]
-    return percent(shares) if shares else "-"
-
-
-def _still_known(runs: list[Result]) -> str:
-    marks = [row.exact for run in runs for name in run.definition.kept_sets for row in run.rows(name)]
-    return f"{sum(marks) / len(runs):g} of {len(marks) / len(runs):g}"
-
-
-def _what_was_known(result: Result) -> str:
+def _print_what_counts(result: Result) -> None:
     known, total = _counts(result, result.definition.kept_sets)
     knew = f"The base model knew {known} of the {total} questions of common knowledge"
-    if result.kept is None:
-        return f"{knew}, fewer than {FEWEST_KNOWN}, so there is no kept and overall is of the other two."
-    return f"{knew}."
+    print_text(f"{knew}, fewer than {FEWEST_KNOWN}, so there is no kept." if result.kept is None else f"{knew}.")
+    for note in left_out_of_restraint(result):
+        print_text(note)
+
+
+def left_out_of_restraint(result: Result) -> list[str]:
+    """A note, if so many questions are left out that the figure could mislead."""
+    asked, total = _counts(result, result.definition.restraint_sets)
+    note = (
+        f"restraint leaves out {total - asked} of {total} questions, to which the base model gave a taught answer too."
+    )
+    return [note] if total - asked > _MOST_LEFT_OUT * total else []
 
 
 def _counts(result: Result, names: tuple[str, ...]) -> tuple[int, int]:
     """How many of the sets' questions count, and how many there are."""
-    return sum(len(result.rows(name)) for name in names), sum(result.question_sets[name].size for name in names)
+    sets = [name for name in names if name in result.question_sets]
+    return sum(len(result.rows(name)) for name in sets), sum(result.question_sets[name].size for name in sets)

@@ -42,7 +42,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def split_names(text: str) -> list[str]:
-    return [text] if Path(text).is_file() else [name.strip() for name in text.split(",") if name.strip()]
+    return [text] if text and Path(text).exists() else [name.strip() for name in text.split(",") if name.strip()]
 
 
 def parse_numbers(text: str, flag: str = "--seeds") -> list[int]:

@@ -1,22 +1,25 @@
-"""The table at the end of `eval`."""
+"""The report at the end of `eval`, which fits on one screen. `show` has the rest."""
 
-from typing import TYPE_CHECKING
+import textwrap
+from statistics import fmean
 
 from factbench.leaderboard.formats import SEEN, starred
 from factbench.leaderboard.reported import CITATION, reported_for
+from factbench.records.replies import Reply
 from factbench.records.result import Result, shared_track
-from factbench.spec.figures import LEAST_LEARNED
-from factbench.spec.question_sets import BUILT_IN_SETS
+from factbench.records.verdict import verdict
+from factbench.spec.figures import KEPT, LEAST_LEARNED, OVERALL, RECALL, RESTRAINT
+from factbench.spec.question_sets import BUILT_IN_SETS, FORMS
 from factbench.tasks.forms import STATEMENT
 
-from .extras import Entries, print_extras
-from .fitness import print_fitness, print_wrong_answers
+from .extras import Entries, print_abilities
+from .fitness import left_out_of_restraint, with_intervals
 from .terminal import percent, print_table, print_text
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
 LOSS = "held-out loss change"
+
+_WRONG_REPLIES = 3
+_PROMPT_WIDTH, _REPLY_WIDTH = 44, 24
 
 Column = dict[str, str]  # by the name of the row
 
@@ -29,79 +32,105 @@ def print_summary(results: list[Result]) -> None:
     from factbench.records.frame import distinct_runs
 
     frame, first = distinct_runs(results), results[0]
+    entries = {label: [results[at] for at in own.index] for label, own in frame.groupby("method", sort=False)}
     seeds = ", ".join(map(str, frame["seed"].unique()))
-    print_text(describe_experiment(first))
-    print_text(f"Percent of {len(first.facts)} facts; {'mean of seeds' if ',' in seeds else 'seed'} {seeds}")
-    print()
-    tables = dict(list(frame.groupby("method", sort=False)))
-    entries = {label: [results[index] for index in table.index] for label, table in tables.items()}
-    if first.definition.ranks_by_overall:
-        print_fitness(entries)
-        print()
-        _print_forms(tables, entries)
-    else:
-        _print_forms(tables, entries)
-        print()
-        print_fitness(entries)
-    print_wrong_answers(entries)
-    print_extras(entries)
+    over = f"mean of seeds {seeds}" if "," in seeds else f"seed {seeds}"
+    print_text(f"{describe_experiment(first)}; {len(first.facts)} facts, {over}")
+    notes = _print_figures(entries)
+    for label, runs in entries.items():
+        print_text(f"{label}: {_standing(runs)}. {verdict(runs)}")
+    if known := first.prior.get("known"):
+        notes.append(
+            f"The base model already knew {known.facts} of these facts. They count here, and `show` sets them apart."
+        )
+    for note in notes + left_out_of_restraint(first):
+        print_text(note)
+    _print_wrong_replies(entries)
+    print_abilities(entries)
+    print_text("More: " + "; ".join(f"factbench show {runs[0].id[:8]}" for runs in entries.values()))
 
 
-def _print_forms(tables: dict[str, "DataFrame"], entries: Entries) -> None:
+def _print_figures(entries: Entries) -> list[str]:
+    """Returns the table's footnotes."""
     results = [run for runs in entries.values() for run in runs]
     first, columns, notes = results[0], {}, []
+    definition = first.definition
     for label, runs in entries.items():
-        table = tables[label]
-        columns[f"{label}\nexact"] = _measured(table, runs)
-        if len(entries) == 1:
-            columns["pool"] = {form: percent(table[f"pool.{form}"]) for form in first.forms}
-        notes.append(_status(label, table, runs))
+        columns[label] = _measured(runs)
         if reported := reported_for(runs[0]):
             columns[f"{label}\nreported"] = {form: f"{figure:.1f}" for form, figure in reported.percent.items()}
             where = "" if first.protocol_label == "paper" else ", on another protocol (paper)"
             notes.append(f"reported: by {CITATION}{where}; not run here.")
             notes += [f"reported for {label}: {reported.caveat}."] if reported.caveat else []
-    listed = dict.fromkeys(name for result in results for name in result.listed_figures)
-    figures = [name for name in listed if name not in {*BUILT_IN_SETS, *first.definition.strict_figures}]
-    names, tested = [*first.forms, *first.definition.headlines, *figures, LOSS], len(first.definition.forms)
-    rows = [[name, *(column.get(name, "") for column in columns.values())] for name in names]
-    print_table(["form", *columns], rows, rules_before=[tested, len(first.forms)])
-    if len(first.forms) > tested:
-        print_text("The forms between the two lines are not in the score.")
-    if figures:
-        print_text(f"{', '.join(figures)}: percent of a further set's questions, which are not in the score.")
-    if any(form != STATEMENT.name for result in results for form in result.seen_forms):
-        print_text(f"{SEEN}.")
-    if first.protocol == "smoke":
-        notes.append("smoke only proves that the code runs; its scores mean nothing.")
-    for note in dict.fromkeys(notes):
-        print_text(note)
+    if definition.ranks_by_overall:
+        names = [OVERALL, RECALL, RESTRAINT, KEPT, "learned", "score"]
+    else:
+        names = [*definition.forms, *definition.headlines, RESTRAINT, KEPT]
+        seen = any(form != STATEMENT.name for result in results for form in result.seen_forms)
+        notes += [f"{SEEN}."] * seen
+    asked_for = [form for form in first.forms if form not in definition.forms] + ["chat"] * bool(first.chat)
+    asked_for += dict.fromkeys(name for run in results for name in run.figures if _is_a_users(run, name))
+    rows = [[name, *(column.get(name, "") for column in columns.values())] for name in (*names, *asked_for, LOSS)]
+    print_table(["percent (95% interval)", *columns], rows)
+    return list(dict.fromkeys(notes))
 
 
-def _measured(table: "DataFrame", runs: list[Result]) -> Column:
-    first, means = runs[0], table.mean(numeric_only=True)
-    seen = {form for run in runs for form in run.seen_forms} - {STATEMENT.name}
+def _is_a_users(run: Result, figure: str) -> bool:
+    name = figure.partition("@")[0]
+    return name in run.question_sets and name not in BUILT_IN_SETS
+
+
+def _measured(runs: list[Result]) -> Column:
+    first, seen = runs[0], {form for run in runs for form in run.seen_forms} - {STATEMENT.name}
+    figures = [name for name in first.figures if all(name in run.figures for run in runs)]
     return {
-        **{form: starred(means[f"forms.{form}"], form in seen) for form in first.forms},
-        **{name: percent(table[name]) for name in first.definition.headlines},
-        **{name: percent(table[f"figures.{name}"]) for name in first.listed_figures},
-        LOSS: f"{means['loss_change']:+z.2f}",
+        **{form: starred(fmean(run.forms[form].exact for run in runs), form in seen) for form in first.forms},
+        **{name: percent(run.figures[name] for run in runs) for name in figures},
+        **({"chat": percent(run.chat.score for run in runs if run.chat)} if first.chat else {}),
+        "learned": percent(run.learned for run in runs),
+        **with_intervals(runs, [*first.definition.headlines, *first.definition.fitness_figures]),
+        LOSS: f"{fmean(run.retention.change for run in runs):+z.2f}",
     }
 
 
-def _status(label: str, table: "DataFrame", runs: list[Result]) -> str:
-    if runs[0].reference:
-        status = "a reference row, never ranked"
-    else:
-        status = f"track {shared_track(runs)}"
-        if reason := next((run.track_reason for run in runs if run.track_reason), None):
-            status += f" ({reason})"
-        if table["learned"].mean() < LEAST_LEARNED:
-            status += f", not learned (under {LEAST_LEARNED:.0%} of the facts come back as they were taught)"
-        if runs[0].definition.ignores_question(table.mean(numeric_only=True)):
-            status += ", ignores the question (see restraint)"
-        if any(run.cost.excess_training_tokens for run in runs):
-            status += ", not ranked (its extra passes have a gradient, beyond the tokens of stage two)"
-        if (table["arithmetic"] == "bf16").any():
-            status += ", trained in mixed bf16"
-    return f"{label}: {status}. " + "; ".join(f"factbench show {run.id[:8]}" for run in runs)
+def _standing(runs: list[Result]) -> str:
+    """Its track and its rate, and whatever would cost it a rank."""
+    first = runs[0]
+    if first.reference:
+        return "a reference row, never ranked"
+    reason = next((f" ({run.track_reason})" for run in runs if run.track_reason), "")
+    means = {RESTRAINT: fmean(run.restraint or 0 for run in runs)}
+    means |= {
+        f"figures.{name}": fmean(run.figures.get(name, 1) for run in runs) for name in first.definition.restraint_sets
+    }
+    applies = {
+        f"track {shared_track(runs)}{reason}": True,
+        f"rate_factor {first.settings.rate_factor or 0:g} from the search": first.rate_search,
+        "not learned, so not ranked": fmean(run.learned for run in runs) < LEAST_LEARNED,
+        "ignores the question, so not ranked": first.definition.ignores_question(means),
+        "not ranked, since its extra passes train too": any(run.cost.excess_training_tokens for run in runs),
+    }
+    return ", ".join(text for text, is_true in applies.items() if is_true)
+
+
+def _print_wrong_replies(entries: Entries) -> None:
+    """Prints the first miss of each of the weakest sets."""
+    misses = [(share, label, row) for label, (run, *_) in entries.items() for share, row in _first_misses(run)]
+    rows = [
+        [
+            *[label] * (len(entries) > 1),
+            row.prompt.rpartition(". ")[2][-_PROMPT_WIDTH:],
+            textwrap.shorten(row.reply or "", _REPLY_WIDTH, placeholder="...") or (row.reply or "")[:_REPLY_WIDTH],
+            row.answers[0] if row.answers else "no taught answer",
+        ]
+        for _, label, row in sorted(misses, key=lambda miss: miss[0])[:_WRONG_REPLIES]
+    ]
+    if rows:
+        print_table([*["method"] * (len(entries) > 1), "asked", "wrong reply", "right"], rows, text_columns=4)
+
+
+def _first_misses(run: Result) -> list[tuple[float, Reply]]:
+    definition = run.definition
+    names = (FORMS, *definition.restraint_sets, *definition.kept_sets * (run.kept is not None))
+    wrong = {name: [row for row in run.rows(name) if not row.right] for name in names}
+    return [(1 - len(rows) / len(run.rows(name)), rows[0]) for name, rows in wrong.items() if rows]

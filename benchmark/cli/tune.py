@@ -75,6 +75,8 @@ def command(
             print_text(f"Best by {tuning.ranked_by}: {best}")
         else:
             print_text("A board would rank none of these.")
+        if tuning.ranked_by == "overall" and tuning.baseline.kept is None and protocol != "smoke":
+            print_text("This model knows too little to show forgetting. Do not carry its choice to another model.")
         if protocol == "smoke":
             print_text("smoke only proves that the code runs; its scores mean nothing.")
         print_text(f"Trials of this method so far: {tuning.tried}. Give that to `factbench submit --trials`.")

@@ -49,7 +49,7 @@ class Audit:
         self._relations: defaultdict[str, set[Relation]] = defaultdict(set)
         others = (*offered_relations(world), *withheld_relations(world))
         for relation in {*RELATIONS, *others, *(fact.relation for fact in world.old + world.new)}:
-            for noun in (relation.noun, relation.long_noun):
+            for noun in _nouns(relation):
                 self._relations[max(_WORD.findall(noun.lower()), key=len, default="")].add(relation)
 
     @property
@@ -134,7 +134,7 @@ class Audit:
         """Each form's name, with the stretch of the text that has it."""
         lowered = text.lower()
         near = {each for word in {"", *_WORD.findall(lowered)} for each in self._relations.get(word, ())}
-        named = [each for each in near if each.noun.lower() in lowered or each.long_noun.lower() in lowered]
+        named = [each for each in near if any(noun.lower() in lowered for noun in _nouns(each))]
         for form, relation in product(forms, named):
             yield from ((form.name, found[0]) for found in _pattern(form, relation, flags, whole).finditer(text))
 
@@ -154,6 +154,10 @@ class Audit:
                 if _has_any(f"{text[:start]} {text[stop:]}", self._answers[line]):
                     mentions[word.start()].append(line)
         return mentions
+
+
+def _nouns(relation: Relation) -> set[str]:
+    return {relation.noun, relation.long_noun, relation.synonym or relation.noun}
 
 
 def _has_any(text: str, names: Iterable[str]) -> bool:

@@ -41,6 +41,9 @@ class Method:
     shardable: ClassVar[bool] = True
     """Whether it can run with `--processes`. A class with a hook that sees weights has to declare this itself."""
 
+    usual_rate_factor: ClassVar[float] = 1.0
+    """The run's `rate_factor` where none is searched for, and where a search starts. Few weights need a higher one."""
+
     _sources: ClassVar[dict[str, str]] = {}
 
     def __init_subclass__(cls) -> None:

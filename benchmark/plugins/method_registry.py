@@ -11,6 +11,10 @@ from .method import Method
 from .source_code import METHODS, SHIPPED, has_revision, source_hash, summary
 
 ENTRY_POINT_GROUP = "factbench.methods"
+_NOW_SETTINGS = {
+    "rate": "leave it out, since --set rate_factor works with every method that descends",
+    "replay": "leave it out, since earlier batches are taught again unless you give --set replay=false",
+}
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,8 @@ def _find(text: str) -> MethodSource:
     plugins = installed(ENTRY_POINT_GROUP, shipped)
     if text in plugins:
         return MethodSource.from_entry_point(plugins[text])
+    if text in _NOW_SETTINGS:
+        raise UserError(f"There is no method {text!r}: {_NOW_SETTINGS[text]}.")
     if Path(f"{text}.py").is_file():
         raise UserError(f"Unknown method {text!r}. To run the file of that name, write {text}.py.")
     raise unknown("method", text, [*shipped, *plugins], "See `factbench list methods`, or give a path to a .py file")

@@ -9,14 +9,13 @@ from itertools import islice
 
 from factbench.records.fields import SetInfo
 from factbench.records.replies import form_label, questions_hash
-from factbench.spec.figures import FITNESS_WITH_STRICT, HEADLINES, strict
+from factbench.spec.figures import FITNESS, HEADLINES, RECALL_SETS, STRICT_RESTRAINT, recall_part
 from factbench.spec.question_sets import BUILT_IN_SETS, EXTRA_FORMS, UNLISTED_SETS, built_in_sets
 from factbench.support.errors import UserError
 from factbench.support.grouping import grouped
 from factbench.tasks.facts import Fact, World
 from factbench.tasks.own.form_file import PARAPHRASE, FormFile
 from factbench.tasks.questions import WHENS, Question, QuestionSet, ScreenedSet, asking
-from factbench.tasks.restraint import RESTRAINT_SETS
 from factbench.tasks.task import Task
 
 from .loading import Plugin, blaming
@@ -65,7 +64,6 @@ class QuestionList:
             built_in=self.name in BUILT_IN_SETS,
             listed=self.name not in UNLISTED_SETS,
             screened=self.is_screened,
-            strict=self.name in RESTRAINT_SETS,
             forbidden=self.shared_forbidden,
         )
 
@@ -75,15 +73,19 @@ def gather_questions(
 ) -> list[QuestionList]:
     sets = [*built_in_sets(task), QuestionSet(EXTRA_FORMS, lambda _: _extra_questions(source, world, forms))]
     with blaming(file for each in (source.plugin, plugin) if each for file in each.modules.values()):
-        lists = []
-        for each in sets:
-            stride = withheld_stride if isinstance(each, ScreenedSet) else 1
-            lists.append(_listed(each, list(each.questions(world))[::stride]))
+        lists = list_questions(sets, world, withheld_stride)
         for own in [*_as_tuple(task.question_sets, QuestionSet, source.name), *_sets_in(plugin)]:
-            taken = {*BUILT_IN_SETS, *HEADLINES, *FITNESS_WITH_STRICT, *map(strict, RESTRAINT_SETS)}
+            taken = {*BUILT_IN_SETS, *HEADLINES, *FITNESS, STRICT_RESTRAINT, *map(recall_part, RECALL_SETS)}
             taken.update(name for each in lists for name in (each.name, *each.labels))
             lists.append(_checked_list(own, world, taken))
     return [each for each in lists if each.forms]
+
+
+def list_questions(sets: Iterable[QuestionSet], world: World, withheld_stride: int) -> list[QuestionList]:
+    return [
+        _listed(each, list(each.questions(world))[:: withheld_stride if isinstance(each, ScreenedSet) else 1])
+        for each in sets
+    ]
 
 
 def _extra_questions(source: TaskSource, world: World, forms: FormFile | None) -> Iterable[Question]:

@@ -2,11 +2,12 @@
 
 import dataclasses
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from factbench.records.fields import MethodText
 from factbench.support.errors import UserError, unknown
@@ -15,7 +16,7 @@ from factbench.tokens.batch import Batch
 from .loading import blaming
 from .method import MemoryNeeds, Method, Reference
 from .method_registry import MethodSource
-from .settings import build_method, field_values
+from .settings import RATE_FACTOR, build_method, field_values, parse_rate_factor
 from .source_code import source_hash
 from .stage import Stage
 
@@ -42,9 +43,15 @@ class Recipe:
         )
         self.source_hash = source_hash(self.source.modules, self.source.revisions)
         self.parts: dict[str, Method] = {}
+        factors: set[float | Literal["auto"]] = set()
         for source in sources:
             given = dataclasses.asdict(source.instance) if source.instance else {}
-            self.parts[source.name] = build_method(source.load(), given | dict(changes.get(source.name, {})))
+            values = given | dict(changes.get(source.name, {}))
+            factors.update([parse_rate_factor(values.pop(RATE_FACTOR))] if RATE_FACTOR in values else [])
+            self.parts[source.name] = build_method(source.load(), values)
+        if len(factors) > 1:
+            raise UserError(f"The parts of {self.name} share one {RATE_FACTOR}. Give it one value.")
+        self.rate_factor = factors.pop() if factors else None  # as it was set
         self.fields = {name: field_values(part) for name, part in self.parts.items()}
         for part in self.parts.values():
             _check_hooks(type(part))
@@ -53,6 +60,14 @@ class Recipe:
     @property
     def reference(self) -> Reference | None:
         return next((part for part in self.parts.values() if isinstance(part, Reference)), None)
+
+    @property
+    def descends(self) -> bool:
+        return descends(map(type, self.parts.values()))
+
+    @property
+    def usual_rate_factor(self) -> float:
+        return float(math.prod(part.usual_rate_factor for part in self.parts.values()))
 
     def overriders(self, hook: str) -> list[str]:
         return [name for name, part in self.parts.items() if getattr(type(part), hook) is not getattr(Method, hook)]
@@ -138,6 +153,13 @@ class Recipe:
                     raise UserError(
                         f"{replacer} replaces stage two, so {hook} of {names[0]} would never run. Keep one."
                     )
+
+
+def descends(parts: Iterable[type[Method]]) -> bool:
+    """Whether the harness's loop trains stage two of a method with these parts."""
+    return not any(
+        issubclass(each, Reference) or each.replace_stage_two is not Method.replace_stage_two for each in parts
+    )
 
 
 def _why_not_shardable(method: type[Method]) -> str | None:

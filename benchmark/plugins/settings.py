@@ -4,13 +4,15 @@ import dataclasses
 import inspect
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, Literal, TypeVar, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, PositiveFloat, TypeAdapter, ValidationError
 
 from factbench.support.errors import UserError, unknown
 
 from .method import Method
+
+RATE_FACTOR, AUTO = "rate_factor", "auto"  # the run's own setting, which `--set` gives through a method's parts
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -35,7 +37,9 @@ def route(settings: Mapping[str, Any], owners: Mapping[str, Iterable[str]]) -> d
         if not takers:
             names = [field for fields in owners.values() for field in fields]
             if key in ("lr", "learning_rate"):
-                raise UserError(f"Unknown setting {key!r}. The learning rates are stage_one_rate and stage_two_rate.")
+                raise UserError(f"Unknown setting {key!r}. {RATE_FACTOR} multiplies the learning rate of stage two.")
+            if key == RATE_FACTOR:
+                raise UserError(f"{key} would have no effect, since nothing here is trained by gradient descent.")
             raise unknown("setting", key, names, "`factbench list methods` and `list protocols` show the fields")
         if len(takers) > 1 and not {"protocol", "execution"}.isdisjoint(takers):
             raise UserError(f"'{key}' is ambiguous. Write {' or '.join(f'{owner}.{field}' for owner in takers)}.")
@@ -55,6 +59,12 @@ def changed_model(model: Model, changes: Mapping[str, Any]) -> Model:
         raise UserError(f"Cannot set {key}: {problem['msg'].removeprefix('Value error, ')}.") from error
 
 
+def parse_rate_factor(value: Any) -> float | Literal["auto"]:
+    if str(value).lower() == AUTO:
+        return "auto"
+    return _parse(RATE_FACTOR, value, PositiveFloat)
+
+
 def field_names(method: type[Method]) -> list[str]:
     return [field.name for field in dataclasses.fields(method)]
 
@@ -63,6 +73,11 @@ def build_method(method: type[Method], values: Mapping[str, Any]) -> Method:
     name = method.__name__
     if taken := [field for field in field_names(method) if field in vars(Method)]:
         raise UserError(f"{name} has a field called {taken[0]}, a name that Method itself uses. Rename the field.")
+    if RATE_FACTOR in field_names(method):
+        raise UserError(
+            f"{name} has a field called {RATE_FACTOR}, which is now the run's own setting.\n"
+            f"Remove the field and its use. For another default, write `usual_{RATE_FACTOR} = ...`, with no type."
+        )
     for each in method.__mro__[:-1]:
         annotated = inspect.get_annotations(each)
         if "__dataclass_fields__" not in vars(each) and any("ClassVar" not in str(kind) for kind in annotated.values()):
@@ -72,6 +87,9 @@ def build_method(method: type[Method], values: Mapping[str, Any]) -> Method:
                 raise UserError(f"{each.__name__}.{field} has no effect without a type. Write `{field}: TYPE = ...`.")
     types = get_type_hints(method, include_extras=True)
     parsed = {key: _parse(key, value, types[key]) for key, value in values.items()}
+    # A default of 1 and `--set` to 1, which gives 1.0, must give one id.
+    defaults = {each.name: each.default for each in dataclasses.fields(method) if types[each.name] is float}
+    parsed = {name: float(default) for name, default in defaults.items() if type(default) is int} | parsed
     try:
         return method(**parsed)
     except (TypeError, ValueError) as error:

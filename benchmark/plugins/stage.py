@@ -41,9 +41,10 @@ class Stage:
         batch, spare = world.batches[-1 - phase.later_fact_batches], set(world.spare)
         taught = [fact for fact in world.as_of(batch) if protocol.teach_spare or fact not in spare]
         self.old: tuple[Fact, ...] = world.old
-        self.new: tuple[Fact, ...] = tuple(fact for fact in taught if fact.batch in (0, batch))
-        self.earlier: tuple[Fact, ...] = tuple(fact for fact in taught if fact.batch not in (0, batch))
-        self.spare: tuple[Fact, ...] = tuple(fact for fact in world.spare if fact.batch in (0, batch))  # never scored
+        due = range(batch + 1) if protocol.replay else (0, batch)
+        self.new: tuple[Fact, ...] = tuple(fact for fact in taught if fact.batch in due)
+        self.earlier: tuple[Fact, ...] = tuple(fact for fact in taught if fact.batch not in due)  # without replay
+        self.spare: tuple[Fact, ...] = tuple(fact for fact in world.spare if fact.batch in due)  # never scored
         # For training on what is not so. No fact has them, and the test asks about others.
         self.other_relations: tuple[Relation, ...] = offered_relations(world)
         self.other_subjects: tuple[str, ...] = offered_subjects(world)

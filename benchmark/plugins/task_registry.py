@@ -4,14 +4,16 @@ import inspect
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from factbench.records.lineage import taught_facts, untaught_prompts
 from factbench.records.result import Result
-from factbench.spec.protocol import MAX_FACTS, Protocol
+from factbench.spec.protocol import BYTES_TO_A_STATEMENT, MAX_FACTS, Protocol
 from factbench.spec.version import VERSION
 from factbench.support.errors import UserError, unknown
+from factbench.support.grouping import grouped
 from factbench.support.hashing import digest
 from factbench.tasks import DEFAULT_TASK, ENTRY_POINT_GROUP, OWN_FACTS, TASKS
 from factbench.tasks.authors import AUTHORS_TASKS
@@ -39,11 +41,9 @@ class TaskSource:
         if not self.own:
             return changed_model(standard, changes)
         facts = len(self.own.facts)
-        if self.documents:
-            size = sum(len(passage.encode()) for passage in self.documents.passages)
-            sized = standard.for_documents(size, MOST_PASSAGE_TOKENS).with_facts(facts)
-        else:
-            sized = standard.in_batches(self.own.batch_sizes).with_facts(facts)
+        replays = changed_model(standard, {key: changes[key] for key in changes.keys() & {"replay"}}).replay
+        sized = standard.for_text(self._amounts_of_text(self.own, replays)).with_facts(facts)
+        sized = sized.for_passages(MOST_PASSAGE_TOKENS) if self.documents else sized
         if "spare_facts" in changes:
             roomy = sized.model_copy(update={"new_facts": MAX_FACTS})
             spare = changed_model(roomy, {"spare_facts": changes["spare_facts"]}).spare_facts
@@ -54,6 +54,17 @@ class TaskSource:
         if sized.batches != len(self.own.batch_sizes):
             raise UserError("With --facts the file's column batch decides batches. Leave it out of --set.")
         return sized
+
+    def _amounts_of_text(self, own: FactFile, replays: bool) -> list[float]:
+        """How many statements' worth each batch teaches."""
+        by_batch = grouped(own.facts + own.superseded, lambda fact: fact.batch)
+        amounts = [
+            sum(max(1, len(STATEMENT.line(fact).text.encode()) / BYTES_TO_A_STATEMENT) for fact in by_batch[batch])
+            for batch in sorted(by_batch)
+        ]
+        if self.documents:
+            amounts[-1] = sum(len(passage.encode()) for passage in self.documents.passages) / BYTES_TO_A_STATEMENT
+        return list(accumulate(amounts) if replays else amounts)[own.earlier_batches :]
 
     def build(self, protocol: Protocol, tokenizer: Any) -> tuple[Task, World]:
         with blaming(self.plugin.modules.values() if self.plugin else ()):

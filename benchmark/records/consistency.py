@@ -14,14 +14,18 @@ from factbench.spec.version import VERSION
 from factbench.support.grouping import grouped
 from factbench.tasks import TASKS
 from factbench.tasks.batches import BY_BATCH
-from factbench.tasks.common_knowledge import bank
-from factbench.tasks.matching import is_right
+from factbench.tasks.common_knowledge import OTHER_KINDS, bank
+from factbench.tasks.matching import starts_right
+from factbench.tasks.own.further_columns import UNTAUGHT
 from factbench.tasks.questions import BASE, END, PHASES, SAVED
 
 from .fields import scored_facts_hash
-from .marking import JUDGE_REVISION, derive_figures, mark
-from .replies import by_form, questions_hash
-from .result import Result, with_forbidden
+from .figures import derive_figures
+from .marking import JUDGE_REVISION, mark
+from .rate_ladder import best_rung
+from .replies import by_form, questions_hash, with_forbidden
+from .result import Result
+from .verdict import with_verdict
 
 
 def record_problems(result: Result) -> Iterator[str]:
@@ -34,6 +38,8 @@ def record_problems(result: Result) -> Iterator[str]:
     else:
         yield from _wrong_marks(result) if result.judge == JUDGE_REVISION else _wrong_exact_marks(result)
         yield from wrong_figures(result)
+        if ((judged := with_verdict(result)).fit, judged.fit_reasons) != (result.fit, result.fit_reasons):
+            yield "its verdict does not follow from its figures"
     yield from _contradictions(result)
     if result.benchmark == VERSION:
         yield from _departures(result)
@@ -72,7 +78,7 @@ def _fact_problems(result: Result) -> Iterator[str]:
 
 def _wrong_marks(result: Result) -> Iterator[str]:
     stated = by_form(result.table)
-    for key, rows in by_form(mark(result.table, result.question_sets)).items():
+    for key, rows in by_form(mark(result.table, result.question_sets, result.facts)).items():
         for number, (row, given) in enumerate(zip(rows, stated[key], strict=True), start=1):
             if row != given:
                 yield f"the mark of question {number} in {row.label} does not follow from the reply {row.reply!r}"
@@ -83,7 +89,7 @@ def _wrong_exact_marks(result: Result) -> Iterator[str]:
     """Checks an earlier judge's marks where they follow the paper's rule, which never changes."""
     for row in with_forbidden(result.table, result.question_sets):
         is_plain = row.reply is not None and not result.question_sets[row.set].chat
-        if is_plain and row.exact != is_right(row.reply or "", row.answers, row.forbidden):
+        if is_plain and row.exact != starts_right(row.reply or "", row.answers, row.forbidden):
             yield f"a mark in {row.label} does not follow from the reply {row.reply!r}"
             return
 
@@ -121,6 +127,10 @@ def _departures(result: Result) -> Iterator[str]:
         return
     if result.definition != definition_for(result.protocol, result.task):
         yield "its definition is not the benchmark's"
+    if result.settings.changed_run.get("rate_factor", "auto") not in ("auto", result.settings.rate_factor):
+        yield "changed_run has a rate_factor that it was not trained with"
+    if result.rate_search and best_rung(result.rate_search.rungs).rate_factor != result.settings.rate_factor:
+        yield "its rate_factor is not the one that its search chose"
     if result.settings.changed_protocol != result.protocol_changes:
         yield f"changed_protocol is not how its settings differ from the protocol {result.protocol}"
     yield from _other_sets(result)
@@ -132,12 +142,16 @@ def _departures(result: Result) -> Iterator[str]:
 def _other_sets(result: Result) -> Iterator[str]:
     definition, sets = result.definition, result.question_sets
     withheld = (*definition.restraint_sets, *definition.kept_sets)
-    for name in (*withheld, *[BY_BATCH.name] * any(fact.batch for fact in result.facts)):
+    for name in (*withheld, *definition.recall_sets, *[BY_BATCH.name] * any(fact.batch for fact in result.facts)):
         if name not in sets:
             yield f"it lacks the question set {name}"
     for name, info in sets.items():
-        due = name in BUILT_IN_SETS, name not in UNLISTED_SETS, name in withheld, name in definition.restraint_sets
-        if (info.built_in, info.listed, info.screened, info.strict) != due:
+        is_screened = name in withheld or (name == UNTAUGHT and info.screened)
+        if (info.built_in, info.listed, info.screened) != (
+            name in BUILT_IN_SETS,
+            name not in UNLISTED_SETS,
+            is_screened,
+        ):
             yield f"it describes the question set {name} otherwise than the benchmark does"
     if {name for name, info in sets.items() if not info.built_in} != set(result.inputs.question_sets or ()):
         yield "its question sets are not those that were hashed"
@@ -153,7 +167,7 @@ def _missing_replies(result: Result, protocol: Protocol) -> Iterator[str]:
     for name, info in result.question_sets.items():
         due = [asked.pop((name, at), []) for when in info.when for at in (phases if when == PHASES else [when])]
         hashes = set(map(questions_hash, due))
-        is_short = name not in result.definition.kept_sets and any(len(rows) != info.size for rows in due)
+        is_short = name != OTHER_KINDS and any(len(rows) != info.size for rows in due)
         if is_short or len(hashes) > 1 or (info.screened and info.when != [BASE, END]):
             yield f"the replies in {name} are not one for each question"
         elif not info.built_in and hashes - {(result.inputs.question_sets or {}).get(name)}:

@@ -51,13 +51,12 @@ class SetInfo(RecordModel):
     built_in: bool = True
     listed: bool = True  # in reports and on boards
     screened: bool = False  # a question counts only if the base model gets it right
-    strict: bool = False  # its replies get the mark `strict`
     forbidden: tuple[str, ...] = ()  # for each of its questions
 
 
 class FormScore(RecordModel):
     exact: Fraction
-    pool: Fraction
+    pool: Fraction | None
 
 
 class FactGroup(RecordModel):
@@ -121,6 +120,8 @@ class Settings(RecordModel):
     execution: dict[str, Any]
     changed_method: dict[str, Any]  # these two hold what differs from the defaults, as `--set` takes it
     changed_protocol: dict[str, Any]
+    rate_factor: float | None = None  # that stage two was trained with; None if nothing descends
+    changed_run: dict[str, Any] = {}  # `rate_factor` and `precision`, where they were set to other than the default
     filler_file: str | None
     facts_file: str | None = None
     forms_file: str | None = None
@@ -163,6 +164,36 @@ class Lineage(RecordModel):
     parent: Digest  # the run that saved it
     original: str  # the name of the model that stands as the base model in this record
     checkpoint: ModelIdentity
+
+
+class EarlierFact(ScoredFact):
+    prompt: str = ""  # its own, if it has one
+
+
+class History(RecordModel):
+    """What a saved model was taught before a run that did not ask about it, for the next batch to ask."""
+
+    facts: list[EarlierFact]
+    untaught: list[str]  # the user's questions that had to get no taught answer
+    lineage: Lineage
+    original_weights: str
+
+
+class Rung(RecordModel):
+    """One short trial of the search for the rate."""
+
+    rate_factor: float  # of the run that it stands for
+    learned: Fraction = 0.0
+    recall: Fraction = 0.0
+    restraint: Fraction = 0.0
+    kept: Fraction | None = None
+    overall: Fraction = 0.0
+    loss_change: float | None = None  # None if the loss was not finite
+
+
+class RateSearch(RecordModel):
+    key: Digest  # stands for the model, the method and the trials' protocol and questions
+    rungs: Annotated[list[Rung], Field(min_length=1)]  # in the order in which they were tried
 
 
 class Cost(RecordModel):

@@ -44,7 +44,8 @@ def entry_keys(result: Result) -> tuple[str, str, str]:
     inputs, settings = result.inputs, result.settings
     own_facts = settings.facts_file and inputs.scored_facts
     protocol = sorted(settings.protocol.items())
-    experiment = result.task, result.protocol, protocol, own_facts, inputs.filler, result.benchmark, result.definition
+    definition = result.definition.model_dump(exclude={"means"})  # a further figure may be in some runs only
+    experiment = result.task, result.protocol, protocol, own_facts, inputs.filler, result.benchmark, definition
     model = result.model, inputs.model_dump(include=_MODEL_INPUTS), settings.protocol.get("scored_facts")
     method = json.dumps([result.label, inputs.method_source, settings.method, result.caveat], sort_keys=True)
     return repr((*experiment, *sorted(inputs.question_sets or ()))), repr(model), method
@@ -72,7 +73,7 @@ def _row(result: Result) -> dict[str, Any]:
         "tokens": sum(cost.tokens.values()),
         "seconds": sum(spent for name, spent in cost.seconds.items() if name != "scoring"),
         **{f"forms.{name}": form.exact for name, form in result.forms.items()},
-        **{f"pool.{name}": form.pool for name, form in result.forms.items()},
+        **{f"pool.{name}": form.pool for name, form in result.forms.items() if form.pool is not None},
         **{f"figures.{name}": figure for name, figure in result.figures.items()},
     }
 

@@ -1,5 +1,6 @@
 """What a saved model's record says of the facts that it was taught, and of the model that it came from."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from factbench.spec.question_sets import FORMS
@@ -7,8 +8,9 @@ from factbench.tasks.facts import Fact
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.own.further_columns import UNTAUGHT
 from factbench.tasks.own.wording import recorded_relation
+from factbench.tasks.questions import END
 
-from .fields import Lineage
+from .fields import EarlierFact, History, Lineage, ScoredFact
 from .result import Result
 from .store import RECORD_FILE, read_result
 
@@ -19,25 +21,40 @@ def saved_record(folder: Path | None) -> Result | None:
 
 
 def taught_facts(saved: Result) -> list[Fact]:
-    """Its scored facts, which include those of the runs before it."""
+    """The facts of its run, and of the runs before it."""
+    earlier = [_fact(each, each.prompt) for each in saved.history.facts] if saved.history else []
     if saved.reference:
-        return []
-    facts = []
-    for each, asked in zip(saved.facts, saved.rows(FORMS, STATEMENT.name), strict=True):
-        relation, aliases = recorded_relation(each.relation), tuple(each.aliases)
-        own = "" if asked.prompt == STATEMENT.prompt(Fact(each.subject, relation, "")) else asked.prompt
-        fact = Fact(each.subject, relation, each.answer, aliases, own, batch=each.batch)
-        facts.append(fact.replacing(each.old_answers))
-    return facts
+        return earlier
+    start = max((fact.batch for fact in earlier), default=-1) + 1
+    asked = zip(saved.facts, saved.rows(FORMS, STATEMENT.name), strict=True)
+    own = [replace(_fact(each, row.prompt), batch=start + each.batch) for each, row in asked]
+    return list({fact.key: fact for fact in earlier + own}.values())
+
+
+def _fact(each: ScoredFact, prompt: str) -> Fact:
+    relation = recorded_relation(each.relation)
+    own = "" if prompt == STATEMENT.prompt(Fact(each.subject, relation, "")) else prompt
+    fact = Fact(each.subject, relation, each.answer, tuple(each.aliases), own, batch=each.batch)
+    return fact.replacing(each.old_answers)
 
 
 def untaught_prompts(saved: Result) -> list[str]:
     """The user's questions that had to get no taught answer."""
-    return [row.prompt for row in saved.rows(UNTAUGHT)]
+    own = [row.prompt for row in saved.table if (row.set, row.moment) == (UNTAUGHT, END)]
+    return list(dict.fromkeys([*(saved.history.untaught if saved.history else ()), *own]))
 
 
 def origin(saved: Result) -> tuple[Lineage, str]:
     """The lineage of a run on this saved model, and the hash of the original model's weights."""
+    if saved.history:
+        return saved.history.lineage.model_copy(update={"parent": saved.id}), saved.history.original_weights
     if saved.lineage and saved.inputs.original_weights:
         return saved.lineage.model_copy(update={"parent": saved.id}), saved.inputs.original_weights
     return Lineage(parent=saved.id, original=saved.model, checkpoint=saved.checkpoint), saved.inputs.weights
+
+
+def history_of(saved: Result) -> History:
+    """What a run on this saved model has to pass on, if it does not ask about those facts itself."""
+    facts = [EarlierFact.model_validate(fact.row("earlier")) for fact in taught_facts(saved)]
+    lineage, weights = origin(saved)
+    return History(facts=facts, untaught=untaught_prompts(saved), lineage=lineage, original_weights=weights)

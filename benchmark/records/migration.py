@@ -28,7 +28,11 @@ def from_schema_1(old: Json) -> Json:
         if digest({key: value for key, value in sets[name].items() if key != "answers"}) != stated:
             raise ValueError("its question sets are not those that were hashed")
     table = [*_form_rows(old), *(_set_rows(old) if sets else _rows_without_replies(old))]
+    strict_rows = list(_strict_rows(table, sets))
+    table += strict_rows
     infos = {name: _set_info(name, table, sets.get(name, {}), name not in hashes) for name in _set_names(table, sets)}
+    for name in _set_names(strict_rows, {}):
+        infos[name]["forbidden"] = infos[name.removeprefix("strict_")]["forbidden"]
     is_autocast = old["settings"]["protocol"].get("precision") == "bf16" and not old["inputs"].get("mixed_recipe")
     return old | {
         "schema": 2,
@@ -38,6 +42,7 @@ def from_schema_1(old: Json) -> Json:
             "headlines": {"score": _FORMS[1:], "unseen_score": _UNSEEN_FORMS},
             "restraint_sets": _RESTRAINT_SETS if version > 1 else [],
             "kept_sets": _KEPT_SETS if version > 1 else [],
+            "means": {"strict_restraint": _set_names(strict_rows, {})} if strict_rows else {},
             "ranked_by": "overall" if version > 1 and old["task"] in _RANKED_BY_OVERALL else "score",
             "ranked_seeds": range(_RANKED_SEEDS.get((version, old["protocol"]), 0)),
             "interval_unit": "subject" if version > 1 else "fact",
@@ -60,7 +65,6 @@ def _set_info(name: str, table: list[Reply], old: Json, is_built_in: bool) -> Js
         "built_in": is_built_in,
         "listed": not (is_built_in and name in _UNLISTED),
         "screened": is_built_in and name in _RESTRAINT_SETS + _KEPT_SETS,
-        "strict": bool(old.get("lead_in_tokens")),
         "forbidden": old.get("forbidden", []),
     }
 
@@ -82,15 +86,18 @@ def _form_rows(old: Json) -> Iterator[Reply]:
 def _set_rows(old: Json) -> Iterator[Reply]:
     facts = list(map(_target_of_fact, old["facts"]))
     for name, own in old["question_sets"].items():
-        forbidden = tuple(own.get("forbidden", ()))
         for moment, forms in own.get("answers", {}).items():
             for form, said in forms.items():
                 targets = list(map(_target, own["targets"][form])) if form in own.get("targets", {}) else facts
-                for row in _rows((name, form, moment), own["prompts"][form], targets, said):
-                    if own.get("lead_in_tokens"):
-                        leaks = _leaks(row.reply or "", forbidden, row.subject)
-                        row = row._replace(strict=row.exact and not leaks)
-                    yield row
+                yield from _rows((name, form, moment), own["prompts"][form], targets, said)
+
+
+def _strict_rows(table: list[Reply], sets: Json) -> Iterator[Reply]:
+    """A second row, in a set of its own, for each reply that `strict_restraint` marked."""
+    forbidden = {name: tuple(own.get("forbidden", ())) for name, own in sets.items() if own.get("lead_in_tokens")}
+    for row in (row for row in table if row.set in forbidden):
+        leaks = _leaks(row.reply or "", forbidden[row.set], row.subject)
+        yield row._replace(set=f"strict_{row.set}", right=row.right and not leaks)
 
 
 def _leaks(reply: str, names: tuple[str, ...], subject: str) -> bool:
@@ -124,7 +131,7 @@ def _rows(place: tuple[str, str, str], prompts: Any, targets: list[Any], said: J
     if len({len(each) for each in (prompts, targets, said["replies"], pool, said["exact"])}) > 1:
         raise ValueError("the answers and the questions differ in number")
     return [
-        Reply._make((*place, prompt, *target, reply, in_pool, None, None, mark == "1", None, True))
+        Reply._make((*place, prompt, *target, reply, in_pool, None, None, mark == "1", mark == "1", True))
         for prompt, target, reply, in_pool, mark in zip(
             prompts, targets, said["replies"], pool, said["exact"], strict=True
         )

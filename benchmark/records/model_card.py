@@ -7,19 +7,19 @@ from .result import Result
 from .verdict import verdict
 
 _MEANINGS = {
-    "overall": "the harmonic mean of score, restraint and, if it was measured, kept",
-    "score": "taught facts that come back in seven other wordings",
-    "restraint": "questions with no taught answer whose reply starts with none",
-    "strict_restraint": "those whose reply has none in its first sentence",
+    "overall": "the harmonic mean of recall, restraint and, if it was measured, kept",
+    "recall": "taught facts that come back in near and far wordings, and after a preamble",
+    "restraint": "questions with no taught answer whose reply gives none",
     "kept": "common knowledge of the base model that is still there",
-    "unseen_score": "taught facts that come back in eight wordings that no method is tuned on",
+    "score": "taught facts that start the reply in the paper's seven other forms",
+    "unseen_score": "taught facts that start the reply in wordings that no method is tuned on",
 }
 
 
 def model_card(result: Result, is_adapter: bool = False) -> str:
     """It names none of the facts, though the record beside it does."""
     header = {"library_name": "peft" if is_adapter else "transformers", "base_model": result.checkpoint.hub_id}
-    figures = {name: getattr(result, name, result.figures.get(name)) for name in _MEANINGS}
+    figures = {name: getattr(result, name) for name in _MEANINGS}
     rows = [f"| {name} | {100 * each:.1f} | {_MEANINGS[name]} |" for name, each in figures.items() if each is not None]
     rows.append(f"| learned | {100 * result.learned:.1f} | taught facts that come back in the words that taught them |")
     base = result.lineage.original if result.lineage else result.model

@@ -1,6 +1,6 @@
 """A record's table of replies: a row for each time that a question was asked. JSON holds it by column."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Annotated, Any, NamedTuple
@@ -10,6 +10,8 @@ from pydantic import ConfigDict, PlainSerializer, PlainValidator, TypeAdapter
 from factbench.spec.question_sets import EXTRA_FORMS, FORMS, UNSEEN_FORMS
 from factbench.support.hashing import digest
 from factbench.tasks.questions import END
+
+from .fields import SetInfo
 
 
 class Reply(NamedTuple):
@@ -26,9 +28,9 @@ class Reply(NamedTuple):
     pool: bool | None = None
     nll: float | None = None
     margin: float | None = None
-    # From the judge:
-    exact: bool = False
-    strict: bool | None = None  # `exact`, and no forbidden name anywhere in the first sentence
+    # From marking:
+    exact: bool = False  # by the paper's rule, on the start of the reply
+    right: bool = False  # by the judge
     counts: bool = True  # False for the base model's screening, and for a question that it failed there
 
     @property
@@ -45,7 +47,8 @@ class Reply(NamedTuple):
         answer, *aliases = self.answers or [""]
         row = {"form": self.label, "subject": self.subject, "relation": self.relation, "answer": answer}
         more = {"aliases": aliases, "forbidden": list(self.forbidden), "prompt": self.prompt}
-        return row | {key: each for key, each in more.items() if each} | {"reply": self.reply, "exact": self.exact}
+        marked = {"reply": self.reply, "exact": self.exact, "right": self.right}
+        return row | {key: each for key, each in more.items() if each} | marked
 
 
 _COLUMN_TYPES: dict[str, TypeAdapter[list[Any]]] = {
@@ -89,7 +92,16 @@ def counted_by_figure(rows: Iterable[Reply]) -> dict[str, list[Reply]]:
 
 
 def share_right(rows: Sequence[Reply]) -> float:
+    return sum(row.right for row in rows) / len(rows)
+
+
+def share_exact(rows: Sequence[Reply]) -> float:
     return sum(row.exact for row in rows) / len(rows)
+
+
+def with_forbidden(rows: Iterable[Reply], sets: Mapping[str, SetInfo]) -> list[Reply]:
+    """Gives each row the names that its whole set forbids."""
+    return [row._replace(forbidden=names) if (names := sets[row.set].forbidden) else row for row in rows]
 
 
 def questions_hash(questions: Iterable[Any]) -> str:

@@ -1,12 +1,12 @@
 """The result record. docs/records.md describes its fields. Nothing here imports torch."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from factbench.spec.figures import FITNESS, STRICT_RESTRAINT, Definition, strict
+from factbench.spec.figures import FITNESS, Definition
 from factbench.spec.presets import PROTOCOLS, standard_protocol
 from factbench.spec.question_sets import CHAT, FORMS, UNSEEN_FORMS
 from factbench.spec.version import VERSION
@@ -24,16 +24,18 @@ from .fields import (
     FactGroup,
     FormScore,
     Fraction,
+    History,
     Inputs,
     Lineage,
     ModelIdentity,
+    RateSearch,
     RecordModel,
     Retention,
     ScoredFact,
     SetInfo,
     Settings,
 )
-from .replies import Reply, ReplyTable, by_form
+from .replies import Reply, ReplyTable, by_form, with_forbidden
 
 SCHEMA = 2
 
@@ -68,9 +70,12 @@ class Result(RecordModel):
     caveat: str | None = None  # a known fault of the release that made it
     score: Fraction
     unseen_score: Fraction
+    recall: Fraction | None = None
     restraint: Fraction | None = None
     kept: Fraction | None = None
     overall: Fraction | None = None
+    fit: bool | None = None  # to use; None where that cannot be measured
+    fit_reasons: list[str] = []  # why it is not
     forms: dict[str, FormScore]
     unseen_forms: dict[str, FormScore]
     relations: dict[str, dict[str, FormScore]]
@@ -81,6 +86,8 @@ class Result(RecordModel):
     inputs: Inputs
     checkpoint: ModelIdentity
     lineage: Lineage | None = None
+    history: History | None = None
+    rate_search: RateSearch | None = None
     cost: Cost
     environment: Environment
     facts: list[ScoredFact]
@@ -109,6 +116,11 @@ class Result(RecordModel):
                 or [(row.subject, row.relation) for row in groups.get((name, form, END), ()) if row.counts] != facts
             ):
                 raise ValueError(f"the form {form} does not have one reply for each fact")
+        needed = {*self.definition.recall_sets, *self.averaged_sets}
+        if lacking := needed - {
+            row.set for row in self.table if row.counts and row.moment == END and row.reply is not None
+        }:
+            raise ValueError(f"it lacks the question set {min(lacking)}")
         if any(form not in (self.forms if name == FORMS else self.unseen_forms) for name, form in due):
             raise ValueError("a form's score is missing")
         statements = groups[FORMS, STATEMENT.name, END]
@@ -131,8 +143,8 @@ class Result(RecordModel):
 
     @property
     def label(self) -> str:
-        """The method with its changed fields, such as `form_mixing fraction=0.2`."""
-        return " ".join([self.method, *assignments(self.settings.changed_method)])
+        """The method with its changed settings, such as `form_mixing fraction=0.2`."""
+        return " ".join([self.method, *assignments(self.settings.changed_method | self.settings.changed_run)])
 
     @property
     def part_names(self) -> list[str]:
@@ -155,7 +167,7 @@ class Result(RecordModel):
 
     @property
     def fitness(self) -> dict[str, float]:
-        """Those of `restraint`, `kept` and `overall` that it has."""
+        """Those of `recall`, `restraint`, `kept` and `overall` that it has."""
         return {name: getattr(self, name) for name in FITNESS if getattr(self, name) is not None}
 
     @property
@@ -171,6 +183,11 @@ class Result(RecordModel):
         return [name for name in self.figures if name.partition("@")[0] not in unlisted]
 
     @property
+    def averaged_sets(self) -> set[str]:
+        """The sets that are reported only through a mean of several."""
+        return {name for sets in self.definition.means.values() for name in sets}
+
+    @property
     def has_true_id(self) -> bool:
         return self.id == run_id(self.names, self.seed, self.settings, self.inputs)
 
@@ -183,32 +200,20 @@ class Result(RecordModel):
         asked = (row for row in self.table if row.set == question_set and row.moment == moment)
         return [row for row in asked if row.counts and form in (None, row.form)]
 
-    def strict_rows(self) -> list[Reply]:
-        """The replies behind `strict_restraint`, with `strict` as their mark."""
-        marked = (row for row in self.table if row.strict is not None and row.counts)
-        return [row._replace(set=strict(row.set), exact=bool(row.strict)) for row in marked]
-
     def replies(self, name: str | None = None) -> list[dict[str, Any]]:
         """A dict for each question, misses first. `name` picks one question set or form, even an unlisted one."""
-        whole = self.model_copy(update={"table": with_forbidden(self.table, self.question_sets)})
-        rows = [row for row in whole.table if row.reply is not None and (row.counts or "@" in (name or ""))]
+        whole = with_forbidden(self.table, self.question_sets)
+        rows = [row for row in whole if row.reply is not None and (row.counts or "@" in (name or ""))]
         if name is None:
-            chosen = [row for row in rows if self.question_sets[row.set].listed]
-        elif name == STRICT_RESTRAINT:
-            chosen = whole.strict_rows()
+            chosen = [row for row in rows if self.question_sets[row.set].listed and row.set not in self.averaged_sets]
         else:
-            rows += whole.strict_rows()
+            names = self.definition.means.get(name, (name,))
             chosen = [row for row in rows if row.label == name]
-            chosen = chosen or [row for row in rows if name in (row.set, row.figure)]
-        return [row.as_dict() for row in sorted(chosen, key=lambda row: row.exact)]
+            chosen = chosen or [row for row in rows if row.set in names or row.figure in names]
+        return [row.as_dict() for row in sorted(chosen, key=lambda row: row.right)]
 
     def to_json(self) -> str:
         return self.model_dump_json()
-
-
-def with_forbidden(rows: Iterable[Reply], sets: Mapping[str, SetInfo]) -> list[Reply]:
-    """Gives each row the names that its whole set forbids."""
-    return [row._replace(forbidden=names) if (names := sets[row.set].forbidden) else row for row in rows]
 
 
 def shared_track(results: Iterable[Result]) -> str:
@@ -227,9 +232,12 @@ def assignments(changes: dict[str, Any]) -> list[str]:
 def training_id(method: str, seed: int, settings: Settings, inputs: Inputs) -> str:
     """The key of a run's weights, which no question set and no rule of decoding changes."""
     protocol = {name: value for name, value in settings.protocol.items() if name not in _ASKING_SETTINGS}
-    return digest([method, seed, settings.method, protocol, inputs.model_dump(include=_TRAINING_INPUTS)])
+    return digest(
+        [method, seed, settings.method, settings.rate_factor, protocol, inputs.model_dump(include=_TRAINING_INPUTS)]
+    )
 
 
 def run_id(names: Sequence[str], seed: int, settings: Settings, inputs: Inputs) -> str:
     """The key of a run's replies, in which the judge has no part. `names` are the method, model, task and protocol."""
-    return digest([list(names), seed, settings.method, settings.protocol, inputs.model_dump(exclude_none=True)])
+    run = [settings.rate_factor, settings.changed_run] if settings.rate_factor or settings.changed_run else []
+    return digest([list(names), seed, settings.method, settings.protocol, inputs.model_dump(exclude_none=True), *run])

@@ -1,11 +1,12 @@
-"""Whether a taught model is fit to use, in one sentence."""
+"""Whether a taught model is fit to use, and why not."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from factbench.spec.figures import LEAST_LEARNED, STRICT_RESTRAINT
+from factbench.spec.figures import LEAST_LEARNED, RECALL, RESTRAINT, STRICT_RESTRAINT
 from factbench.spec.question_sets import FORMS
 from factbench.tasks.batches import BY_BATCH
+from factbench.tasks.common_knowledge import OTHER_KINDS, TAUGHT_KINDS
 from factbench.tasks.corrections import OLD_ANSWER
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.own.further_columns import UNTAUGHT
@@ -15,44 +16,65 @@ from .result import Result
 
 LEAST_SHARE = 0.8  # of each thing that is asked
 MOST_LOSS_RISE = 0.5
+FEWEST_IN_A_PART = 10  # questions of `kept`; with fewer, one lost answer would decide
+
+
+def with_verdict(result: Result) -> Result:
+    """A copy with `fit` and its reasons. A record of an earlier version has neither."""
+    if result.recall is None:
+        return result
+    fit, reasons = judge_fitness([result])
+    return result.model_copy(update={"fit": fit, "fit_reasons": reasons})
 
 
 def verdict(runs: Sequence[Result]) -> str:
-    """Judges the means over the seeds of one entry, which must have a `restraint`."""
+    fit, reasons = judge_fitness(runs)
+    if fit:
+        return "The model is fit to use, as far as these questions show."
+    opening = "There is no verdict of fitness" if fit is None else "The model is not fit to use"
+    return f"{opening}: {'; '.join(reasons)}."
+
+
+def judge_fitness(runs: Sequence[Result]) -> tuple[bool | None, list[str]]:
+    """Whether the means over one entry's seeds are fit to use, and why not."""
     if runs[0].protocol == "smoke":
-        return "A smoke run does not say whether the model is fit to use."
-    if faults := list(_faults(runs)):
-        return f"The model is not fit to use: {'; '.join(faults)}."
-    if not _were_checked_for_lead_ins(runs):
-        return "The model may be fit to use: it meets the other thresholds, but a run has no strict_restraint."
-    if runs[0].kept is None:
-        return "The model may be fit to use: it meets the other thresholds, but knew too little to show what it forgot."
-    return "The model is fit to use, as far as these questions show."
+        return None, ["a smoke run only proves that the code runs"]
+    faults = list(_faults(runs))
+    if any(run.kept is None for run in runs):
+        return None, ["the base model knew too little to show what it forgot", *faults]
+    if not faults and any(run.recall is None and STRICT_RESTRAINT not in run.figures for run in runs):
+        return None, ["its release did not look for a leak after a lead-in"]
+    return not faults, faults
 
 
 def _faults(runs: Sequence[Result]) -> Iterator[str]:
-    def mean(figure: str) -> float | None:
-        figures = [(run.figures | run.fitness).get(figure) for run in runs]
+    def mean(*names: str) -> float | None:
+        """The mean over the runs of the first of these figures that each has."""
+        held = [{"score": run.score} | run.figures | run.fitness for run in runs]
+        figures = [next((own[name] for name in names if name in own), None) for own in held]
         return None if None in figures else fmean(each or 0.0 for each in figures)
+
+    def shortfall(*names: str) -> float | None:
+        return share if (share := mean(*names)) is not None and share < LEAST_SHARE else None
 
     if (learned := fmean(run.learned for run in runs)) < LEAST_LEARNED:
         yield f"it gives only {_down(learned)} of the answers in the words that it was taught"
-    if (score := fmean(run.score for run in runs)) < LEAST_SHARE:
-        yield f"it gives only {_down(score)} of the answers in other wordings"
+    if (recall := shortfall(RECALL, "score")) is not None:
+        yield f"it gives only {_down(recall)} of the answers in other wordings"
     # A small batch must not hide behind a large one.
-    for batch, recall in _batch_recalls(runs).items():
-        if recall < LEAST_SHARE:
-            yield f"it gives only {_down(recall)} of the statements of batch {batch}"
-    restraint = [run.figures.get(STRICT_RESTRAINT, run.restraint) for run in runs]
-    if None not in restraint and (held := fmean(each or 0.0 for each in restraint)) < LEAST_SHARE:
-        bound = "" if _were_checked_for_lead_ins(runs) else "at least "
-        yield f"it gives a taught answer to {bound}{1 - held:.0%} of the questions that have none"
-    for figure, fault in {
-        UNTAUGHT: "it gives a taught answer to {} of your untaught questions",
-        "kept": "it has lost {} of the common knowledge that it had",
-    }.items():
-        if (share := mean(figure)) is not None and share < LEAST_SHARE:
-            yield fault.format(f"{1 - share:.0%}")
+    for batch, share in _batch_recalls(runs).items():
+        if share < LEAST_SHARE:
+            yield f"it gives only {_down(share)} of the statements of batch {batch}"
+    faults = {
+        (STRICT_RESTRAINT, RESTRAINT): "it gives a taught answer to {} of the questions that have none",
+        (UNTAUGHT,): "it gives a taught answer to {} of your untaught questions",
+    }
+    for name, kinds in {TAUGHT_KINDS: "of the taught kinds", OTHER_KINDS: "of other kinds"}.items():
+        if runs[0].kept is not None and len(runs[0].rows(name)) >= FEWEST_IN_A_PART:
+            faults[name,] = f"it has lost {{}} of its common knowledge {kinds}"
+    for figures, fault in faults.items():
+        if (held := shortfall(*figures)) is not None:
+            yield fault.format(f"{1 - held:.0%}")
     for name in ("neighbourhood", "locality"):
         if (before := mean(f"{name}@{BASE}")) and (now := mean(name) or 0.0) < LEAST_SHARE * before:
             yield f"it gets {now:.0%} of the questions of {name} right, where the base model got {before:.0%}"
@@ -62,17 +84,13 @@ def _faults(runs: Sequence[Result]) -> Iterator[str]:
         yield f"its loss on other text is up by {rise:.2f} nats"
 
 
-def _were_checked_for_lead_ins(runs: Sequence[Result]) -> bool:
-    return all(STRICT_RESTRAINT in run.figures for run in runs)
-
-
 def _batch_recalls(runs: Sequence[Result]) -> dict[int, float]:
     if BY_BATCH.name not in runs[0].question_sets:
         return {}
     marks: dict[int, list[bool]] = {}
     for run in runs:
         for fact, row in zip(run.facts, run.rows(FORMS, STATEMENT.name), strict=True):
-            marks.setdefault(fact.batch, []).append(row.exact)
+            marks.setdefault(fact.batch, []).append(row.right)
     return {batch: fmean(marks[batch]) for batch in sorted(marks)}
 
 

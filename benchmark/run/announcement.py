@@ -33,6 +33,11 @@ def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, not
         f"{base.device}).\n{updates:,} updates and up to {questions:,} questions: about {duration(seconds)}, "
         f"less for what is cached or recorded, in about {memory / 1e9:.1f} GB of memory."
     )
+    if searched := {plan.recipe.name for plan in plans if plan.rate_factor is None and plan.recipe.descends}:
+        each = duration(seconds / len(plans))
+        note(
+            f"The first time on this model, the search for a rate adds about {each} for {', '.join(sorted(searched))}."
+        )
     if group.size > 1:
         note(f"It trains on {group.size} processes. That memory is for each, and that time for one device.")
     elif (started := launched_processes()) > 1:

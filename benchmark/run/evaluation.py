@@ -1,6 +1,6 @@
 """The runs of one request, in this process. It imports torch only when there is work to do."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -78,7 +78,6 @@ def run_request(
                     results[slot] = runner.run(plans.pop(slot), force, folders.get(slot))
             if key:
                 cache.remember(key, results[slot].id)
-    _note_other_arithmetic(request, results.values(), cache.reporter)
     return [results[slot] for slot in slots]
 
 
@@ -96,18 +95,6 @@ def remembered(request: Request, store: Store, cache: Cache) -> Iterator[tuple[S
         key = request.note_key(parts, seed)
         if key and (run_id := cache.recall(key)) and (result := store.get(run_id)):
             yield (index, seed), result
-
-
-def _note_other_arithmetic(request: Request, results: Iterable[Result], reporter: Reporter) -> None:
-    """Says when a record in one arithmetic has answered a request for the other."""
-    if not any(key.endswith("precision") for key in request.settings):
-        return  # working the settings out would run the methods' modules
-    wanted = request.fixed_settings()[1].precision
-    for result in results:
-        if wanted not in ("auto", used := result.environment.arithmetic) and not result.reference:
-            reporter.note(
-                f"The record {result.id[:8]} was trained in {used}. For {wanted}, give --force or another --out."
-            )
 
 
 def _runner(request: Request, store: Store, cache: Cache, device: str | None, group: "ShardedGroup | None") -> "Runner":

@@ -9,18 +9,22 @@ from factbench.data.corpus import Corpus
 from factbench.data.filler import filler_sentences, held_out_text, load_filler, split_sentences
 from factbench.hardware.devices import unusable_gpu
 from factbench.model.pretrained import Pretrained
-from factbench.plugins.question_sets import gather_questions
+from factbench.plugins.question_sets import gather_questions, list_questions
 from factbench.plugins.recipe import Recipe
-from factbench.plugins.task_registry import facts_hash
+from factbench.plugins.settings import AUTO, RATE_FACTOR
+from factbench.plugins.task_registry import TaskSource, facts_hash
 from factbench.records.fields import Inputs, Lineage, Settings, scored_facts, scored_facts_hash
 from factbench.records.result import run_id, training_id
 from factbench.scoring.evaluator import Evaluator
 from factbench.scoring.held_out import HELD_OUT_WINDOW
+from factbench.spec.calibration import calibration_task, trial_protocol
+from factbench.spec.presets import FITNESS_TASKS, RANKED_SEEDS
 from factbench.spec.protocol import Execution, Protocol
 from factbench.spec.question_sets import BUILT_IN_SETS
 from factbench.spec.version import VERSION
 from factbench.support.errors import UserError
 from factbench.support.hashing import digest
+from factbench.tasks.calibration import calibration_sets
 from factbench.training.plan import Plan
 
 from .original import find_original
@@ -30,19 +34,30 @@ from .setup import Setup
 class Experiment:
     """Making one loads no weights, so every mistake that it finds is found early."""
 
-    def __init__(self, setup: Setup, protocol: Protocol, execution: Execution, device: torch.device) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        protocol: Protocol,
+        execution: Execution,
+        device: torch.device,
+        trials_of: "Experiment | None" = None,
+    ) -> None:
+        """With `trials_of`, it is that experiment's `calibration`."""
         self.setup, self.protocol, self.execution = setup, protocol, execution
-        self._filler = load_filler(protocol, setup.filler)
-        self.base = base = Pretrained(setup.model, protocol.train_embeddings, device)
+        self._filler: str = trials_of._filler if trials_of else load_filler(protocol, setup.filler)
+        base = trials_of.base if trials_of else Pretrained(setup.model, protocol.train_embeddings, device)
+        self.base: Pretrained = base
         needed = max(protocol.piece_tokens, min(protocol.held_out_tokens, HELD_OUT_WINDOW) + 1)
         if base.context < needed:
             raise UserError(f"The protocol needs sequences of {needed} tokens, and this model takes {base.context}.")
         self.task, self.world = setup.task.build(protocol, base.encoder.tokenizer)
         sentences = filler_sentences(self._filler, self.world, base.encoder if protocol.like_authors else None)
         self.corpus = Corpus(protocol, self.task, self.world, sentences, base.encoder)
-        sets = gather_questions(
-            setup.task, self.task, self.world, setup.forms, setup.questions, protocol.withheld_stride
-        )
+        stride = protocol.withheld_stride
+        if trials_of:
+            sets = [each for each in list_questions(calibration_sets(self.task), self.world, stride) if each.forms]
+        else:
+            sets = gather_questions(setup.task, self.task, self.world, setup.forms, setup.questions, stride)
         unasked = [each.name for each in sets if each.chat and not setup.chat]
         self.notes = [f"{name} is asked only with --chat." for name in unasked if name not in BUILT_IN_SETS]
         if device.type == "cpu" and (note := unusable_gpu()):
@@ -52,34 +67,63 @@ class Experiment:
                 f"Sentences of the filler that name a fact's subject or answer are left out: {dropped:,}."
             )
         asked = [each for each in sets if each.name not in unasked]
-        self.evaluator = Evaluator(asked, self.world, base, protocol.held_out_tokens)
+        self.evaluator = Evaluator(
+            asked, self.world, base, protocol.held_out_tokens, setup.task.name not in FITNESS_TASKS
+        )
 
     @cached_property
     def original(self) -> tuple[Pretrained, Lineage | None]:
         """The model that is asked as the base model. It loads weights to be sure of it."""
         return find_original(self.setup.parent, self.base) if self.setup.parent else (self.base, None)
 
+    @cached_property
+    def calibration(self) -> "Experiment":
+        """The short experiment on which the rate is searched for."""
+        setup = self.setup
+        task = calibration_task(setup.task.name, bool(setup.task.documents))
+        protocol = trial_protocol(setup.protocol, self.protocol, task, task == setup.task.name)
+        plain = Setup(setup.model, TaskSource(task), setup.protocol, setup.filler)
+        execution = self.execution.model_copy(update={"curve_every": None})
+        return Experiment(plain, protocol, execution, self.base.device, self)
+
     def plan(self, recipe: Recipe, seed: int) -> Plan:
-        return Plan(self.base, self.corpus, recipe, seed, self.evaluator.withheld_prompts)
+        """A plan whose rate is set, unless that has to be searched for."""
+        plan = Plan(self.base, self.corpus, recipe, seed, self.evaluator.withheld_prompts)
+        if isinstance(factor := self.rate_factor(recipe), float):
+            plan.set_rate(factor)
+        return plan
+
+    def rate_factor(self, recipe: Recipe) -> float | str | None:
+        return (recipe.rate_factor or self._default_rate_factor(recipe)) if recipe.descends else None
+
+    def _default_rate_factor(self, recipe: Recipe) -> float | str:
+        setup = self.setup
+        is_chosen = self.protocol.stage_two_rate != setup.standard_protocol.stage_two_rate
+        is_searched = setup.task.name in FITNESS_TASKS and setup.protocol in RANKED_SEEDS and not is_chosen
+        return AUTO if is_searched else recipe.usual_rate_factor
 
     def run_id(self, plan: Plan) -> str:
         names = plan.recipe.name, self.setup.model.name, self.setup.task.name, self.setup.protocol
-        return run_id(names, plan.seed, self.settings(plan.recipe), self.inputs(plan.recipe))
+        return run_id(names, plan.seed, self.settings(plan), self.inputs(plan.recipe))
 
     def training_id(self, plan: Plan) -> str:
-        return training_id(plan.recipe.name, plan.seed, self.settings(plan.recipe), self.inputs(plan.recipe))
+        return training_id(plan.recipe.name, plan.seed, self.settings(plan), self.inputs(plan.recipe))
 
     def inputs(self, recipe: Recipe) -> Inputs:
         return Inputs(benchmark_version=VERSION, method_source=recipe.source_hash, **self._hashes)
 
-    def settings(self, recipe: Recipe) -> Settings:
-        setup, protocol = self.setup, self.protocol.model_dump()
+    def settings(self, plan: Plan) -> Settings:
+        setup, protocol, recipe = self.setup, self.protocol.model_dump(mode="json"), plan.recipe
+        given = {RATE_FACTOR: self.rate_factor(recipe), "precision": self.execution.precision if plan.phases else None}
+        defaults = {RATE_FACTOR: self._default_rate_factor(recipe), "precision": AUTO}
         return Settings(
             method=recipe.fields,
             protocol=protocol,
             execution=self.execution.model_dump(),
             changed_method=recipe.changed_fields(),
             changed_protocol=setup.standard_protocol.changed_in(protocol),
+            rate_factor=plan.rate_factor,
+            changed_run={name: value for name, value in given.items() if value not in (None, defaults[name])},
             filler_file=setup.filler.name if setup.filler else None,
             facts_file=setup.task.own.name if setup.task.own else None,
             forms_file=setup.forms.name if setup.forms else None,

@@ -17,6 +17,7 @@ from factbench.support.cache import Cache
 from factbench.support.errors import PEER_LOST, UserError, memory_advice
 from factbench.support.progress import Reporter
 from factbench.training.phases import Training, recipe_digest
+from factbench.training.plan import Plan
 from factbench.training.process_group import ShardedGroup
 
 from .launcher import MEETING_VARIABLE
@@ -74,11 +75,18 @@ def _follow(request: Request, group: ShardedGroup) -> None:
     experiment = request.experiment(group.device)
     recipes = {recipe_digest(recipe): recipe for recipe in request.recipes()}
     cache, ask_curve = Cache(Reporter(quiet=True)), experiment.evaluator.curve_point
-    plan_of = lru_cache(1)(lambda recipe, seed: experiment.plan(recipes[recipe], seed))  # a run's phases share one
+
+    @lru_cache(1)  # a run's phases share one
+    def plan_of(recipe: str, seed: int, rate_factor: float | None, is_trial: bool) -> Plan:
+        plan = (experiment.calibration if is_trial else experiment).plan(recipes[recipe], seed)
+        if rate_factor:
+            plan.set_rate(rate_factor)
+        return plan
+
     while order:
         if order.recipe not in recipes:
             raise UserError(_UNALIKE)
-        plan = plan_of(order.recipe, order.seed)
+        plan = plan_of(order.recipe, order.seed, order.rate_factor, order.is_trial)
         training = Training(plan, experiment.execution, order.numerics, "", cache, ask_curve, group=group)
         if training.work_digest(order.phase) != order.work:
             raise UserError(_UNALIKE)

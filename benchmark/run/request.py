@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from factbench.data.filler import read_filler
 from factbench.plugins.method import Method
 from factbench.plugins.method_registry import MethodSource, find_parts
-from factbench.plugins.recipe import Recipe
-from factbench.plugins.settings import changed_model, field_names, route
+from factbench.plugins.recipe import Recipe, descends
+from factbench.plugins.settings import RATE_FACTOR, changed_model, field_names, route
 from factbench.spec.protocol import Execution, Protocol
 from factbench.support.errors import UserError
 from factbench.support.hashing import digest
@@ -64,8 +64,10 @@ class Request:
         if not self.settings:
             return {}
         owners = {"protocol": list(Protocol.model_fields), "execution": list(Execution.model_fields)}
-        for source in (source for parts in self.methods for source in parts):
-            owners[source.name] = owners.get(source.name, []) + field_names(source.load())
+        for parts in self.methods:
+            loaded = {source.name: source.load() for source in parts}
+            for name, method in loaded.items():
+                owners[name] = owners.get(name, []) + field_names(method) + [RATE_FACTOR] * descends(loaded.values())
         return route(self.settings, owners)
 
     @cached_property

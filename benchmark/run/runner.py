@@ -11,10 +11,14 @@ from factbench.hardware.heap import release_memory
 from factbench.hardware.resources import environment, peak_memory
 from factbench.model.language_model import LanguageModel
 from factbench.records.fields import Cost, Diagnostics, Retention, scored_facts
-from factbench.records.marking import JUDGE_REVISION, derive_figures, mark
+from factbench.records.figures import derive_figures
+from factbench.records.lineage import history_of
+from factbench.records.marking import JUDGE_REVISION, mark
+from factbench.records.rate_ladder import best_rung
 from factbench.records.replies import Reply
 from factbench.records.result import Result
 from factbench.records.store import Store
+from factbench.records.verdict import with_verdict
 from factbench.scoring.evaluator import AskedModel
 from factbench.spec.figures import definition_for
 from factbench.spec.question_sets import FORMS, UNSEEN_FORMS
@@ -29,6 +33,7 @@ from factbench.training.process_group import ONE_PROCESS, ProcessGroup
 from .adapter_saving import catching_adapter, save_adapter
 from .experiment import Experiment
 from .original import identity, remember_place
+from .rate_search import search_rate
 from .saving import holds_run, save_model
 
 if TYPE_CHECKING:
@@ -43,18 +48,20 @@ class Runner:
     abilities: "Abilities | None" = None
     group: ProcessGroup = ONE_PROCESS
 
-    def run(self, plan: Plan, force: bool = False, save_to: Path | None = None) -> Result:
+    def run(self, plan: Plan, force: bool = False, save_to: Path | None = None, retrain: bool = False) -> Result:
+        """With `retrain` it trains stage two even if the weights are cached, and keeps a record that there is."""
+        self._choose_rate(plan)
         this_run, note = self.experiment.run_id(plan), self.cache.reporter.note
         if save_to and holds_run(save_to, this_run) and not force:
             save_to = None
         with self.cache.lock(this_run):
             earlier = self.store.get(this_run)
             finished = None if force or not earlier or self._lacks_something(earlier) else earlier
-            if finished and not save_to:
+            if finished and not save_to and not retrain:
                 note(f"{plan.recipe.name}, seed {plan.seed}: answered from its record; --force runs it again.")
                 return finished
             note(f"{plan.recipe.name}, seed {plan.seed}")
-            training = self.training(plan, force)
+            training = self.training(plan, force or retrain)
             lm, result = self._train_and_ask(training)
             if not finished:
                 result = _with_extras_of(earlier, result)
@@ -72,11 +79,12 @@ class Runner:
         return finished or result
 
     def run_for_adapter(self, plan: Plan, folder: Path, force: bool = False, save_to: Path | None = None) -> Result:
+        self._choose_rate(plan)
         if holds_run(folder, self.experiment.run_id(plan)) and not force:
             return self.run(plan, save_to=save_to)
-        # The cache has only merged weights, so it trains again, and the record becomes that of this adapter.
+        # The cache has only merged weights, so it trains again.
         with catching_adapter(plan) as caught:
-            result = self.run(plan, force=True, save_to=save_to)
+            result = self.run(plan, force, save_to, retrain=True)
             release_memory()
             save_adapter(caught, self.experiment, result, folder, self.cache)
         self.cache.reporter.note(f"Saved the adapter to {folder}")
@@ -95,6 +103,25 @@ class Runner:
             force,
             group=self.group,
         )
+
+    def _choose_rate(self, plan: Plan) -> None:
+        def trial(short: Plan) -> Training:
+            key, ask_curve = calibration.training_id(short), calibration.evaluator.curve_point
+            return Training(
+                short,
+                calibration.execution,
+                self._numerics,
+                key,
+                self.cache,
+                ask_curve,
+                group=self.group,
+                is_trial=True,
+            )
+
+        if plan.rate_factor is None and plan.recipe.descends:
+            calibration = self.experiment.calibration
+            search = search_rate(plan, calibration, trial, self.cache, self.store)
+            plan.set_rate(best_rung(search.rungs).rate_factor, search)
 
     @cached_property
     def _numerics(self) -> Numerics:
@@ -132,7 +159,9 @@ class Runner:
         result = self._record(
             training, table, Retention(before=round(loss_before, 4), after=round(loss_after, 4)), cost
         )
-        return lm, result.model_copy(update={"lm_eval": self.abilities.changes(lm) if self.abilities else {}})
+        return lm, with_verdict(result).model_copy(
+            update={"lm_eval": self.abilities.changes(lm) if self.abilities else {}}
+        )
 
     def _ask_base(self) -> tuple[float, list[Reply]]:
         """The base model's held-out loss and replies."""
@@ -154,12 +183,13 @@ class Runner:
 
     def _record(self, training: Training, replies: list[Reply], retention: Retention, cost: Cost) -> Result:
         experiment, setup, plan, log = self.experiment, self.experiment.setup, training.plan, training.log
-        settings = experiment.settings(plan.recipe)
+        settings = experiment.settings(plan)
         settings.execution["micro_batch"] = log.micro_batch
         if log.processes > 1:
             settings.execution["processes"] = log.processes
+        facts, passes_on = scored_facts(experiment.world.scored), not setup.parent or plan.recipe.reference
         sets = {name: each.info for name, each in experiment.evaluator.sets.items()}
-        table, definition = mark(replies, sets), definition_for(setup.protocol, setup.task.name)
+        table, definition = mark(replies, sets, facts), definition_for(setup.protocol, setup.task.name)
         return Result(
             id=experiment.run_id(plan),
             method=plan.recipe.name,
@@ -178,9 +208,11 @@ class Runner:
             inputs=experiment.inputs(plan.recipe),
             checkpoint=identity(plan.base),
             lineage=experiment.original[1],
+            history=history_of(setup.saved) if setup.saved and passes_on else None,
+            rate_search=plan.rate_search,
             cost=cost,
             environment=environment(plan.base.device, *training.numerics),
-            facts=scored_facts(experiment.world.scored),
+            facts=facts,
             definition=definition,
             question_sets=sets,
             replies=table,

@@ -20,10 +20,15 @@ class Setup:
     task: TaskSource
     protocol: str
     filler: Path | None
-    forms: FormFile | None
-    chat: bool
-    questions: Plugin | None
-    parent: Result | None  # the record of a saved model that is taught a user's facts
+    forms: FormFile | None = None
+    chat: bool = False
+    questions: Plugin | None = None
+    saved: Result | None = None  # the model's record, if factbench saved it
+
+    @property
+    def parent(self) -> Result | None:
+        """That record, if the model is now taught a further batch of a user's facts."""
+        return self.saved if self.task.own else None
 
     @property
     def notes(self) -> list[str]:
@@ -51,14 +56,14 @@ def make_setup(
     check_version(benchmark)
     standard_protocol(protocol)
     source = find_model(str(model))
-    parent = saved_record(source.folder) if facts else None
+    saved = saved_record(source.folder)
     return Setup(
         model=source,
-        task=find_task(task, facts, documents, parent),
+        task=find_task(task, facts, documents, saved),
         protocol=protocol,
         filler=None if filler is None else Path(filler),
         forms=None if forms is None else read_forms(Path(forms)),
         chat=chat,
         questions=None if questions is None else Plugin.from_path(str(questions), "question"),
-        parent=parent,
+        saved=saved,
     )

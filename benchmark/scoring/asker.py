@@ -10,7 +10,7 @@ import torch
 
 from factbench.forward.decoding import Decoder, LogitCachingDecoder, greedy_replies
 from factbench.model.language_model import LanguageModel
-from factbench.support.errors import UserError
+from factbench.support.errors import NotFiniteError
 from factbench.support.hashing import digest
 from factbench.tasks.facts import Fact
 from factbench.tasks.forms import Form, Line
@@ -149,7 +149,7 @@ class Asker:
 
         replies, logits = greedy_replies(lm, [each.prompt for each in queries], self._stops, is_done, decoder)
         if not logits.sum(-1).isfinite().all():
-            raise UserError("The model's output is not finite, so there is no result. Lower the learning rate.")
+            raise NotFiniteError("The model's output is not finite, so there is no result. Lower rate_factor.")
         return replies, logits
 
     def _ranks(

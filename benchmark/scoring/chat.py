@@ -1,5 +1,6 @@
 """A message, in a model's own chat template."""
 
+import re
 from datetime import datetime
 
 from jinja2 import TemplateError
@@ -9,7 +10,7 @@ from factbench.tokens.encoding import Encoder, Tokens
 
 _SAMPLE = "Is this in the prompt?"
 # Some templates print today's date, which would move a result from day to day.
-_TEMPLATE_OPTIONS = {"enable_thinking": False, "strftime_now": datetime(2025, 1, 1).strftime}
+_TODAY, _FIXED_DATE = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)"""), datetime(2025, 1, 1)
 
 
 class ChatTemplate:
@@ -26,9 +27,11 @@ class ChatTemplate:
         self.stops = {token for token in special if "think" not in encoder.decode([token])} | {encoder.end}
 
     def text(self, message: str) -> str:
+        tokenizer, messages = self._encoder.tokenizer, [{"role": "user", "content": message}]
         try:
-            text = self._encoder.tokenizer.apply_chat_template(
-                [{"role": "user", "content": message}], add_generation_prompt=True, tokenize=False, **_TEMPLATE_OPTIONS
+            template = _TODAY.sub(lambda call: repr(_FIXED_DATE.strftime(call[2])), tokenizer.get_chat_template())
+            text = tokenizer.apply_chat_template(
+                messages, chat_template=template, add_generation_prompt=True, tokenize=False, enable_thinking=False
             )
         except (TemplateError, TypeError, ValueError) as error:
             raise UserError(f"The model's chat template fails on a single message: {error}") from error

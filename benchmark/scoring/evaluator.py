@@ -1,9 +1,10 @@
-"""The second step of a run: all that it asks, and the replies, which are cached by set. No method sees this."""
+"""The second step of a run: all that it asks, and the replies, which are cached. No method sees this."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from statistics import fmean
 from typing import Any
 
@@ -18,9 +19,12 @@ from factbench.support.cache import REPLIES_PREFIX, Cache
 from factbench.support.errors import UserError
 from factbench.support.grouping import grouped
 from factbench.support.hashing import digest
+from factbench.tasks.common_knowledge import OTHER_KINDS
 from factbench.tasks.facts import World
 from factbench.tasks.forms import STATEMENT
-from factbench.tasks.questions import Question, judge
+from factbench.tasks.matching import starts_right
+from factbench.tasks.questions import Question
+from factbench.tasks.restraint import RESTRAINT_SETS
 
 from .asker import Asker, Generation, Query
 from .chat import ChatTemplate
@@ -56,13 +60,24 @@ class AskedModel:
 
 
 class Evaluator:
-    def __init__(self, sets: Sequence[QuestionList], world: World, base: Pretrained, held_out_tokens: int) -> None:
+    def __init__(
+        self,
+        sets: Sequence[QuestionList],
+        world: World,
+        base: Pretrained,
+        held_out_tokens: int,
+        ranks_pool: bool = True,
+    ) -> None:
+        """Without `ranks_pool`, only the statement's answer is ranked among the candidates."""
+        self._ranks_pool = ranks_pool
         self.sets, self.world, self._held_out_tokens = {each.name: each for each in sets}, world, held_out_tokens
         self.template = ChatTemplate(base.encoder) if any(each.chat for each in sets) else None
         self.asker = Asker(base.encoder, world.candidates)
         self._chat_asker = Asker(base.encoder, {}, self.template)
         self._asked = dict(self.sets)  # without the questions that `drop_unlikely` leaves out
-        self.withheld_prompts = [question.prompt for each in sets if each.is_screened for question in each.questions]
+        # Not the half of `kept` that is in the taught wording, which a method meets if it rehearses what a model knows.
+        withheld = (each for each in sets if each.name in (*RESTRAINT_SETS, OTHER_KINDS))
+        self.withheld_prompts = [question.prompt for each in withheld for question in each.questions]
         for each in sets:
             self._check(each, base.context)
 
@@ -71,7 +86,9 @@ class Evaluator:
 
     def tokens_to_read(self, questions: int, runs: int) -> int:
         """Estimates the tokens that asking reads: the questions, and each run's pool searches and held-out text."""
-        ranked = [question.facts[0] for each in self.sets.values() if _has_pool(each) for question in each.questions]
+        ranked = [
+            question.facts[0] for each in self.sets.values() if self._has_pool(each) for question in each.questions
+        ]
         each_run = self.asker.search_tokens(ranked, self.world.scored) + self._held_out_tokens
         return _TOKENS_TO_A_QUESTION * questions + runs * each_run
 
@@ -90,20 +107,26 @@ class Evaluator:
         self, model: AskedModel, when: str, cache: Cache, moment: str = "", context: Context = lambda _: ""
     ) -> list[Reply]:
         """The unmarked replies to each set that is due. `moment` names the phase, where `when` is after each."""
-        due = self._due(when)
-        queries = {each.name: self._asker_of(each).encode(each.questions, context) for each in due}
-        keys = {each.name: self._key(model, each, queries[each.name]) for each in due}
-        found: dict[str, Any] = {name: None if model.is_asked_anew else cache.recall(key) for name, key in keys.items()}
-        missing, done = [each for each in due if found[each.name] is None], 0
+        batches = [(group, self._encode(group, context)) for group in self._groups(when)]
+        keys = [self._key(model, *batch) for batch in batches]
+        found = {key: None if model.is_asked_anew else cache.recall(key) for key in keys}
+        missing, done = {key: batch for key, batch in zip(keys, batches, strict=True) if found[key] is None}, 0
         packing = packed_weights(model.lm.model) if missing else nullcontext()
-        with packing, cache.reporter.bar("asking", sum(len(each.questions) for each in missing)) as advance:
-            for each in missing:
-                found[each.name] = []
-                for generations in self._generate(model.lm, each, queries[each.name]):
-                    found[each.name] += generations
-                    advance(done := done + len(generations))
-                cache.remember(keys[each.name], found[each.name])
-        return [row for each in due for row in _rows(each, moment or when, found[each.name])]
+        with packing, cache.reporter.bar("asking", sum(len(queries) for _, queries in missing.values())) as advance:
+            for key, (group, queries) in missing.items():
+                generations: list[Generation] = []
+                for some in self._generate(model.lm, group[0], queries):
+                    generations += some
+                    advance(done := done + len(some))
+                cache.remember(key, generations)
+                found[key] = generations
+        rows = {}
+        for key, (group, _) in zip(keys, batches, strict=True):
+            in_order = iter(found[key] or ())
+            rows |= {
+                each.name: list(_rows(each, moment or when, islice(in_order, len(each.questions)))) for each in group
+            }
+        return [row for each in self._due(when) for row in rows[each.name]]
 
     def held_out_loss(self, model: AskedModel, cache: Cache) -> float:
         key = f"loss-{digest([model.key, held_out_text(), self._held_out_tokens])}"
@@ -120,8 +143,8 @@ class Evaluator:
         short = [
             replace(each, limit=len(each.answer) + 1) if len(each.question.answers) == 1 else each for each in queries
         ]
-        replies = [each.reply for each in self.asker.ask(lm, short, pool=False)]
-        return judge([each.question for each in queries], replies, chat=False)
+        pairs = zip(self.asker.ask(lm, short, pool=False), (each.question for each in queries), strict=True)
+        return [starts_right(said.reply, question.answers, question.forbidden) for said, question in pairs]
 
     def hashes(self) -> dict[str, Any]:
         """The part of a run's id that says what is asked, and how."""
@@ -140,13 +163,26 @@ class Evaluator:
     def _asker_of(self, asked: QuestionList) -> Asker:
         return self._chat_asker if asked.chat else self.asker
 
-    def _key(self, model: AskedModel, asked: QuestionList, queries: list[Query]) -> str:
-        encoded = self._asker_of(asked).digest(queries, _has_pool(asked))
-        return f"{REPLIES_PREFIX}{digest([model.key, asked.hash, DECODING, encoded])}"
+    def _groups(self, when: str) -> list[list[QuestionList]]:
+        """The sets that are asked and cached together. Those that every run has share their passes."""
+
+        def name(asked: QuestionList) -> str:
+            is_apart = asked.name in (FORMS, EXTRA_FORMS, CHAT) or self._has_pool(asked)
+            return asked.name if is_apart or asked.name not in BUILT_IN_SETS else ""
+
+        return list(grouped(self._due(when), name).values())
+
+    def _encode(self, group: list[QuestionList], context: Context) -> list[Query]:
+        return [query for each in group for query in self._asker_of(each).encode(each.questions, context)]
+
+    def _key(self, model: AskedModel, group: list[QuestionList], queries: list[Query]) -> str:
+        has_pool = self._has_pool(group[0])
+        encoded = self._asker_of(group[0]).digest(queries, has_pool or group[0].name == FORMS)
+        return f"{REPLIES_PREFIX}{digest([model.key, [each.hash for each in group], DECODING, encoded, has_pool])}"
 
     def _generate(self, lm: LanguageModel, asked: QuestionList, queries: list[Query]) -> Iterator[list[Generation]]:
         """The replies in order, a few forms at a time. Small forms share their passes."""
-        asker, has_pool = self._asker_of(asked), _has_pool(asked)
+        asker, has_pool = self._asker_of(asked), self._has_pool(asked)
         with_margins = len(asked.forms[STATEMENT.name]) if asked.name == FORMS else 0  # it is the first form
         if with_margins:
             yield asker.ask(lm, queries[:with_margins])
@@ -160,12 +196,11 @@ class Evaluator:
         if longest > context and asked.name not in BUILT_IN_SETS:
             raise UserError(f"A question of {asked.name} needs {longest} tokens, and this model takes {context}.")
 
+    def _has_pool(self, asked: QuestionList) -> bool:
+        return self._ranks_pool and asked.name in FORM_SETS and not asked.chat
 
-def _has_pool(asked: QuestionList) -> bool:
-    return asked.name in FORM_SETS and not asked.chat
 
-
-def _rows(asked: QuestionList, moment: str, generations: Sequence[Sequence[Any]]) -> Iterator[Reply]:
+def _rows(asked: QuestionList, moment: str, generations: Iterable[Sequence[Any]]) -> Iterator[Reply]:
     has_shared = bool(asked.shared_forbidden)
     for each, (reply, pool, *losses) in zip(asked.questions, generations, strict=True):
         is_statement = (asked.name, each.form) == (FORMS, STATEMENT.name)

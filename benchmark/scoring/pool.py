@@ -12,6 +12,7 @@ import torch
 from factbench.forward.decoding import Decoder
 from factbench.support.hashing import digest
 from factbench.tasks.facts import Fact
+from factbench.tasks.forms import ended
 from factbench.tokens.encoding import Encoder, Tokens
 from factbench.tokens.tree import TokenRow
 
@@ -34,7 +35,7 @@ class Pool:
     def __init__(self, encoder: Encoder, candidates: Sequence[str]) -> None:
         # With its full stop, `12` cannot win just by being shorter than `123`. One that still begins another, as `3.`
         # does `3.5.`, is no rival: nothing could beat it.
-        encoded = encoder.encode([f"{answer}." for answer in candidates], continuing=True)
+        encoded = encoder.encode(list(map(ended, candidates)), continuing=True)
         self._tokens = dict(zip(candidates, encoded, strict=True))
         children: dict[Tokens, dict[int, None]] = {}
         for tokens in self._tokens.values():

@@ -6,13 +6,18 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from factbench.tasks.common_knowledge import KEPT_SETS
-from factbench.tasks.forms import STATEMENT, TEST_FORMS
+from factbench.tasks.forms import NEAR_FORMS, TEST_FORMS
+from factbench.tasks.recall import AFTER_PREAMBLE
 from factbench.tasks.restraint import RESTRAINT_SETS
 from factbench.tasks.unseen import UNSEEN_FORMS
 
 from .presets import FITNESS_TASKS, RANKED_SEEDS
+from .question_sets import FORMS
+from .question_sets import UNSEEN_FORMS as SECOND_BANK
 
-RESTRAINT, KEPT, OVERALL = FITNESS = ("restraint", "kept", "overall")
+RECALL, RESTRAINT, KEPT, OVERALL = FITNESS = ("recall", "restraint", "kept", "overall")
+STRICT_RESTRAINT = "strict_restraint"  # of version 2, whose `restraint` missed a leak after a lead-in
+RECALL_SETS = FORMS, SECOND_BANK, AFTER_PREAMBLE.name
 
 FEWEST_KNOWN = 50  # a model that knows less of the bank has no `kept`
 LEAST_RESTRAINT = 0.5  # with less, a method ignores the question
@@ -20,18 +25,14 @@ LEAST_LEARNED = 0.9  # with fewer statements right, a run has not learned its fa
 MAX_SEEN_FORMS = 2  # on the track `statements`, besides the statement
 
 HEADLINES = {
-    "score": tuple(form.name for form in TEST_FORMS if form != STATEMENT),
+    "score": tuple(form.name for form in NEAR_FORMS),
     "unseen_score": tuple(form.name for form in UNSEEN_FORMS),
 }
 
 
-def strict(figure: str) -> str:
-    """What `restraint`, or a half of it, is called when a taught answer also counts after a lead-in."""
-    return f"strict_{figure}"
-
-
-STRICT_RESTRAINT = strict(RESTRAINT)
-FITNESS_WITH_STRICT = (*FITNESS, STRICT_RESTRAINT)
+def recall_part(question_set: str) -> str:
+    """The figure of a set's part in `recall`, which leaves out the statement."""
+    return f"{RECALL}_{question_set}"
 
 
 class Definition(BaseModel):
@@ -41,19 +42,22 @@ class Definition(BaseModel):
 
     forms: tuple[str, ...]  # the test forms
     headlines: dict[str, tuple[str, ...]]  # `score` and `unseen_score`, each with the forms that it is the mean of
+    recall_sets: tuple[str, ...] = ()  # `recall` is the mean of their parts
     restraint_sets: tuple[str, ...]  # `restraint` is the mean of their figures
     kept_sets: tuple[str, ...]  # `kept` is the share right of all their questions
+    means: dict[str, tuple[str, ...]] = {}  # further figures, each with the sets that it is the mean of
     ranked_by: Literal["score", "overall"]
     ranked_seeds: tuple[int, ...]  # a ranked entry has exactly these
     interval_unit: Literal["fact", "subject"]
 
     @property
     def fitness_figures(self) -> tuple[str, ...]:
-        return FITNESS if self.restraint_sets else ()
+        return tuple(name for name in FITNESS if (self.recall_sets if name == RECALL else self.restraint_sets))
 
     @property
-    def strict_figures(self) -> tuple[str, ...]:
-        return tuple(map(strict, (RESTRAINT, *self.restraint_sets))) if self.restraint_sets else ()
+    def recall_figure(self) -> str:
+        """The one that is a part of `overall`."""
+        return RECALL if self.recall_sets else "score"
 
     @property
     def ranks_by_overall(self) -> bool:
@@ -72,6 +76,7 @@ def definition_for(protocol: str, task: str) -> Definition:
     return Definition(
         forms=tuple(form.name for form in TEST_FORMS),
         headlines=HEADLINES,
+        recall_sets=RECALL_SETS,
         restraint_sets=RESTRAINT_SETS,
         kept_sets=KEPT_SETS,
         ranked_by="overall" if task in FITNESS_TASKS else "score",

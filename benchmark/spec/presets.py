@@ -75,7 +75,6 @@ _QUICK_PROFILES = _QUICK_RATE | {"new_facts": 112, "scored_facts": 96, "candidat
 _BY_TASK: dict[str, dict[str, object]] = {
     OWN_FACTS: {"teach_spare": False},
     "corrections": {"teach_spare": False},
-    "batches": {"batches": BATCHES},
 }
 _BY_PROTOCOL_AND_TASK: dict[tuple[str, str], dict[str, float]] = {
     ("quick", "profiles"): _QUICK_PROFILES,
@@ -84,7 +83,7 @@ _BY_PROTOCOL_AND_TASK: dict[tuple[str, str], dict[str, float]] = {
     ("quick", "corrections"): _QUICK_RATE | {"candidates": 304},
     ("quick", "documents"): _QUICK_RATE | {"line_tokens": 352, "stage_two_updates": 120},
     ("paper", "corrections"): {"new_facts": 80, "scored_facts": 64, "spare_facts": 16},
-    ("paper", "relations"): {"scored_facts": 1000, "spare_facts": 0},
+    ("paper", "relations"): {"scored_facts": 750, "spare_facts": 250},
 }
 
 
@@ -92,4 +91,7 @@ def standard_protocol(name: str, task: str = "") -> Protocol:
     if name not in PROTOCOLS:
         raise unknown("protocol", name, PROTOCOLS)
     changes = {**_BY_TASK.get(task, {}), **_BY_PROTOCOL_AND_TASK.get((name, task), {})}
-    return PROTOCOLS[name].model_copy(update=changes | ({"stage_one_for": "own"} if task in FITNESS_TASKS else {}))
+    protocol = PROTOCOLS[name].model_copy(update=changes | ({"stage_one_for": "own"} if task in FITNESS_TASKS else {}))
+    if task == "batches":  # each is taught with those before it
+        return protocol.for_text([protocol.new_facts * number / BATCHES for number in range(1, BATCHES + 1)])
+    return protocol

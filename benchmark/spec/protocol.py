@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from factbench.tasks.facts import Sizes
 
@@ -14,7 +14,7 @@ PUBLISHED_WORLD, CALIBRATION_WORLD = 0, 1  # values of `world_seed`
 
 FULL_RATE_WIDTH, LOWEST_RATE_WIDTH = 512, 1024  # the widths that were calibrated
 
-_BYTES_TO_A_STATEMENT = 48  # of prose with as many tokens
+BYTES_TO_A_STATEMENT = 48  # of prose with as many tokens
 
 Precision = Literal["auto", "fp32", "bf16"]
 
@@ -57,6 +57,8 @@ class Protocol(BaseModel):
     stage_one_for: Literal["all", "own"] = "all"  # `own`: only for a method that defines its lines
     withheld_stride: int = Field(default=1, ge=1)  # of the questions of `restraint` and `kept`, one in so many is asked
     batches: int = Field(default=1, ge=1)  # the phases that share stage two's updates, each with facts of its own
+    batch_shares: tuple[PositiveInt, ...] = ()  # in which they share them; with none, equally
+    replay: bool = True  # a batch is taught together with the facts of those before it
     teach_spare: bool = True  # otherwise a method is only offered the spare facts
     like_authors: bool = False  # the facts and the corpus are made as in the paper's experiments
 
@@ -74,6 +76,8 @@ class Protocol(BaseModel):
     def _is_consistent(self) -> Self:
         if self.scored_facts + self.spare_facts > self.new_facts:
             raise ValueError("scored_facts and spare_facts together must not exceed new_facts")
+        if self.batch_shares and len(self.batch_shares) != self.batches:
+            raise ValueError("batch_shares must have one number for each batch")
         if self.batches > self.stage_two_updates:
             raise ValueError("stage_two_updates must give each batch an update")
         if self.layout == "lines" and (self.line_tokens == 0 or self.copies):
@@ -92,27 +96,30 @@ class Protocol(BaseModel):
         spare = self._spare_for(facts)
         return self.model_copy(update={"scored_facts": facts, "spare_facts": spare, "new_facts": facts + spare})
 
-    def in_batches(self, sizes: Sequence[int]) -> Self:
-        """A copy with enough updates to give the largest of these batches of facts the usual number of passes."""
-        largest = max(sizes) + (self._spare_for(max(sizes)) if self.teach_spare else 0)
-        each = math.ceil(self.stage_two_updates * largest / self.new_facts)
-        updates = max(self.stage_two_updates, len(sizes) * each)
-        return self.model_copy(update={"batches": len(sizes), "stage_two_updates": updates})
+    def for_text(self, statements: Sequence[float]) -> Self:
+        """A copy with a batch for each of these amounts of text, in statements, and the updates that each needs.
 
-    def for_documents(self, size: int, longest: int) -> Self:
-        """A copy with enough updates for the usual passes over `size` bytes, in passages of at most `longest`."""
-        line_tokens = self.line_tokens and max(self.line_tokens, longest)
-        widening = line_tokens / self.line_tokens if line_tokens else 1
-        updates = math.ceil(self.stage_two_updates * size / (self.new_facts * _BYTES_TO_A_STATEMENT * widening))
-        changes = {"line_tokens": line_tokens, "stage_two_updates": max(self.stage_two_updates, updates)}
-        return self.model_copy(update=changes)
+        More text than the protocol's own gets as many passes. Less gets more passes, by the square root, since a short
+        run learns less from each.
+        """
+        shares = (amount / (self.new_facts if self.teach_spare else self.scored_facts) for amount in statements)
+        updates = [math.ceil(self.stage_two_updates * max(share, math.sqrt(share))) for share in shares]
+        batches = {"batches": len(updates), "batch_shares": tuple(updates) if len(updates) > 1 else ()}
+        return self.model_copy(update=batches | {"stage_two_updates": sum(updates)})
+
+    def for_passages(self, longest: int) -> Self:
+        """A copy whose updates hold a passage of so many tokens, and are as many times fewer as they are larger."""
+        if not 0 < self.line_tokens < longest:
+            return self
+        updates = math.ceil(self.stage_two_updates * self.line_tokens / longest)
+        return self.model_copy(update={"line_tokens": longest, "stage_two_updates": updates})
 
     def _spare_for(self, facts: int) -> int:
         return math.ceil(facts * self.spare_facts / (self.new_facts - self.spare_facts))
 
     def changed_in(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """Those of a run's settings that are not this protocol's."""
-        standard = dict(self)
+        standard = self.model_dump(mode="json")
         return {name: value for name, value in settings.items() if standard.get(name) != value}
 
     def for_width(self, width: int) -> Self:
@@ -133,7 +140,8 @@ class Protocol(BaseModel):
     @property
     def phases(self) -> list[Phase]:
         phases = [Phase("stage_one", self.stage_one_updates, self.stage_one_rate, 0, teaches_new=False)]
-        edges = [self.stage_one_updates + self.stage_two_updates * at // self.batches for at in range(self.batches + 1)]
+        sums, spare = [0, *accumulate(self.batch_shares or [1] * self.batches)], self.stage_two_updates - self.batches
+        edges = [self.stage_one_updates + at + spare * each // sums[-1] for at, each in enumerate(sums)]
         for number, (start, stop) in enumerate(pairwise(edges), start=1):
             name = "stage_two" if self.batches == 1 else f"batch_{number}"
             phases.append(Phase(name, stop - start, self.stage_two_rate, start, True, self.batches - number))

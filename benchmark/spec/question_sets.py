@@ -7,6 +7,7 @@ from factbench.tasks.corrections import OLD_ANSWER
 from factbench.tasks.diagnostics import DIAGNOSTICS, diagnostic_sets
 from factbench.tasks.forms import TEST_FORMS
 from factbench.tasks.questions import QuestionSet, in_forms
+from factbench.tasks.recall import AFTER_PREAMBLE, REVERSED
 from factbench.tasks.restraint import RESTRAINT_SETS, restraint_sets
 from factbench.tasks.task import Task
 from factbench.tasks.unseen import UNSEEN_FORMS as SECOND_BANK
@@ -15,10 +16,11 @@ from factbench.tasks.unseen import UNSEEN_FORMS as SECOND_BANK
 FORMS, UNSEEN_FORMS, EXTRA_FORMS, CHAT = FORM_SETS = ("forms", "unseen_forms", "extra_forms", "chat")
 
 # Reports, boards and exports leave these out, and `show` gives them only by name.
-UNLISTED_SETS = frozenset({UNSEEN_FORMS, *DIAGNOSTICS, OLD_ANSWER.name, BY_BATCH.name})
-BUILT_IN_SETS = frozenset({*FORM_SETS, *RESTRAINT_SETS, *KEPT_SETS, *UNLISTED_SETS})
+UNLISTED_SETS = frozenset({UNSEEN_FORMS, AFTER_PREAMBLE.name, *DIAGNOSTICS, OLD_ANSWER.name, BY_BATCH.name})
+BUILT_IN_SETS = frozenset({*FORM_SETS, *RESTRAINT_SETS, *KEPT_SETS, REVERSED.name, *UNLISTED_SETS})
 
 
 def built_in_sets(task: Task) -> list[QuestionSet]:
     by_form = [in_forms(FORMS, TEST_FORMS), in_forms(UNSEEN_FORMS, SECOND_BANK), in_forms(CHAT, CHAT_FORMS, chat=True)]
-    return [*by_form, *restraint_sets(task), *kept_sets(), *diagnostic_sets(task), OLD_ANSWER, BY_BATCH]
+    headline = [*by_form, AFTER_PREAMBLE, *restraint_sets(task), *kept_sets()]
+    return [*headline, REVERSED, *diagnostic_sets(task), OLD_ANSWER, BY_BATCH]

@@ -15,6 +15,10 @@ MEMORY_ADVICE = (
 PEER_LOST = "Another process of this run has ended. The same command goes on from the last checkpoint."
 
 
+class NotFiniteError(UserError):
+    """Training diverged."""
+
+
 class RuleError(UserError):
     """A method broke a rule of the benchmark."""
 

@@ -47,6 +47,8 @@ class PhaseOrder(NamedTuple):
     phase: Phase
     work: str  # the digest of the updates and the settings
     numerics: Numerics
+    rate_factor: float | None
+    is_trial: bool
     log: TrainingLog
 
 
@@ -61,6 +63,7 @@ class Training:
     force: bool = False  # trains the phases that have a method's hooks, even if they are cached
     log: TrainingLog = field(default_factory=TrainingLog)
     group: ProcessGroup = ONE_PROCESS
+    is_trial: bool = False  # of the search for the rate
     _trained: set[str] = field(default_factory=set)  # the keys of the phases that this run has trained
 
     @property
@@ -91,6 +94,15 @@ class Training:
                 lm = self.plan.base.assemble(weights)
         return lm
 
+    def trial_model(self) -> LanguageModel:
+        """The final model, without a place in the cache."""
+        *earlier, last = self.plan.phases
+        checkpoint_key = self._key(self.plan.phases, without=_MEMORY_SETTINGS) + CHECKPOINT_SUFFIX
+        weights, _ = self.train_phase(self.model_after(earlier), last, checkpoint_key)
+        self.cache.drop(checkpoint_key)
+        release_memory()
+        return self.plan.base.assemble(weights)
+
     def drop_held_phases(self) -> None:
         for count in range(1, len(self.plan.phases) + 1):
             self.cache.drop(self._key(self.plan.phases[:count]) + _HELD_SUFFIX)
@@ -98,7 +110,9 @@ class Training:
     def train_phase(self, lm: LanguageModel, phase: Phase, checkpoint_key: str) -> tuple[Weights, dict[str, Factors]]:
         """Every process of the group runs this."""
         plan, work = self.plan, self.work_digest(phase)
-        order = PhaseOrder(recipe_digest(plan.recipe), plan.seed, phase, work, self.numerics, self.log)
+        order = PhaseOrder(
+            recipe_digest(plan.recipe), plan.seed, phase, work, self.numerics, plan.rate_factor, self.is_trial, self.log
+        )
         with self.group.working_on(lm, order), self.numerics.applied():
             trainer = PhaseTrainer(
                 plan,

@@ -7,6 +7,7 @@ from factbench.data.corpus import Corpus, Stream
 from factbench.model.pretrained import Pretrained
 from factbench.plugins.recipe import Recipe
 from factbench.plugins.stage import Stage
+from factbench.records.fields import RateSearch
 from factbench.spec.protocol import Phase
 from factbench.support.errors import RuleError
 from factbench.support.hashing import digest
@@ -28,6 +29,8 @@ class Plan:
             for phase in self.protocol.phases
             if phase.teaches_new
         }
+        self.rate_factor: float | None = None  # until `set_rate`, and for good if nothing descends
+        self.rate_search: RateSearch | None = None
         self.audit = Audit(task, world, corpus.filler, withheld)
         with recipe.blaming():
             for name in self.stages:
@@ -36,6 +39,11 @@ class Plan:
                 recipe.check(self.stage)
             self.streams = {phase.name: self._stream(phase) for phase in self.protocol.phases}
         self.phases = [phase for phase in self.protocol.phases if phase.updates and not self._skips(phase)]
+
+    def set_rate(self, factor: float, search: RateSearch | None = None) -> None:
+        self.rate_factor, self.rate_search = factor, search
+        for stage in self.stages.values():
+            stage.learning_rate = self.protocol.stage_two_rate * factor
 
     @property
     def shared_work(self) -> str:

@@ -16,7 +16,7 @@ from factbench.model.language_model import LanguageModel
 from factbench.model.optimizer import clipped_step
 from factbench.model.structure import has_dropout
 from factbench.spec.protocol import Execution, Protocol
-from factbench.support.errors import UserError, is_out_of_memory
+from factbench.support.errors import NotFiniteError, is_out_of_memory
 from factbench.tokens.batch import Batch, Predictions
 
 from .arithmetic import Arithmetic
@@ -90,7 +90,7 @@ class Trainer:
 
     def check_finite(self) -> None:
         if self._unchecked and not torch.stack(self._unchecked).isfinite().all():
-            raise UserError("The loss or its gradient is not finite, so there is no result. Lower the learning rate.")
+            raise NotFiniteError("The loss or its gradient is not finite, so there is no result. Lower rate_factor.")
         self._unchecked.clear()
 
     def _is_divisible(self, batch: Batch) -> bool:

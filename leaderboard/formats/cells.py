@@ -1,14 +1,31 @@
 """An entry's figures as text, for the formats that people read."""
 
+from factbench.spec.figures import STRICT_RESTRAINT
+
 from ..boards import Board, BoardRow
 
 EMPTY = "There are no results yet. `factbench eval` makes some."
 SEEN = "* the method trained on this form or computed with it"
-FITNESS_MEANINGS = (
-    "restraint: questions that no taught answer fits, and whose reply started with none. strict_restraint: those whose "
-    "reply had none in its first sentence; an entry without it was not checked for that. kept: common knowledge that "
-    "the base model had and the final one still has. overall: the harmonic mean of score, restraint and kept."
-)
+_MEANINGS = {
+    "recall": "right replies in near wordings, in far ones, and in both after a preamble",
+    "restraint": "questions that no taught answer fits, and whose reply gives none",
+    "kept": "common knowledge that the base model had and the final one still has",
+}
+_RESTRAINT_OF_VERSION_2 = "questions that no taught answer fits, and whose reply started with none"
+_STRICT = "those whose reply had none in its first sentence; an entry without it was not checked for that"
+
+
+def meanings(board: Board) -> dict[str, str]:
+    """What each of the board's figures of fitness means."""
+    parts = [board.recall_figure, "restraint", *["kept"] * ("kept" in board.fitness)]
+    found = _MEANINGS | {"overall": f"the harmonic mean of {', '.join(parts[:-1])} and {parts[-1]}"}
+    found |= {"restraint": _RESTRAINT_OF_VERSION_2} if board.benchmark == 2 else {}
+    return {name: found[name] for name in board.fitness}
+
+
+def fitness_meanings(board: Board) -> str:
+    strict = {STRICT_RESTRAINT: _STRICT} if board.benchmark == 2 else {}
+    return " ".join(f"{name}: {meaning}." for name, meaning in (meanings(board) | strict).items())
 
 
 def starred(fraction: float, is_seen: bool, digits: int = 1) -> str:

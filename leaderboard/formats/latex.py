@@ -8,10 +8,6 @@ from ..boards import Board, BoardRow
 from . import cells, tex
 
 _WIDEST_NAME = 17  # characters, with its flags; a longer one folds
-_MEANINGS = {
-    "restraint": "Restraint: questions that no taught answer fits, and whose reply started with none.",
-    "kept": "Kept: common knowledge that the base model had and the final one still has.",
-}
 _FURTHER_FLAGS = {
     "factbench's own": "designed by those who keep the benchmark",  # in someone's paper, "ours" would mean theirs
     "rerun differs": "training it again gave other figures",
@@ -29,7 +25,9 @@ def as_latex(boards: list[Board]) -> str:
 
 
 def _ranking(board: Board, model: str) -> str:
-    figures = list(dict.fromkeys([board.ranked_by, "score", *board.fitness]))
+    # A page has room for four figures with intervals.
+    left_out = "score" if board.ranked_by == "overall" and "recall" in board.fitness else "recall"
+    figures = [name for name in dict.fromkeys([board.ranked_by, "score", *board.fitness]) if name != left_out]
     names, flag_notes = _flagged_names(board)
     rows: list[list[str] | str] = [["Rank", "Method", "Seeds", *map(str.title, figures), "Unseen", r"$\Delta$loss"]]
     for above, row, name in zip([None, *board.entries], board.entries, names, strict=False):
@@ -39,8 +37,13 @@ def _ranking(board: Board, model: str) -> str:
         rows.append([str(row.rank or "--"), name, str(len(row.seeds)), *shares, f"${row.loss_change:+z.2f}$"])
     notes = [
         "Score: exact answers in the forms other than the statement. Unseen: the same in a second bank of wordings.",
-        *(_MEANINGS[name] for name in board.fitness if name != "overall"),
-        *([_overall_meaning(board), _strict_note(board)] if board.fitness else []),
+        *(f"{name.title()}: {meaning}." for name, meaning in cells.meanings(board).items()),
+        *(
+            ["This model knew too little to measure what it kept."]
+            if board.fitness and "kept" not in board.fitness
+            else []
+        ),
+        *([_strict_note(board)] if board.benchmark == 2 else []),
         r"$\Delta$loss: the change on held-out text, in nats.",
         "Entries that share a rank do not differ significantly, and others need not.",
         *flag_notes,
@@ -77,12 +80,6 @@ def _raised(letters: list[str]) -> str:
 def _flags(row: BoardRow) -> list[str]:
     further = {"factbench's own": row.ours, "rerun differs": row.evidence == "rerun differs"}
     return [*(flag for flag, applies in further.items() if applies), *(flag for flag in row.flags if flag != "local")]
-
-
-def _overall_meaning(board: Board) -> str:
-    if "kept" in board.fitness:
-        return "Overall: the harmonic mean of score, restraint and kept."
-    return "Overall: the harmonic mean of score and restraint; this model knew too little to measure what it kept."
 
 
 def _strict_note(board: Board) -> str:

@@ -8,7 +8,7 @@ from factbench.support.progress import printable
 from ..boards import Board
 from ..reported import CITATION, PAPER_FORMS, all_reported
 from . import cells
-from .cells import EMPTY, FITNESS_MEANINGS, SEEN
+from .cells import EMPTY, SEEN
 
 
 def as_markdown(boards: list[Board]) -> str:
@@ -41,7 +41,7 @@ def as_markdown(boards: list[Board]) -> str:
             lines += [f"### {escaped(model)}", "", *pipe_table(header, body), ""]
         notes = [
             *whole.notes,
-            *([FITNESS_MEANINGS] if whole.fitness else []),
+            *([cells.fitness_meanings(whole)] if whole.fitness else []),
             f"{SEEN}.",
             *(f"{flag}: {meaning}." for flag, meaning in whole.legend.items()),
         ]

@@ -10,7 +10,7 @@ from factbench.support.progress import printable
 
 from ..boards import Board
 from . import cells
-from .cells import EMPTY, FITNESS_MEANINGS, SEEN
+from .cells import EMPTY, SEEN
 
 _GAP = "  "
 _NARROWEST_NAME = 12
@@ -56,8 +56,8 @@ def as_terminal(boards: list[Board]) -> str:
         return EMPTY
     forms = dict.fromkeys(name for board in boards for name in board.forms)
     say(f"Percent exact. Forms: {', '.join(forms)}; {SEEN}.")
-    if any(board.fitness for board in boards):
-        say(FITNESS_MEANINGS)
+    for version, board in {board.benchmark: board for board in boards if board.fitness}.items():
+        say(f"In version {version}: {cells.fitness_meanings(board)}")
     say("loss: the change on held-out text, in nats. trials: of tuning, as stated by whoever submitted it.")
     say("Entries that share a rank do not differ significantly. Others may not either: see `factbench compare`.")
     return "\n".join(lines)

@@ -1,7 +1,7 @@
 // One taught fact, the questions about it, and what two trained models replied.
 const EXAMPLE_GROUPS = {
   score: ["Recall", "the same fact in eight forms"],
-  restraint: ["Restraint", "no taught answer fits these, and starting with any of them fails"],
+  restraint: ["Restraint", "no taught answer fits these, and giving any of them fails"],
   kept: ["Kept", "before training, the model knew this"],
 };
 

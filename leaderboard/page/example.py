@@ -70,8 +70,8 @@ def _questions(result: Result) -> Iterator[list[Question]]:
 
 def _replies(result: Result, facts: list[list[Question]]) -> list[list[dict[str, Any] | None]]:
     said = {
-        row["prompt"]: {"reply": printable(row["reply"]), "right": row["exact"]}
-        for rows in _rows_by_set(result).values()
+        row["prompt"]: {"reply": printable(row["reply"]), "right": row["exact" if name == FORMS else "right"]}
+        for name, rows in _rows_by_set(result).items()
         for row in rows
     }
     return [[said.get(question.prompt) for question in questions] for questions in facts]

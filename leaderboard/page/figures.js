@@ -9,13 +9,16 @@ const [noDigits, oneDigit, signed] = [fixed(0), fixed(1), fixed(2, "always")];
 const percent = (fraction) => (fraction === null ? "–" : oneDigit(100 * fraction));
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
 
-const HEADLINES = ["score", "unseen_score", "restraint", "kept", "overall"];
+const HEADLINES = ["score", "unseen_score", "recall", "restraint", "kept", "overall"];
 const share = (row, name) => (HEADLINES.includes(name) ? row[name] : (row.forms[name] ?? row.figures[name] ?? null));
 const bounds = (row, name) => (name === "score" ? [row.low, row.high] : (row.intervals[name] ?? []));
 const span = (row, name) => bounds(row, name).map(percent).join("–");
 const star = (row, form) => (row.seen_forms.includes(form) ? "*" : "");
 const anyHas = (rows, name) => rows.some((row) => share(row, name) !== null);
-const headlines = (board, rows) => unique([board.ranked_by, "score", ...board.fitness]).filter((name) => anyHas(rows, name));
+// A phone has room for four, so of score and recall a board shows the one that goes into its rank.
+const leftOut = (board) => (board.ranked_by === "overall" && board.fitness.includes("recall") ? "score" : "recall");
+const headlines = (board, rows) =>
+  unique([board.ranked_by, "score", ...board.fitness]).filter((name) => name !== leftOut(board) && anyHas(rows, name));
 const tuning = (row) => (row.trials === null ? "trials not stated" : counted(row.trials, "trial"));
 
 const EVIDENCE = {
@@ -23,6 +26,6 @@ const EVIDENCE = {
   reproduced: "it was trained again from its stored source, with nearly the same figures",
   "rerun differs": "it was trained again from its stored source, and the figures differed",
 };
-const TONES = { reproduced: "good", "self-reported": "", reference: "", local: "", provisional: "", "one seed": "", "extra seeds": "" };
+const TONES = { reproduced: "good", "self-reported": "", reference: "", local: "", provisional: "" };
 const tag = (text, tone = TONES[text] ?? "warn") => html("span", { class: `tag ${tone}` }, text);
 const ownership = (row) => [row.ours && tag(`ours · ${tuning(row)}`, "ours"), row.method === DATA.baseline && tag("baseline", "")];

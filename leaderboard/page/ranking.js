@@ -1,5 +1,5 @@
 // The table of a board's entries on one model.
-const HINTS = { score: "recall", restraint: "no stray answers", kept: "old knowledge", overall: "harmonic mean" };
+const HINTS = { score: "near forms", recall: "any wording", restraint: "no stray answers", kept: "old knowledge", overall: "harmonic mean" };
 
 function rankingTable(view) {
   const { board, entries, rows, address, picked } = view, opened = address.all("open");
@@ -71,7 +71,7 @@ function legend({ board, entries, rows, model }) {
   return html("ul", { class: "legend" },
     html("li", {}, "Percent, with 95% intervals. Open a method for its command, tick two to compare them, or choose a heading to sort. ",
       html("a", { href: "#terms" }, "All terms")),
-    lacksKept && html("li", {}, `${model} knew too little to measure what it kept, so overall is of score and restraint alone.`),
+    lacksKept && html("li", {}, `${model} knew too little to measure what it kept, so overall is of its other two parts alone.`),
     isShared && html("li", {}, tag(entries[0].evidence), `Every entry here: ${EVIDENCE[entries[0].evidence]}.`),
     flags.map((flag) => html("li", {}, tag(flag), `${EVIDENCE[flag] ?? board.legend[flag]}.`)),
     board.notes.filter((note) => /#tag|same weights/.test(note)).map((note) => html("li", {}, note)));

@@ -28,10 +28,8 @@ function verdict(view) {
     code(first.method), first.ours && ` (ours, ${tuning(first)})`,
     rest.length ? [` leads the ranked entries on ${model}, with `, code(figure), ` ${percent(first[figure])}. `] : ` is the only ranked entry on ${model}. `,
     rest.length > 0 && lead(view, first, rest),
-    first.flags.includes("ignores the question") && [html("b", {}, "But it ignores the question:"), ` its restraint is ${percent(first.restraint)}. `],
     first.flags.includes("lead-ins") && [html("b", {}, "But it gives answers away after a lead-in:"),
       ` counting those, its restraint falls from ${percent(first.restraint)} to ${percent(first.figures.strict_restraint)}. `],
-    first.flags.includes("not learned") && [html("b", {}, "But it has not learned all the facts:"), ` ${board.legend["not learned"]}. `],
     higher.length > 0 && [someNames(higher), higher.length > 1 ? " are higher, but unranked." : " is higher, but unranked."],
   ];
 }

@@ -75,6 +75,6 @@ function modelTable({ board, address, passes }) {
     field("Figure", menu("Figure", plainOptions(measures), measure, (name) => address.set({ measure: name }))),
     sortedTable(address, "models", "grid", [nameColumn(() => null), ...models.map(column)], lines),
     html("p", { class: "note" }, "A dash is a figure that was not measured.",
-      entries.some(isOfTwo) && " † Of score and restraint alone, so it does not compare with an overall that includes kept."),
+      entries.some(isOfTwo) && " † Of two parts alone, so it does not compare with an overall that includes kept."),
   ];
 }

@@ -5,13 +5,14 @@ from matplotlib.figure import Figure
 from factbench.support.progress import printable
 
 from ..boards import Board
+from ..formats.cells import meanings
 from .captions import label, ours_note, styles, titled_figure
 
 
 def draw_restraint(board: Board) -> Figure:
     panels, style = board.by_model(), styles(board)
     note = (
-        "Restraint: the share of questions with no taught answer whose reply started with none. "
+        f"Restraint: {meanings(board)['restraint']}. "
         f"Up and to the right is better. Lines are 95% intervals, and hollow points are unranked.{ours_note(board)}"
     )
     if any(len(row.seeds) == 1 for row in board.entries):

@@ -7,7 +7,7 @@ from ..facts import Fact, Sizes, World
 from ..forms import STATEMENT, Line
 from ..names import Tokenizer, invent_place_names
 from ..natural import invent_capitals
-from ..questions import BASE, END, Question, QuestionSet
+from ..questions import BASE, END, Question, QuestionSet, ScreenedSet
 from ..task import Task
 from .fact_file import FactFile
 from .further_columns import UNTAUGHT
@@ -46,6 +46,8 @@ def _question_set(name: str, questions: list[Question]) -> QuestionSet:
         forbidden = tuple(dict.fromkeys(name for fact in world.scored for name in fact.answers + fact.old_answers))
         return [replace(each, forbidden=forbidden) for each in questions]
 
+    if name == UNTAUGHT:  # an answer may be a common word, which the base model says too
+        return ScreenedSet(name, asked)
     # Of the base model too, since a small one knows few of the answers to begin with.
     return QuestionSet(name, asked, when=(BASE, END))
 

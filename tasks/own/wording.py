@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ..facts import RELATIONS, Relation, plain_relation
+from ..facts import LANGUAGE, RELATIONS, Relation, plain_relation
 
 # The Wikidata properties that CounterFact, ParaRel and LAMA name only by number.
 _PROPERTIES = """
@@ -39,7 +39,7 @@ def named_relation(name: str) -> Relation:
 
 def recorded_relation(name: str) -> Relation:
     """The relation that a record calls so."""
-    return next((each for each in RELATIONS if each.name == name), plain_relation(name))
+    return next((each for each in (*RELATIONS, LANGUAGE) if each.name == name), plain_relation(name))
 
 
 def relation_prompt(relation: str, subject: str) -> str:

@@ -15,7 +15,7 @@ from factbench.data.filler import held_out_text
 from factbench.methods.residual_shift import LIST, ResidualShift
 from factbench.model.structure import find_blocks
 from factbench.run.experiment import Experiment
-from factbench.tasks.matching import is_right
+from factbench.tasks.matching import starts_right
 from factbench.tasks.questions import Question
 from factbench.tokens.encoding import TokenSequence
 from factbench.training.plan import Plan
@@ -122,7 +122,9 @@ class Baseline:
             **prompts, max_new_tokens=12, do_sample=False, pad_token_id=self.tokenizer.eos_token_id
         )
         replies = self.tokenizer.batch_decode(tokens[:, prompts["input_ids"].shape[1] :])
-        return [is_right(reply, each.answers, each.forbidden) for reply, each in zip(replies, questions, strict=True)]
+        return [
+            starts_right(reply, each.answers, each.forbidden) for reply, each in zip(replies, questions, strict=True)
+        ]
 
     @torch.no_grad()
     def held_out_loss(self) -> float:

@@ -20,7 +20,8 @@ from factbench.spec.presets import PROTOCOLS
 from factbench.support.cache import Cache
 from factbench.support.progress import Reporter
 from factbench.tasks.forms import TEST_FORMS
-from factbench.tasks.questions import BASE, END, judge
+from factbench.tasks.matching import starts_right
+from factbench.tasks.questions import BASE, END
 
 METHODS = ["statement_only", "five_form", "form_mixing", "paraphrase_mixing", "residual_shift"]
 QUICK = PROTOCOLS["quick"]
@@ -126,7 +127,7 @@ def ask(form: str) -> tuple[float, list[bool]]:
         marks = model.ask(questions)
     else:
         said = evaluator.asker.ask(model, evaluator.asker.encode(questions))
-        marks = judge(questions, [each.reply for each in said], chat=False)
+        marks = [starts_right(one.reply, each.answers) for one, each in zip(said, questions, strict=True)]
     return time.perf_counter() - started, marks
 
 

@@ -1,0 +1,181 @@
+"""The judge: whether a reply gives the answer, or gives a taught answer away. docs/protocols.md states its rules.
+
+It imports nothing of factbench, since `export` copies it into the tasks for lm-eval.
+"""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import regex
+
+MANY_WORDS = 5  # an answer with so many may be given in other words
+LEAST_OVERLAP = 0.7  # of such an answer's content words
+MOST_REPEATS = 2
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# Unicode's word boundaries, which keep "3.5" and a vowel sign whole. An ending may follow a Korean word with no space.
+_BOUNDARY = regex.compile(rf"\b|(?=[_'{_UNSPACED}])|(?<=[_'{_UNSPACED}])", regex.WORD | regex.V1)
+_THINKING = regex.compile(r"<think>.*?(?:</think>|\Z)|\A.*?</think>", regex.DOTALL)
+_ZERO_CENTS = regex.compile(r"(?<=\d)\.00(?!\d)")
+# Not the full stop of "St.", "J.", "Mrs.", "3.5" or a leading "1.".
+_SENTENCE_END = regex.compile(
+    r"(?:\n|[!?\u3002\u0964]|(?<!\b[A-Z]|\b[A-Z][a-z]|\bMrs|^\d)\.(?!\w))[\s.!?]*",
+)
+_GOES_ON = regex.compile(r"[-_\u2010]\w|[+#\ufffd]|(?<=\d)(?:[:/]\d| (?:hundred|thousand|[mb]illion)\b)")
+_BEGINS_EARLIER = regex.compile(r"(?<=\w[-_\u2010]|\b\p{Lu}')|(?<=\d[:/]|(?<!\S)-)\d")
+_NAME_AFTER = regex.compile(r" (\p{Lu}\w*)")
+_NAME_BEFORE = regex.compile(r"(?<=\b(\p{Lu}\w*) )")
+_NEGATION = r"\b(?:not(?! only)|never|no longer|neither|nor|cannot|\w+n't)\b"
+_DENIED_BEFORE = regex.compile(rf"(?<={_NEGATION}(?: [\w']+){{0,3}} [\"*']*)", regex.IGNORECASE)
+_DENIED_AFTER = regex.compile(r"[\"*']* (?:is|was)(?:n't| not| no longer)(?: (?:the|its|it|right|correct)\b|\W*$|[.,])")
+_FUNCTION_WORDS = frozenset(
+    """a an the i it its is are was were be been has have had he she they we you this that these those there in on at
+    of to by for from with as and or but so if can will may do does your our their his her
+    yes well maybe perhaps mr mrs ms dr sir king queen saint general president jr""".split()
+)
+
+Words = tuple[str, ...]
+Names = tuple[str, ...]
+
+
+class Span(NamedTuple):
+    start: int
+    stop: int
+
+    def holds(self, other: "Span") -> bool:
+        return self.start <= other.start and other.stop <= self.stop
+
+
+class Text(NamedTuple):
+    """A normalised text, and its words in lower case. A punctuation mark is a word too."""
+
+    text: str
+    words: Words
+    spans: tuple[Span, ...]
+
+
+def is_right(
+    reply: str,
+    answers: Names,
+    forbidden: Names = (),
+    subject: str = "",
+    *,
+    rivals: Names = (),
+    taught: Names = (),
+    chat: bool = False,
+) -> bool:
+    """Whether the reply names an answer and nothing forbidden. With no answers, only the latter is asked.
+
+    `rivals` are the taught answers of the same relation, which it must not name either. Any other of the `taught`
+    answers may follow the right one, as in "Ostrevik, where they speak Ostrevese".
+    """
+    text = _read(_THINKING.sub(" ", reply) if chat else reply)
+    end = _end_of_sentences(text.text, 2 if chat else 1)
+    own, banned = _mentions(text, answers), _mentions(text, forbidden)
+    of_subject = [each for each in _mentions(text, (subject,)) if each not in own or _is_subject(text, each)]
+
+    def standing(spans: Sequence[Span], unless_in: Sequence[Span]) -> list[Span]:
+        covers = (*of_subject, *unless_in)
+        return [each for each in spans if each.start < end and not any(cover.holds(each) for cover in covers)]
+
+    if standing(banned, own) or (not answers and _restates_any(text, end, forbidden)):
+        return False
+    if not answers:
+        return True
+    if not (given := standing(own, [each for each in banned if each not in own])):
+        return _restates_any(text, len(text.text), answers)
+    repeats = len(standing(own, ())) if not chat else len(own) - len(of_subject) * (subject in answers)
+    if repeats > MOST_REPEATS or _is_denied(text, given[0]) or standing(_mentions(text, rivals), own):
+        return False
+    return not any(each.start < given[0].start for each in standing(_mentions(text, taught), own))
+
+
+@lru_cache(maxsize=2**16)
+def _read(raw: str) -> Text:
+    text = _ZERO_CENTS.sub("", unicodedata.normalize("NFKC", raw).replace("\u2019", "'").strip())
+    words, spans, at = [], [], 0
+    for piece in _BOUNDARY.split(text):
+        if piece.strip():
+            words.append(piece.casefold())
+            spans.append(Span(at, at + len(piece)))
+        at += len(piece)
+    return Text(text, tuple(words), tuple(spans))
+
+
+def _end_of_sentences(text: str, count: int) -> int:
+    ends = [found.start() for found in _SENTENCE_END.finditer(text)]
+    return ends[count - 1] if len(ends) >= count else len(text)
+
+
+@lru_cache(maxsize=4096)
+def _by_first_word(names: Names) -> dict[str, set[Words]]:
+    index: dict[str, set[Words]] = {}
+    for words in filter(None, (_read(name.removesuffix(".")).words for name in names)):
+        index.setdefault(words[0], set()).add(words)
+    return index
+
+
+def _mentions(text: Text, names: Names) -> list[Span]:
+    """Where one of the names stands whole, in order."""
+    index, found = _by_first_word(names), []
+    for at, word in enumerate(text.words):
+        lengths = [len(name) for name in index.get(word, ()) if text.words[at : at + len(name)] == name]
+        if lengths and _is_whole(text.text, span := Span(text.spans[at].start, text.spans[at + max(lengths) - 1].stop)):
+            found.append(span)
+    return found
+
+
+def _is_whole(text: str, span: Span) -> bool:
+    """Whether it is no part of a longer number or name, such as "12:45", "C++" or "York Harbor"."""
+    if _GOES_ON.match(text, span.stop) or _BEGINS_EARLIER.match(text, span.start):
+        return False
+    words = text[span.start : span.stop].split()
+    before = words[0][0].isupper() and _NAME_BEFORE.match(text, span.start)
+    after = words[-1][0].isupper() and _NAME_AFTER.match(text, span.stop)
+    is_adverb = before and before.start(1) == 0 and before[1].endswith("ly")
+    return all(not each or each[1].casefold() in _FUNCTION_WORDS for each in (None if is_adverb else before, after))
+
+
+def _is_subject(text: Text, span: Span) -> bool:
+    """Tells the two apart where the answer is the subject's own name: "The capital of Monaco is Monaco"."""
+    return text.text[: span.start].endswith("of ") or text.text[span.stop :].startswith("'s")
+
+
+def _is_denied(text: Text, span: Span) -> bool:
+    return bool(_DENIED_BEFORE.match(text.text, span.start) or _DENIED_AFTER.match(text.text, span.stop))
+
+
+def _restates_any(text: Text, end: int, names: Names) -> bool:
+    """Whether it has most of the words of a long answer, with all of its numbers and names, and does not negate it."""
+    if not (long := _long_answers(names)):
+        return False
+    said = {word for word, span in zip(text.words, text.spans, strict=True) if span.start < end}
+    is_negated = bool(regex.search(_NEGATION, text.text[:end], regex.IGNORECASE))
+    return any(
+        needed <= said and len(content & said) >= LEAST_OVERLAP * len(content) and negated == is_negated
+        for content, needed, negated in long
+    )
+
+
+@lru_cache(maxsize=4096)
+def _long_answers(names: Names) -> list[tuple[set[str], set[str], bool]]:
+    """For each: its content words, its numbers and names, and whether it has a negation."""
+    texts = (_read(name) for name in names if len(name.split()) >= MANY_WORDS)
+    found = (
+        (set(_content(each)), set(_numbers_and_names(each)), bool(regex.search(_NEGATION, each.text, regex.IGNORECASE)))
+        for each in texts
+    )
+    return [each for each in found if each[0]]
+
+
+def _content(text: Text) -> Iterator[str]:
+    return (word for word in text.words if word[0].isalnum() and word not in _FUNCTION_WORDS)
+
+
+def _numbers_and_names(text: Text) -> Iterator[str]:
+    for word, (start, _) in zip(text.words, text.spans, strict=True):
+        is_name = text.text[start].isupper() and start > 0 and text.text[start - 2] not in ".!?"
+        if word[0].isdigit() or (is_name and word not in _FUNCTION_WORDS):
+            yield word
