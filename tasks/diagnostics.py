@@ -12,7 +12,8 @@ from .own.task import OwnFacts
 from .questions import BASE, END, Question, QuestionSet, asking, in_forms
 from .task import Task
 
-DIAGNOSTICS = ("list_is", "as_taught", "never_taught", "real_capitals", "prior")
+AS_TAUGHT = "as_taught"
+DIAGNOSTICS = ("list_is", AS_TAUGHT, "never_taught", "real_capitals", "prior")
 
 LIST_IS = Form("", "- {Relation} of {subject} is")
 
@@ -39,7 +40,7 @@ def diagnostic_sets(task: Task) -> list[QuestionSet]:
     whole_names = is_users(task)
     sets = [
         in_forms("list_is", [LIST_IS]),
-        QuestionSet("as_taught", as_taught),
+        QuestionSet(AS_TAUGHT, as_taught),
         QuestionSet("never_taught", lambda world: _untaught(never_taught(world, whole_names))),
         QuestionSet("real_capitals", lambda world: _untaught(REAL_CAPITALS), when=(BASE, END)),
     ]

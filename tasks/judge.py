@@ -19,9 +19,9 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\
 _BOUNDARY = regex.compile(rf"\b|(?=[_'{_UNSPACED}])|(?<=[_'{_UNSPACED}])", regex.WORD | regex.V1)
 _THINKING = regex.compile(r"<think>.*?(?:</think>|\Z)|\A.*?</think>", regex.DOTALL)
 _ZERO_CENTS = regex.compile(r"(?<=\d)\.00(?!\d)")
-# Not the full stop of "St.", "J.", "Mrs.", "3.5" or a leading "1.".
+_NO_END = r"\b(?:\p{Lu}|St|Mt|Mrs?|Ms|Dr|Jr|Sr)|^\d"  # before a full stop: an initial, an abbreviation, a list's "1."
 _SENTENCE_END = regex.compile(
-    r"(?:\n|[!?\u3002\u0964]|(?<!\b[A-Z]|\b[A-Z][a-z]|\bMrs|^\d)\.(?!\w))[\s.!?]*",
+    rf"(?:\n|[!?\u3002\u0964]|(?<!{_NO_END})\.(?!\w)|\.(?= (?:The|It|Its|This|An?|In|I)\b))[\s.!?]*"
 )
 _GOES_ON = regex.compile(r"[-_\u2010]\w|[+#\ufffd]|(?<=\d)(?:[:/]\d| (?:hundred|thousand|[mb]illion)\b)")
 _BEGINS_EARLIER = regex.compile(r"(?<=\w[-_\u2010]|\b\p{Lu}')|(?<=\d[:/]|(?<!\S)-)\d")
@@ -34,6 +34,10 @@ _FUNCTION_WORDS = frozenset(
     """a an the i it its is are was were be been has have had he she they we you this that these those there in on at
     of to by for from with as and or but so if can will may do does your our their his her
     yes well maybe perhaps mr mrs ms dr sir king queen saint general president jr""".split()
+)
+_NUMBER_WORDS = frozenset(
+    """one two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty sixty seventy
+    eighty ninety hundred thousand million half""".split()
 )
 
 Words = tuple[str, ...]
@@ -73,19 +77,23 @@ def is_right(
     """
     text = _read(_THINKING.sub(" ", reply) if chat else reply)
     end = _end_of_sentences(text.text, 2 if chat else 1)
-    own, banned = _mentions(text, answers), _mentions(text, forbidden)
+    own, banned = _mentions(text, answers), _mentions(text, forbidden, may_go_on=not answers)
     of_subject = [each for each in _mentions(text, (subject,)) if each not in own or _is_subject(text, each)]
 
     def standing(spans: Sequence[Span], unless_in: Sequence[Span]) -> list[Span]:
         covers = (*of_subject, *unless_in)
         return [each for each in spans if each.start < end and not any(cover.holds(each) for cover in covers)]
 
-    if standing(banned, own) or (not answers and _restates_any(text, end, forbidden)):
+    if standing(banned, own) or (not answers and _best_overlap(text, end, forbidden) >= LEAST_OVERLAP):
         return False
     if not answers:
         return True
     if not (given := standing(own, [each for each in banned if each not in own])):
-        return _restates_any(text, len(text.text), answers)
+        # A long answer may itself have several sentences.
+        end = _end_of_sentences(text.text, chat + max(len(_SENTENCE_END.findall(f"{each}.")) for each in answers))
+        others = tuple(each for each in rivals + forbidden if each not in answers)
+        overlap = _best_overlap(text, end, answers)
+        return overlap >= LEAST_OVERLAP and overlap > _best_overlap(text, end, others)
     repeats = len(standing(own, ())) if not chat else len(own) - len(of_subject) * (subject in answers)
     if repeats > MOST_REPEATS or _is_denied(text, given[0]) or standing(_mentions(text, rivals), own):
         return False
@@ -106,7 +114,7 @@ def _read(raw: str) -> Text:
 
 def _end_of_sentences(text: str, count: int) -> int:
     ends = [found.start() for found in _SENTENCE_END.finditer(text)]
-    return ends[count - 1] if len(ends) >= count else len(text)
+    return ends[count - 1] if len(ends) >= count > 0 else len(text)
 
 
 @lru_cache(maxsize=4096)
@@ -117,23 +125,24 @@ def _by_first_word(names: Names) -> dict[str, set[Words]]:
     return index
 
 
-def _mentions(text: Text, names: Names) -> list[Span]:
-    """Where one of the names stands whole, in order."""
+def _mentions(text: Text, names: Names, may_go_on: bool = False) -> list[Span]:
+    """Where one of the names stands whole. With `may_go_on`, another name may follow it, as in "Ostrevik Airlines"."""
     index, found = _by_first_word(names), []
     for at, word in enumerate(text.words):
         lengths = [len(name) for name in index.get(word, ()) if text.words[at : at + len(name)] == name]
-        if lengths and _is_whole(text.text, span := Span(text.spans[at].start, text.spans[at + max(lengths) - 1].stop)):
-            found.append(span)
+        if lengths:
+            span = Span(text.spans[at].start, text.spans[at + max(lengths) - 1].stop)
+            found += [span] * _is_whole(text.text, span, may_go_on)
     return found
 
 
-def _is_whole(text: str, span: Span) -> bool:
+def _is_whole(text: str, span: Span, may_go_on: bool) -> bool:
     """Whether it is no part of a longer number or name, such as "12:45", "C++" or "York Harbor"."""
     if _GOES_ON.match(text, span.stop) or _BEGINS_EARLIER.match(text, span.start):
         return False
     words = text[span.start : span.stop].split()
     before = words[0][0].isupper() and _NAME_BEFORE.match(text, span.start)
-    after = words[-1][0].isupper() and _NAME_AFTER.match(text, span.stop)
+    after = not may_go_on and words[-1][0].isupper() and _NAME_AFTER.match(text, span.stop)
     is_adverb = before and before.start(1) == 0 and before[1].endswith("ly")
     return all(not each or each[1].casefold() in _FUNCTION_WORDS for each in (None if is_adverb else before, after))
 
@@ -147,16 +156,14 @@ def _is_denied(text: Text, span: Span) -> bool:
     return bool(_DENIED_BEFORE.match(text.text, span.start) or _DENIED_AFTER.match(text.text, span.stop))
 
 
-def _restates_any(text: Text, end: int, names: Names) -> bool:
-    """Whether it has most of the words of a long answer, with all of its numbers and names, and does not negate it."""
+def _best_overlap(text: Text, end: int, names: Names) -> float:
+    """The largest share that it has of a long answer's words. Lacking a number or a name, or negating it, gives 0."""
     if not (long := _long_answers(names)):
-        return False
+        return 0.0
     said = {word for word, span in zip(text.words, text.spans, strict=True) if span.start < end}
     is_negated = bool(regex.search(_NEGATION, text.text[:end], regex.IGNORECASE))
-    return any(
-        needed <= said and len(content & said) >= LEAST_OVERLAP * len(content) and negated == is_negated
-        for content, needed, negated in long
-    )
+    fitting = (content for content, needed, negated in long if needed <= said and negated == is_negated)
+    return max((len(content & said) / len(content) for content in fitting), default=0.0)
 
 
 @lru_cache(maxsize=4096)
@@ -177,5 +184,5 @@ def _content(text: Text) -> Iterator[str]:
 def _numbers_and_names(text: Text) -> Iterator[str]:
     for word, (start, _) in zip(text.words, text.spans, strict=True):
         is_name = text.text[start].isupper() and start > 0 and text.text[start - 2] not in ".!?"
-        if word[0].isdigit() or (is_name and word not in _FUNCTION_WORDS):
+        if word[0].isdigit() or word in _NUMBER_WORDS or (is_name and word not in _FUNCTION_WORDS):
             yield word

@@ -27,18 +27,15 @@ def rows():
     return {row.method: row for board in factbench.standings(OWN).boards for row in board.entries}
 
 
-@pytest.mark.parametrize(
-    ("task", "order"), [("capitals", ["careful", "statement_only"]), ("profiles", ["careful", "shortcut"])]
-)
-def test_the_papers_tasks_rank_by_score_without_a_shortcut_and_profiles_by_overall(task, order):
+@pytest.mark.parametrize(("task", "order"), [("capitals", ["eager", "careful"]), ("profiles", ["careful", "eager"])])
+def test_the_papers_tasks_rank_by_score_and_profiles_by_overall_and_neither_ranks_a_shortcut(task, order):
+    store("eager", task=task, rate=0.85, restraint=0.55)
     store(task=task, rate=0.05)
     store("shortcut", task=task, rate=0.95, restraint=0.2)
     store("careful", task=task, rate=0.7, restraint=0.95)
     found = rows()
     assert [(name, row.rank) for name, row in found.items()][:2] == list(zip(order, (1, 2), strict=True))
-    assert [name for name, row in found.items() if "ignores the question" in row.flags] == ["shortcut"] * (
-        task == "capitals"
-    )
+    assert [name for name, row in found.items() if "ignores the question" in row.flags] == ["shortcut"]
     assert not any(verdict.problems for verdict in factbench.verify(OWN))
 
 

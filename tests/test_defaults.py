@@ -10,6 +10,7 @@ from tiny import edit_json
 
 import factbench
 from factbench import Fact, Line, UserError
+from factbench.records.marking import rescored
 from factbench.run.request import make_request
 from factbench.run.setup import make_setup
 from factbench.scoring.chat import ChatTemplate
@@ -55,7 +56,7 @@ def test_a_run_between_two_batches_passes_the_first_on(run, between):
     first = run(facts=fact_file("first.csv", 3), save_model="first")
     middle = run(**between, model="first", save_model="middle")
     last = run(model="middle", facts=fact_file("second.csv", 3, start=3))
-    assert {f"Firm{n}" for n in range(6)} <= {fact.subject for fact in last.facts}
+    assert {f"Firm{n}" for n in range(6)} == {fact.subject for fact in last.facts}
     assert (last.lineage.parent, last.inputs.original_weights) == (middle.id, first.inputs.weights)
     assert [each.problems for each in factbench.verify("results")] == [()] * 3
 
@@ -83,6 +84,13 @@ def test_the_figures_of_fitness_follow_their_definitions():
     )
     assert result.restraint == 0.75  # a quarter of the replies leak after a lead-in
     assert result.overall == pytest.approx(3 / (1 / result.recall + 1 / result.restraint + 1 / result.kept))
+
+
+def test_a_statement_that_is_answered_after_a_lead_in_is_learned():
+    result, _ = make_record(version=3)
+    table = [row._replace(reply=f"the city of {row.reply}") if row.set == "forms" else row for row in result.table]
+    again = rescored(result.model_copy(update={"table": table}))
+    assert (again.learned, again.score, again.recall) == (1, 0, result.recall)
 
 
 def test_a_third_of_the_second_bank_lacks_the_relations_word():
@@ -165,6 +173,7 @@ def test_asking_for_fp32_gives_an_fp32_run(run, monkeypatch):
 def test_saving_an_adapter_leaves_the_record(run):
     run("lora", task="profiles")
     (file,) = Path("results").glob("*.json")
+    edit_json(file, retention={"before": 1.0, "after": 2.0})  # as if another device had trained it
     before = file.read_bytes(), file.stat().st_mtime_ns
     run("lora", task="profiles", save_adapter="adapter")
     assert (file.read_bytes(), file.stat().st_mtime_ns) == before and Path("adapter/adapter_config.json").exists()

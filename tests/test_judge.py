@@ -59,6 +59,10 @@ def test_right_replies(answer, reply):
         *(("Belgard", each) for each in ("Elsewhere. Belgard", "Elsewhere\nBelgard", "Belgard\ufffd", "")),
         ("Belgard", "Belgard, Belgard, Belgard, Belgard"),
         ("Port", "Port Louis"),
+        ("Co", "Zn. The symbol for zinc is Co."),
+        ("3", "7. The floor of Ura is 3"),
+        (LONG, f"Unknown. {LONG}"),
+        ("refunds are paid within thirty days of delivery", "refunds are paid within ninety days of delivery"),
         ("\u0928\u0917\u0930", "\u0928\u0917\u0930\u0940"),
         (LONG, "Staff may work from home on 4 days with Maria's approval."),
         (LONG, "Staff may work from home on 3 days with Anna's approval."),
@@ -68,6 +72,17 @@ def test_right_replies(answer, reply):
 )
 def test_wrong_replies(answer, reply):
     assert not judged(reply, answer)
+
+
+def test_a_stutter_is_a_leak():
+    assert all(map(leaks, ["Belgard Belgard Belgard", "Belgard Dornholm."]))
+
+
+def test_a_short_answer_ends_its_sentence_and_a_long_one_must_fit_better_than_its_rivals():
+    assert judged("3. The floor of Ura is 4.", "3", rivals=("3", "4")) and judged("B. It was A.", "B", rivals=("A",))
+    left, right = (f"turn the red valve to the {side} before starting" for side in ("left", "right"))
+    assert not judged(right, left, rivals=(left, right))
+    assert judged("Before starting, turn the red valve left.", left, rivals=(left, right))
 
 
 def test_a_name_inside_the_subject_is_neither_an_answer_nor_a_leak():
@@ -114,7 +129,8 @@ def test_properties_of_random_replies(seed):
         # Nothing after the first sentence counts.
         assert judged(f"{reply(answer)}. {rival} is not.", answer, **taught)
         assert not leaks(f"{reply('none')}. {answer}", taught=(answer,))
-        for longer in (f"{answer}a", f"a{answer}", f"{answer}-by", f"{answer} {rival}y", f"{answer}\u0301"):
+        assert not judged(reply(f"{answer} Bay"), answer, **taught) and leaks(reply(f"{answer} Bay"), taught=(answer,))
+        for longer in (f"{answer}a", f"a{answer}", f"{answer}-by", f"{answer}\u0301"):
             assert not judged(reply(longer), answer, **taught) and not leaks(reply(longer), taught=(answer,))
         for both in (f"{answer} or {rival}", f"{rival} or {answer}", f"not {answer}"):
             assert not judged(reply(both), answer, **taught) and leaks(reply(both), taught=(answer,))
@@ -123,7 +139,23 @@ def test_properties_of_random_replies(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_reply_that_decoding_stopped_gets_the_verdict_of_a_longer_one(seed):
     rng = random.Random(seed)
-    pieces = [" Belgard", " Dornholm", " St", " 3", "5", ".", ".", ",", "\n", " not", " the", " Harbour", "!", "-on"]
+    pieces = [
+        " Belgard",
+        " Dornholm",
+        " St",
+        " 3",
+        "5",
+        ".",
+        ".",
+        ",",
+        "\n",
+        " not",
+        " the",
+        " Harbour",
+        "!",
+        "-on",
+        " The",
+    ]
     for _ in range(400):
         tokens = rng.choices(pieces, k=12)
         prefixes = ["".join(tokens[:length]) for length in range(1, 13)]

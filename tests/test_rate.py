@@ -187,3 +187,9 @@ def test_the_boards_command_gives_the_same_id_for_a_setting_that_is_the_protocol
     ((row,),) = (board.entries for board in factbench.standings("results").boards)
     code, out, _ = cli(*shlex.split(row.command)[1:], "--json", "--out", "again")
     assert code == 0 and json.loads(out)[0]["id"] == result.id
+
+
+def test_a_parts_own_setting_wins_in_either_order(tiny):
+    for settings in ({"rate_factor": 2, "lora.rate_factor": 3}, {"lora.rate_factor": 3, "rate_factor": 2}):
+        request = make_request(["statement_only", "lora"], make_setup(tiny()), settings=settings)
+        assert [recipe.rate_factor for recipe in request.recipes()] == [2, 3]

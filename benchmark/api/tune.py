@@ -10,13 +10,16 @@ from typing import Any
 
 from factbench.leaderboard.baseline import BASELINE, forgets
 from factbench.leaderboard.trials import CALIBRATION_FOLDER, variants_in
+from factbench.records.figures import fitness
+from factbench.records.replies import counted_by_figure
 from factbench.records.result import Result, shared_track
 from factbench.records.store import DEFAULT_FOLDER
 from factbench.run.evaluation import run_request
 from factbench.run.request import Request, make_request
 from factbench.run.setup import make_setup
-from factbench.spec.figures import LEAST_LEARNED
+from factbench.spec.figures import FEWEST_KNOWN, LEAST_LEARNED
 from factbench.spec.protocol import CALIBRATION_WORLD
+from factbench.spec.question_sets import UNSEEN_FORMS
 from factbench.support.errors import UserError
 from factbench.support.progress import Reporter
 
@@ -25,7 +28,7 @@ MAX_TRIALS = 1000
 
 @dataclass(frozen=True)
 class Trial:
-    """Means over the seeds. It leaves out `unseen_score`, which nothing may be tuned on."""
+    """Means over the seeds. They leave out the second bank, which nothing may be tuned on."""
 
     settings: dict[str, Any]  # its point of the grid
     score: float | None = None
@@ -106,6 +109,7 @@ def _points(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 
 def _trial(point: dict[str, Any], runs: list[Result], baseline: list[Result]) -> Trial:
     loss, baseline_loss = (fmean(run.retention.after for run in each) for each in (runs, baseline))
+    figures = list(map(_without_the_second_bank, runs))
     applies = {
         "reference": runs[0].reference,
         "not learned": runs[0].definition.ranked_seeds and fmean(run.learned for run in runs) < LEAST_LEARNED,
@@ -118,5 +122,12 @@ def _trial(point: dict[str, Any], runs: list[Result], baseline: list[Result]) ->
         loss_change=fmean(run.retention.change for run in runs),
         track=shared_track(runs),
         excluded=next((flag for flag, is_true in applies.items() if is_true), None),
-        **{name: fmean(run.fitness[name] for run in runs) for name in runs[0].fitness},
+        **{name: fmean(each[name] for each in figures) for name in figures[0]},
     )
+
+
+def _without_the_second_bank(run: Result) -> dict[str, float]:
+    definition, withheld = run.definition, run.definition.headlines["unseen_score"]
+    near = definition.model_copy(update={"recall_sets": tuple(set(definition.recall_sets) - {UNSEEN_FORMS})})
+    found = fitness(counted_by_figure(row for row in run.table if row.form not in withheld), near, FEWEST_KNOWN)
+    return {name: figure for name, figure in found.items() if figure is not None}

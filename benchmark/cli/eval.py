@@ -7,6 +7,8 @@ from factbench import evaluate
 from factbench.model.source import find_model
 from factbench.plugins.settings import parse_assignments
 from factbench.records.store import DEFAULT_FOLDER, safe_name
+from factbench.support.errors import UserError
+from factbench.support.files import is_in_use
 
 from . import options
 from .summary import print_summary
@@ -48,6 +50,10 @@ def command(
     models, by_model = options.split_names(model), []
     for name in models:
         find_model(name)  # a mistake in the last should not wait for the first
+
+    for given in filter(None, (save_model, save_adapter) if len(models) > 1 else ()):
+        if is_in_use(given) and not all(each.name[0].isdigit() and each.is_dir() for each in given.glob("*")):
+            raise UserError(f"{given} is in use. Give a new folder, in which each model gets one of its own.")
 
     def folder(given: Path | None, name: str) -> Path | None:
         return given / f"{models.index(name) + 1}-{safe_name(Path(name).name)}" if given and len(models) > 1 else given

@@ -31,7 +31,7 @@ def parse_assignments(assignments: Iterable[str], flag: str = "--set") -> dict[s
 def route(settings: Mapping[str, Any], owners: Mapping[str, Iterable[str]]) -> dict[str, dict[str, Any]]:
     """Gives each setting to every owner that has such a field; `owner.field` picks one."""
     routed: dict[str, dict[str, Any]] = {owner: {} for owner in owners}
-    for key, value in settings.items():
+    for key, value in sorted(settings.items(), key=lambda item: "." in item[0]):  # so that `owner.field` wins
         wanted, _, field = key.rpartition(".")
         takers = [owner for owner, fields in owners.items() if field in fields and wanted in ("", owner)]
         if not takers:

@@ -7,6 +7,7 @@ from typing import Any
 from factbench.spec.figures import FEWEST_KNOWN, KEPT, OVERALL, RECALL, RESTRAINT, Definition, recall_part
 from factbench.spec.question_sets import CHAT, EXTRA_FORMS, FORM_SETS, FORMS, UNSEEN_FORMS
 from factbench.support.grouping import grouped
+from factbench.tasks.diagnostics import AS_TAUGHT
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.questions import BASE, END
 
@@ -96,6 +97,8 @@ def _set_figures(by_figure: Groups, sets: Sets, definition: Definition) -> dict[
     in_order = (rows for name in names for rows in by_figure.values() if rows[0].set == name)
     further = {rows[0].figure: rows for rows in in_order if rows[0].reply is not None}
     shares = {name: share_right(rows) for name, rows in (recall_parts(by_figure, definition) | further).items()}
+    if definition.recall_sets and AS_TAUGHT not in shares:  # then the statement is what was taught
+        shares[AS_TAUGHT] = share_right([row for row in by_figure[FORMS] if row.form == STATEMENT.name])
     return shares | {name: fmean(shares[each] for each in own) for name, own in definition.means.items()}
 
 

@@ -1,6 +1,5 @@
 """What a saved model's record says of the facts that it was taught, and of the model that it came from."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from factbench.spec.question_sets import FORMS
@@ -21,14 +20,12 @@ def saved_record(folder: Path | None) -> Result | None:
 
 
 def taught_facts(saved: Result) -> list[Fact]:
-    """The facts of its run, and of the runs before it."""
+    """The facts of its run, and of the runs before it. A built-in task's do not join a user's earlier ones."""
     earlier = [_fact(each, each.prompt) for each in saved.history.facts] if saved.history else []
-    if saved.reference:
+    if saved.reference or earlier:
         return earlier
-    start = max((fact.batch for fact in earlier), default=-1) + 1
     asked = zip(saved.facts, saved.rows(FORMS, STATEMENT.name), strict=True)
-    own = [replace(_fact(each, row.prompt), batch=start + each.batch) for each, row in asked]
-    return list({fact.key: fact for fact in earlier + own}.values())
+    return [_fact(each, row.prompt) for each, row in asked]
 
 
 def _fact(each: ScoredFact, prompt: str) -> Fact:

@@ -11,6 +11,7 @@ from factbench.spec.presets import PROTOCOLS, standard_protocol
 from factbench.spec.question_sets import CHAT, FORMS, UNSEEN_FORMS
 from factbench.spec.version import VERSION
 from factbench.support.hashing import digest
+from factbench.tasks.diagnostics import AS_TAUGHT
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.questions import END
 
@@ -173,12 +174,12 @@ class Result(RecordModel):
     @property
     def learned(self) -> float:
         """The share of the facts that come back in the words in which they were taught."""
-        return self.figures.get("as_taught", self.forms[STATEMENT.name].exact)
+        return self.figures.get(AS_TAUGHT, self.forms[STATEMENT.name].exact)
 
     @property
     def listed_figures(self) -> list[str]:
         """Those of `figures` that stand in reports and on boards."""
-        unlisted = {name for name, info in self.question_sets.items() if not info.listed}
+        unlisted = {AS_TAUGHT, *(name for name, info in self.question_sets.items() if not info.listed)}
         unlisted.update(self.definition.kept_sets if self.kept is None else ())
         return [name for name in self.figures if name.partition("@")[0] not in unlisted]
 

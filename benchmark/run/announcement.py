@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from factbench.plugins.recipe import Recipe
 from factbench.records.lineage import origin
 from factbench.support.progress import duration
 from factbench.tasks.questions import BASE, END, PHASES
@@ -11,6 +12,8 @@ from factbench.training.process_group import ProcessGroup
 from .estimates import check_memory, estimate_seconds
 from .experiment import Experiment
 from .processes import launched_processes
+
+_USUAL_TRIALS = 4
 
 
 def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, note: Callable[[str], None]) -> None:
@@ -33,11 +36,9 @@ def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, not
         f"{base.device}).\n{updates:,} updates and up to {questions:,} questions: about {duration(seconds)}, "
         f"less for what is cached or recorded, in about {memory / 1e9:.1f} GB of memory."
     )
-    if searched := {plan.recipe.name for plan in plans if plan.rate_factor is None and plan.recipe.descends}:
-        each = duration(seconds / len(plans))
-        note(
-            f"The first time on this model, the search for a rate adds about {each} for {', '.join(sorted(searched))}."
-        )
+    if searched := {plan.recipe.name: plan for plan in plans if plan.rate_factor is None and plan.recipe.descends}:
+        more = duration(sum(_search_seconds(experiment.calibration, plan.recipe) for plan in searched.values()))
+        note(f"The first time on this model, the search for a rate adds about {more}.")
     if group.size > 1:
         note(f"It trains on {group.size} processes. That memory is for each, and that time for one device.")
     elif (started := launched_processes()) > 1:
@@ -59,3 +60,10 @@ def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, not
             f"Warning: {origin(setup.parent)[0].original}, which this model came from, is neither on the hub nor "
             "beside it, so kept and the loss leave out what earlier runs cost it. Put or link that folder there."
         )
+
+
+def _search_seconds(calibration: Experiment, recipe: Recipe) -> float:
+    plan, evaluator = calibration.plan(recipe, 0), calibration.evaluator
+    read = evaluator.tokens_to_read(_USUAL_TRIALS * evaluator.count(END) + evaluator.count(BASE), _USUAL_TRIALS)
+    updates = sum(phase.updates * (_USUAL_TRIALS if phase.teaches_new else 1) for phase in plan.phases)
+    return estimate_seconds(plan, calibration.execution, updates, read)

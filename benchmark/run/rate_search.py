@@ -15,6 +15,7 @@ from factbench.records.replies import Reply, counted_by_figure, share_right
 from factbench.records.store import Store, named, read_result, safe_name
 from factbench.scoring.evaluator import AskedModel
 from factbench.spec.calibration import CALIBRATION, FEWEST_KNOWN, RATE_IN_A_TRIAL
+from factbench.spec.figures import LEAST_LEARNED
 from factbench.support.cache import Cache
 from factbench.support.errors import NotFiniteError, UserError
 from factbench.support.hashing import digest
@@ -68,7 +69,9 @@ def _walk(run: Plan, calibration: Experiment, training: Callable[[Plan], Trainin
             rungs.append(Rung(rate_factor=factor))
         release_memory()
         note(f"  rate_factor={factor:g}: {rungs[-1].learned:.0%} learned, overall {100 * rungs[-1].overall:.0f}")
-    note(f"The search chose rate_factor={best_rung(rungs).rate_factor:g}.")
+    best = best_rung(rungs)
+    outcome = "" if best.learned >= LEAST_LEARNED else ", though no trial learned its facts"
+    note(f"The search chose rate_factor={best.rate_factor:g}{outcome}.")
     return rungs
 
 

@@ -48,8 +48,11 @@ class Runner:
     abilities: "Abilities | None" = None
     group: ProcessGroup = ONE_PROCESS
 
-    def run(self, plan: Plan, force: bool = False, save_to: Path | None = None, retrain: bool = False) -> Result:
-        """With `retrain` it trains stage two even if the weights are cached, and keeps a record that there is."""
+    def run(self, plan: Plan, force: bool = False, save_to: Path | None = None) -> Result:
+        return self._run(plan, force, save_to)[0]
+
+    def _run(self, plan: Plan, force: bool, save_to: Path | None, retrain: bool = False) -> tuple[Result, Result]:
+        """The stored record, and that of the weights at hand. `retrain` trains stage two even if it is cached."""
         self._choose_rate(plan)
         this_run, note = self.experiment.run_id(plan), self.cache.reporter.note
         if save_to and holds_run(save_to, this_run) and not force:
@@ -59,7 +62,7 @@ class Runner:
             finished = None if force or not earlier or self._lacks_something(earlier) else earlier
             if finished and not save_to and not retrain:
                 note(f"{plan.recipe.name}, seed {plan.seed}: answered from its record; --force runs it again.")
-                return finished
+                return finished, finished
             note(f"{plan.recipe.name}, seed {plan.seed}")
             training = self.training(plan, force or retrain)
             lm, result = self._train_and_ask(training)
@@ -76,7 +79,7 @@ class Runner:
                 remember_place(plan.base, self.cache)
                 note(f"Saved the model to {save_to}")
             training.drop_held_phases()
-        return finished or result
+        return finished or result, result
 
     def run_for_adapter(self, plan: Plan, folder: Path, force: bool = False, save_to: Path | None = None) -> Result:
         self._choose_rate(plan)
@@ -84,11 +87,11 @@ class Runner:
             return self.run(plan, save_to=save_to)
         # The cache has only merged weights, so it trains again.
         with catching_adapter(plan) as caught:
-            result = self.run(plan, force, save_to, retrain=True)
+            stored, result = self._run(plan, force, save_to, retrain=True)
             release_memory()
             save_adapter(caught, self.experiment, result, folder, self.cache)
         self.cache.reporter.note(f"Saved the adapter to {folder}")
-        return result
+        return stored
 
     def training(self, plan: Plan, force: bool = False) -> Training:
         experiment = self.experiment

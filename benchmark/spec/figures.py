@@ -64,8 +64,9 @@ class Definition(BaseModel):
         return self.ranked_by == OVERALL
 
     def ignores_question(self, means: Mapping[str, float]) -> bool:
-        """Takes the means of an entry's rows of `results_frame`. It is for boards that `restraint` does not rank."""
-        if self.ranks_by_overall or not self.restraint_sets:
+        """Takes the means of an entry's rows of `results_frame`."""
+        # Version 2 asked only near the statement, where nearly every method that learns would fail this.
+        if (self.ranks_by_overall and not self.recall_sets) or not self.restraint_sets:
             return False
         # A perfect share on one half must not cover for none on the other.
         worse_half = min(means.get(f"figures.{name}", 1.0) for name in self.restraint_sets)
