@@ -43,7 +43,7 @@ _UNRANKED = {
     "provisional": "unranked until it has the protocol's seeds; with only one, its intervals are too narrow",
     "not learned": f"unranked: under {LEAST_LEARNED:.0%} of the facts come back in the words that taught them",
     "ignores the question": (
-        f"unranked: restraint is under {LEAST_RESTRAINT:.0%}, or one half under {LEAST_RESTRAINT / 2:.0%}"
+        f"unranked: restraint is under {LEAST_RESTRAINT:.0%}, or a part of it under {LEAST_RESTRAINT / 2:.0%}"
     ),
     "forgets": f"unranked: held-out loss is over {MAX_EXTRA_LOSS} nats above {BASELINE}'s",
     "trains more": "unranked: its extra passes have a gradient, beyond the tokens of stage two",

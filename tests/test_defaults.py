@@ -11,6 +11,7 @@ from tiny import edit_json
 import factbench
 from factbench import Fact, Line, UserError
 from factbench.records.marking import rescored
+from factbench.records.store import Store
 from factbench.run.request import make_request
 from factbench.run.setup import make_setup
 from factbench.scoring.chat import ChatTemplate
@@ -132,6 +133,18 @@ def test_a_cheap_win_has_no_rank(task, options, flag):
     store_entry(Path("results"), "cheap", rate=0.99, **shared | options)
     ((plain, cheap),) = (board.entries for board in factbench.standings("results").boards)
     assert (plain.method, plain.rank, cheap.rank) == ("statement_only", 1, None) and flag in cheap.flags
+
+
+def test_leaks_in_the_near_forms_do_not_hide_behind_far_wordings():
+    def leaking(row):
+        is_near = row.set == "other_relation" and int(row.prompt.split()[-1]) < 40
+        return row._replace(form="list", reply=row.reply if row.moment == "base" else "Towna0") if is_near else row
+
+    result, source = make_record(version=3, restraint=1.0)
+    table = sorted(map(leaking, result.table), key=lambda row: (row.set == "other_relation") * (1 + len(row.moment)))
+    Store(Path("results")).put(rescored(result.model_copy(update={"table": table})), source)
+    ((row,),) = (board.entries for board in factbench.standings("results").boards)
+    assert row.restraint > 0.8 and "ignores the question" in row.flags
 
 
 def test_submit_passes_over_a_baseline_that_is_there_already():

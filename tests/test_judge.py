@@ -1,7 +1,9 @@
 """The judge's verdicts: on a reader's cases, and on replies that are put together at random."""
 
+import json
 import random
 import unicodedata
+from pathlib import Path
 
 import pytest
 
@@ -171,3 +173,15 @@ def test_any_text_gets_a_verdict(seed):
         reply, answer, subject = ("".join(rng.choices(letters, k=rng.randint(0, 8))) for _ in range(3))
         assert is_right(reply, (answer,), (subject,), subject) in (True, False)
         assert not is_right("", (answer,)) and is_right("", (), (answer,))
+
+
+def test_it_agrees_with_the_labels_of_real_replies():
+    """They are model-labelled, without sight of the judge's marks. A row keeps only the taught answers in its reply."""
+    lines = Path(__file__).with_name("labelled_replies.jsonl").read_text(encoding="utf-8").splitlines()
+    agreed = 0
+    for row in map(json.loads, lines):
+        answers, forbidden, rivals, taught = (tuple(row[key]) for key in ("answers", "forbidden", "rivals", "taught"))
+        agreed += (
+            is_right(row["reply"], answers, forbidden, row["subject"], rivals=rivals, taught=taught) == row["right"]
+        )
+    assert len(lines) == 300 and agreed >= 0.98 * len(lines)

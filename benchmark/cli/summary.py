@@ -100,9 +100,7 @@ def _standing(runs: list[Result]) -> str:
         return "a reference row, never ranked"
     reason = next((f" ({run.track_reason})" for run in runs if run.track_reason), "")
     means = {RESTRAINT: fmean(run.restraint or 0 for run in runs)}
-    means |= {
-        f"figures.{name}": fmean(run.figures.get(name, 1) for run in runs) for name in first.definition.restraint_sets
-    }
+    means |= {f"figures.{name}": fmean(run.figures.get(name, 1) for run in runs) for name in first.figures}
     applies = {
         f"track {shared_track(runs)}{reason}": True,
         f"rate_factor {first.settings.rate_factor or 0:g} from the search": first.rate_search,

@@ -9,7 +9,7 @@ from itertools import islice
 
 from factbench.records.fields import SetInfo
 from factbench.records.replies import form_label, questions_hash
-from factbench.spec.figures import FITNESS, HEADLINES, RECALL_SETS, STRICT_RESTRAINT, recall_part
+from factbench.spec.figures import FITNESS, HEADLINES, OTHER_RELATION_NEAR, RECALL_SETS, STRICT_RESTRAINT, recall_part
 from factbench.spec.question_sets import BUILT_IN_SETS, EXTRA_FORMS, UNLISTED_SETS, built_in_sets
 from factbench.support.errors import UserError
 from factbench.support.grouping import grouped
@@ -75,7 +75,14 @@ def gather_questions(
     with blaming(file for each in (source.plugin, plugin) if each for file in each.modules.values()):
         lists = list_questions(sets, world, withheld_stride)
         for own in [*_as_tuple(task.question_sets, QuestionSet, source.name), *_sets_in(plugin)]:
-            taken = {*BUILT_IN_SETS, *HEADLINES, *FITNESS, STRICT_RESTRAINT, *map(recall_part, RECALL_SETS)}
+            taken = {
+                *BUILT_IN_SETS,
+                *HEADLINES,
+                *FITNESS,
+                STRICT_RESTRAINT,
+                OTHER_RELATION_NEAR,
+                *map(recall_part, RECALL_SETS),
+            }
             taken.update(name for each in lists for name in (each.name, *each.labels))
             lists.append(_checked_list(own, world, taken))
     return [each for each in lists if each.forms]

@@ -4,12 +4,22 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, harmonic_mean
 from typing import Any
 
-from factbench.spec.figures import FEWEST_KNOWN, KEPT, OVERALL, RECALL, RESTRAINT, Definition, recall_part
+from factbench.spec.figures import (
+    FEWEST_KNOWN,
+    KEPT,
+    OTHER_RELATION_NEAR,
+    OVERALL,
+    RECALL,
+    RESTRAINT,
+    Definition,
+    recall_part,
+)
 from factbench.spec.question_sets import CHAT, EXTRA_FORMS, FORM_SETS, FORMS, UNSEEN_FORMS
 from factbench.support.grouping import grouped
 from factbench.tasks.diagnostics import AS_TAUGHT
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.questions import BASE, END
+from factbench.tasks.restraint import OTHER_RELATION
 
 from .fields import ChatScores, Diagnostics, FactGroup, FormScore, RealCapitals, SetInfo
 from .replies import Reply, by_form, counted_by_figure, share_exact, share_right
@@ -99,6 +109,9 @@ def _set_figures(by_figure: Groups, sets: Sets, definition: Definition) -> dict[
     shares = {name: share_right(rows) for name, rows in (recall_parts(by_figure, definition) | further).items()}
     if definition.recall_sets and AS_TAUGHT not in shares:  # then the statement is what was taught
         shares[AS_TAUGHT] = share_right([row for row in by_figure[FORMS] if row.form == STATEMENT.name])
+    near = [row for row in by_figure.get(OTHER_RELATION, ()) if row.form in definition.forms]
+    if definition.recall_sets and near:
+        shares[OTHER_RELATION_NEAR] = share_right(near)
     return shares | {name: fmean(shares[each] for each in own) for name, own in definition.means.items()}
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from factbench.spec.figures import FITNESS, Definition
+from factbench.spec.figures import FITNESS, OTHER_RELATION_NEAR, Definition
 from factbench.spec.presets import PROTOCOLS, standard_protocol
 from factbench.spec.question_sets import CHAT, FORMS, UNSEEN_FORMS
 from factbench.spec.version import VERSION
@@ -179,7 +179,8 @@ class Result(RecordModel):
     @property
     def listed_figures(self) -> list[str]:
         """Those of `figures` that stand in reports and on boards."""
-        unlisted = {AS_TAUGHT, *(name for name, info in self.question_sets.items() if not info.listed)}
+        unlisted = {name for name, info in self.question_sets.items() if not info.listed}
+        unlisted.update((AS_TAUGHT, OTHER_RELATION_NEAR))
         unlisted.update(self.definition.kept_sets if self.kept is None else ())
         return [name for name in self.figures if name.partition("@")[0] not in unlisted]
 

@@ -120,7 +120,7 @@ class Evaluator:
                     advance(done := done + len(some))
                 cache.remember(key, generations)
                 found[key] = generations
-        rows = {}
+        rows: dict[str, list[Reply]] = {}
         for key, (group, _) in zip(keys, batches, strict=True):
             in_order = iter(found[key] or ())
             rows |= {

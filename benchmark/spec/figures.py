@@ -17,6 +17,8 @@ from .question_sets import UNSEEN_FORMS as SECOND_BANK
 
 RECALL, RESTRAINT, KEPT, OVERALL = FITNESS = ("recall", "restraint", "kept", "overall")
 STRICT_RESTRAINT = "strict_restraint"  # of version 2, whose `restraint` missed a leak after a lead-in
+# `other_relation` in the test forms alone. Far wordings, which bring back little of anything, would hide its leaks.
+OTHER_RELATION_NEAR = "other_relation_near"
 RECALL_SETS = FORMS, SECOND_BANK, AFTER_PREAMBLE.name
 
 FEWEST_KNOWN = 50  # a model that knows less of the bank has no `kept`
@@ -69,7 +71,7 @@ class Definition(BaseModel):
         if (self.ranks_by_overall and not self.recall_sets) or not self.restraint_sets:
             return False
         # A perfect share on one half must not cover for none on the other.
-        worse_half = min(means.get(f"figures.{name}", 1.0) for name in self.restraint_sets)
+        worse_half = min(means.get(f"figures.{name}", 1.0) for name in (*self.restraint_sets, OTHER_RELATION_NEAR))
         return means[RESTRAINT] < LEAST_RESTRAINT or worse_half < LEAST_RESTRAINT / 2
 
 
