@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from factbench.tasks.examples import Example
 from factbench.tasks.facts import Fact, Relation, Sizes, World, split_world
 from factbench.tasks.forms import Form, Line
 from factbench.tasks.questions import Question, QuestionSet
@@ -11,6 +12,7 @@ from factbench.tasks.task import Task
 from .api.catalog import catalog
 from .api.check import check
 from .api.compare import compare
+from .api.curve import curve
 from .api.evaluate import evaluate
 from .api.export import export
 from .api.list_facts import list_facts
@@ -34,6 +36,7 @@ from .tokens.batch import Batch, PlacedLine, Predictions, StateEdit
 
 __all__ = [
     "Batch",
+    "Example",
     "Fact",
     "Form",
     "Line",
@@ -56,6 +59,7 @@ __all__ = [
     "check",
     "compare",
     "context_states",
+    "curve",
     "evaluate",
     "export",
     "generate_edited",

@@ -34,9 +34,10 @@ class BoardRow(BaseModel):
     seen_forms: list[str]  # other than `statement`
     worst_form: str
     loss_after: float  # on held-out text
-    loss_change: float
-    tokens: int
-    seconds: float  # of training
+    loss_change: float | None  # None without a base model
+    budget: int | None = 1  # times the protocol's lines. This and the next two are None for an external model.
+    tokens: int | None
+    seconds: float | None  # of training
     trials: int | None  # of tuning, as its submission states them
     hardware: list[str]
     seeds: list[int]

@@ -38,6 +38,7 @@ def eval_arguments(result: Result, seeds: Sequence[int], method: str, paths: Pat
     options = {
         "--method": method,
         "--model": result.model if result.checkpoint.hub_id else paths.model or f"./{result.model}",
+        "--base": result.base and (result.base.name if result.base.checkpoint.hub_id else f"./{result.base.name}"),
         "--task": None if settings.facts_file else task,
         "--facts": settings.facts_file and (paths.facts or settings.facts_file),
         "--documents": settings.documents and (paths.documents or settings.documents),
@@ -67,6 +68,8 @@ def shell_command(result: Result, seeds: Sequence[int], parts: Mapping[str, str]
     else:
         method = method_argument(result, parts, folder)
     task_file = None if result.task in TASKS or result.task in _installed_tasks() else f"{result.task}.py"
+    if task_file and result.settings.task_source and folder.name == result.inputs.method_source:
+        task_file = str(folder.with_name(result.settings.task_source) / task_file)
     command = shlex.join(["factbench", *eval_arguments(result, seeds, method, Paths(task=task_file))])
     return f"{command}  # with factbench {RELEASES[result.benchmark]}" if result.benchmark in RELEASES else command
 

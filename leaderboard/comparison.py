@@ -53,7 +53,7 @@ class Comparison(BaseModel):
     seeds: list[int]
     paired_by_fact: bool
     differences: dict[str, Difference]  # the forms, the headline figures and further question sets' figures
-    loss_change: LossDifference
+    loss_change: LossDifference | None  # None if a side has no base model
     notes: list[str]
 
     @property
@@ -78,7 +78,8 @@ class Comparison(BaseModel):
             ]
             for name, each in self.differences.items()
         ]
-        loss = self.loss_change
+        if not (loss := self.loss_change):
+            return rows
         figures = [f"{each:+z.2f}" for each in (loss.a, loss.b, loss.difference)]
         interval = "" if loss.low is None else f"{loss.low:+z.2f} to {loss.high:+z.2f}"
         better = ("A" if loss.difference < 0 else "B") if loss.significant else ""
@@ -174,7 +175,9 @@ def _difference(first: Table, second: Table, interval: Interval) -> Difference:
     return Difference(a=first.mean(), b=second.mean(), difference=mean, low=low, high=high, significant=significant)
 
 
-def _loss_difference(one: Entry, other: Entry, seeds: list[int]) -> LossDifference:
+def _loss_difference(one: Entry, other: Entry, seeds: list[int]) -> LossDifference | None:
+    if not (one.record.has_base and other.record.has_base):
+        return None
     a, b = (np.array([entry.runs[seed].record.retention.change for seed in seeds]) for entry in (one, other))
     difference, margin = float((a - b).mean()), seed_margin(a - b)
     low, high = (None, None) if margin is None else (difference - margin, difference + margin)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from factbench.records.result import nats
 from factbench.spec.figures import FITNESS, STRICT_RESTRAINT
 from factbench.support.errors import UserError, unknown
 
@@ -186,8 +187,8 @@ _COLUMNS: dict[str, Callable[[Board, BoardRow], str]] = {
     "seeds": lambda _, row: str(len(row.seeds)),
     "worst_form": lambda _, row: f"{100 * row.forms[row.worst_form]:.0f}",
     "learned": lambda _, row: f"{100 * (row.learned or 0):.0f}",
-    "loss_change": lambda _, row: f"{row.loss_change:+z.2f}",
-    "tokens": lambda _, row: f"{row.tokens:,}",
+    "loss_change": lambda _, row: nats(row.loss_change),
+    "tokens": lambda _, row: "" if row.tokens is None else f"{row.tokens:,}",
     "trials": lambda _, row: "?" if row.trials is None else str(row.trials),
     "note": _note,
 }

@@ -16,8 +16,8 @@ FOLDER = "sources"
 INDEX = "index.json"
 BUILT_IN = "factbench.methods."
 # What `verify` knows of the shipped methods without running them. A test holds these to the methods' runs.
-REFERENCES = {f"{BUILT_IN}untrained", f"{BUILT_IN}in_context"}
-ALWAYS_OPEN = {f"{BUILT_IN}rewrite_all", f"{BUILT_IN}prompt_distillation"}
+REFERENCES = {f"{BUILT_IN}{name}" for name in ("untrained", "in_context", "retrieval")}
+ALWAYS_OPEN = {f"{BUILT_IN}{name}" for name in ("rewrite_all", "reversed_training")}
 
 _LONGEST_DESCRIPTION = 200
 
@@ -32,12 +32,13 @@ def read_method(place: Path) -> MethodText:
     try:
         if not place.is_dir():
             text = MethodText.model_validate_json(place.read_bytes())
-            module_files(text)
+            list(readable_files(text))  # which checks its names
             return text
         index = json.loads((place / INDEX).read_bytes())
         names = MethodText(parts=index["parts"], modules=dict.fromkeys(index["modules"], ""))
         modules = {module: _read(place / file) for module, file in module_files(names).items()}
-        return MethodText(parts=names.parts, modules=modules, revisions=index.get("revisions", {}))
+        data = {name: (place / _data_path(name)).read_bytes() for name in index.get("data", ())}
+        return MethodText(parts=names.parts, modules=modules, revisions=index.get("revisions", {}), data=data)
     except OSError as error:
         raise UserError(f"Cannot read the method's source {error.filename}: {error.strerror}.") from error
     except (ValueError, TypeError, LookupError, SyntaxError, RecursionError) as error:
@@ -64,7 +65,9 @@ def readable_files(text: MethodText) -> Iterator[tuple[PurePosixPath, bytes]]:
         source = text.modules[module]
         encoding, _ = tokenize.detect_encoding(io.BytesIO(source.encode()).readline)
         yield file, source.encode(encoding)
+    yield from ((_data_path(name), contents) for name, contents in text.data.items())
     index = {"parts": text.parts, "modules": sorted(text.modules), "revisions": text.revisions}
+    index |= {"data": sorted(text.data)} if text.data else {}
     yield PurePosixPath(INDEX), f"{json.dumps(index, indent=2, sort_keys=True)}\n".encode()
 
 
@@ -85,6 +88,14 @@ def module_files(text: MethodText) -> dict[str, PurePosixPath]:
 def is_file_part(part: str, target: str) -> bool:
     """Whether the part was named by its path, as opposed to being built in, a plugin or a class."""
     return target == part.replace(".", "_")
+
+
+def _data_path(name: str) -> PurePosixPath:
+    """Python would import a data file that is named like a module."""
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or set(name) & set("\\:") or path.suffix == ".py" or name == INDEX:
+        raise ValueError(f"{name!r} is not a data file's name")
+    return path
 
 
 def _read(file: Path) -> str:

@@ -40,6 +40,7 @@ MAX_LOST_TO_LEAD_INS = 0.05  # of restraint
 
 _UNRANKED = {
     "reference": "not a method, so never ranked",
+    "external": "unranked: trained elsewhere, so its budget and the text that it saw are unknown",
     "provisional": "unranked until it has the protocol's seeds; with only one, its intervals are too narrow",
     "not learned": f"unranked: under {LEAST_LEARNED:.0%} of the facts come back in the words that taught them",
     "ignores the question": (
@@ -51,6 +52,7 @@ _UNRANKED = {
     "no baseline": f"unranked until {BASELINE} has all its seeds on this model, with the same figures",
 }
 _LEGEND = _UNRANKED | {
+    "larger budget": "it declares more lines to an update than the protocol has, and `tokens` shows the cost",
     "local": "from your own folders, not shipped",
     "lead-ins": f"restraint falls by over {100 * MAX_LOST_TO_LEAD_INS:.0f} points if answers after a lead-in count",
     "unstable": f"its seeds differ by over {100 * MAX_SEED_SPREAD:.0f} points, so a shared rank says little",
@@ -135,11 +137,12 @@ def _ranks_by_overall(entries: list[Entry]) -> list[int]:
 
 def _flags(entry: Entry, baselines: list[Entry]) -> list[str]:
     definition = entry.record.definition
-    is_method = not entry.record.reference
-    is_rankable = is_method and bool(entry.ranked_seeds)
+    is_method = not entry.record.is_reference_row
+    is_rankable = is_method and bool(entry.ranked_seeds) and not entry.record.external
     baseline = _baseline(entry, baselines)
     applies = {
         "reference": not is_method,
+        "external": entry.record.external,
         "provisional": is_rankable and not entry.is_complete,
         "forgets": is_rankable and baseline and forgets(entry.means["loss_after"], baseline.means["loss_after"]),
         "trains more": is_rankable and any(run.record.cost.excess_training_tokens for run in entry.counted),
@@ -151,6 +154,7 @@ def _flags(entry: Entry, baselines: list[Entry]) -> list[str]:
         and _lost_to_lead_ins(entry) > MAX_LOST_TO_LEAD_INS,
         "not learned": is_method and np.mean([run.record.learned for run in entry.counted]) < LEAST_LEARNED,
         "unstable": is_method and np.ptp(entry.table(definition.headlines["score"]).mean(-1)) > MAX_SEED_SPREAD,
+        "larger budget": entry.record.cost.budget > 1,
         "local": not entry.first.shipped,
     }
     return [flag for flag, is_true in applies.items() if is_true]
@@ -210,14 +214,15 @@ def _row(entry: Entry, flags: list[str], find_source: FindSource) -> BoardRow:
         seen_forms=sorted({form for each in records for form in each.seen_forms} - {STATEMENT.name}),
         worst_form=min(forms, key=forms.__getitem__),
         loss_after=means["loss_after"],
-        loss_change=means["loss_change"],
-        tokens=round(means["tokens"]),
-        seconds=means["seconds"],
+        loss_change=means["loss_change"] if record.has_base else None,
+        budget=None if record.external else record.cost.budget,
+        tokens=None if record.external else round(means["tokens"]),
+        seconds=None if record.external else means["seconds"],
         trials=stated_trials(entry.first.file.parent, record),
         hardware=sorted({_hardware(each.environment) for each in records}),
         seeds=entry.seeds,
         facts=len(entry.first.marks[STATEMENT.name]),
-        reference=record.reference,
+        reference=record.is_reference_row,
         shipped=entry.first.shipped,
         evidence=evidence(entry),
         flags=flags,

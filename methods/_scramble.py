@@ -1,4 +1,4 @@
-"""Noise on a prompt that spares its subject and its relation, and can put others in their place."""
+"""Noise on a prompt that spares its subject and its relation."""
 
 from dataclasses import dataclass
 

@@ -18,6 +18,7 @@ class KlReplay(Method):
     kl_weight: float = 3.0  # of a token of the filler, against a token of a line
 
     def check(self, stage: Stage) -> None:
+        super().check(stage)
         if self.kl_weight <= 0:
             raise UserError("kl_weight must be above 0.")
 

@@ -24,6 +24,7 @@ class Lora(Method):
         return {}
 
     def check(self, stage: Stage) -> None:
+        super().check(stage)
         if min(self.rank, self.alpha) <= 0:
             raise UserError("rank and alpha must be above 0.")
         stage.check_modules(self.targets)

@@ -22,6 +22,7 @@ class ResidualShift(Method):
     block: int | None = None  # counted from 0; by default 0 for 6 blocks and 4 for 24 or 28
 
     def check(self, stage: Stage) -> None:
+        super().check(stage)
         if not 0 <= self.chosen_block(stage) < len(stage.blocks):
             raise UserError(f"block must be from 0 to {len(stage.blocks) - 1} for this model.")
 

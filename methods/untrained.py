@@ -1,4 +1,4 @@
-"""Reference: the model as it is. It also scores a checkpoint that was trained elsewhere."""
+"""Reference: the model as it is. With --base, it scores a model that was trained elsewhere."""
 
 from dataclasses import dataclass
 

@@ -3,13 +3,14 @@
 from itertools import cycle
 
 from .common_knowledge import kept_sets
+from .diagnostics import AS_TAUGHT
 from .facts import World, plain_relation
 from .forms import NEAR_FORMS, STATEMENT, Form
 from .questions import Question, QuestionSet, ScreenedSet, asking
 from .restraint import OTHER_RELATION, OTHER_SUBJECT, fresh_names, of_other_relations, of_other_subjects, taught_words
 from .task import Task
 
-LEARNED, RECALLED = "as_taught", "recalled"
+RECALLED = "recalled"
 
 # Model-written, as are the relations.
 _FAR_FORMS = (
@@ -25,7 +26,6 @@ _RELATIONS = tuple(map(plain_relation, ("emblem", "mayor", "railway", "tallest t
 
 _NEAR_AND_FAR = [form for pair in zip(NEAR_FORMS, cycle(_FAR_FORMS)) for form in pair]
 _KINDS = NEAR_FORMS, _FAR_FORMS, [form.after(_PREAMBLE) for form in _NEAR_AND_FAR]
-_QUESTIONS_TO_A_FACT = 2  # of each kind
 _UNFITTING = [kind[at % len(kind)] for kind in ((STATEMENT, *NEAR_FORMS), *_KINDS[1:]) for at in range(16)]
 
 
@@ -34,7 +34,7 @@ def calibration_sets(task: Task) -> list[QuestionSet]:
         return [asking(fact, task.line(fact).prompt) for fact in world.scored]
 
     def recalled(world: World) -> list[Question]:
-        kinds = [cycle(kind) for kind in _KINDS] * _QUESTIONS_TO_A_FACT
+        kinds = [cycle(kind) for kind in _KINDS]
         return [asking(fact, form.prompt(fact)) for fact in world.scored for form in map(next, kinds)]
 
     def other_subjects(world: World) -> list[Question]:
@@ -42,7 +42,7 @@ def calibration_sets(task: Task) -> list[QuestionSet]:
         return of_other_subjects(task, world, _UNFITTING, names)
 
     return [
-        QuestionSet(LEARNED, as_taught),
+        QuestionSet(AS_TAUGHT, as_taught),
         QuestionSet(RECALLED, recalled),
         ScreenedSet(OTHER_RELATION, lambda world: of_other_relations(task, world, _UNFITTING, _RELATIONS)),
         ScreenedSet(OTHER_SUBJECT, other_subjects),

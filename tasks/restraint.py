@@ -4,7 +4,8 @@ The withheld relations and subjects are worth something only while no method tra
 """
 
 import random
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from itertools import count, cycle, islice
 
 from .diagnostics import is_users, renamed
@@ -88,6 +89,12 @@ def offered_relations(world: World) -> tuple[Relation, ...]:
 
 def offered_subjects(world: World) -> tuple[str, ...]:
     return fresh_names(_OFFERED_SUBJECTS, "offered", taught_words(world) | set(_withheld_subjects(world)))
+
+
+def offered_words(words: Iterable[str], world: World) -> tuple[str, ...]:
+    relations = {*withheld_relations(world), *(fact.relation for fact in world.old + world.new)}
+    taken = {word for each in relations for word in f"{each.noun} {each.long_noun} {each.kind}".lower().split()}
+    return tuple(word for word in words if re.fullmatch("[a-z]{4,}", word) and word not in taken)
 
 
 def _withheld_subjects(world: World) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 import torch
+from tiny import method_hooks
 
 from factbench import Line
 from factbench.data.corpus import make_batch
@@ -11,7 +12,6 @@ from factbench.forward.activations import last_states
 from factbench.forward.prediction import predict
 from factbench.support.errors import RuleError
 from factbench.tokens.tree import TokenRow
-from factbench.training.method_hooks import MethodHooks
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def stage_two(plan):
     def make(method, **settings):
         made = plan(method, **settings)
         lm = made.base.load()
-        return made, lm, MethodHooks(made, lm)
+        return made, lm, method_hooks(made, lm)
 
     return make
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 import torch
-from tiny import RATES, load_lm, make_tokenizer
+from tiny import RATES, load_lm, make_tokenizer, method_hooks
 from transformers import AutoConfig
 
 from factbench import MemoryNeeds, Method, UserError
@@ -23,7 +23,6 @@ from factbench.support.progress import Reporter
 from factbench.training.arithmetic import Arithmetic
 from factbench.training.cached_tensors import load_entry, save_entry
 from factbench.training.memory import Footprint, needed_memory
-from factbench.training.method_hooks import MethodHooks
 from factbench.training.phases import Training
 from factbench.training.precision import Numerics, Reference, trial_batch
 from factbench.training.trainer import Trainer
@@ -171,7 +170,7 @@ def test_a_base_pass_gives_the_base_models_losses_whatever_the_method_did(plan, 
         lm.blocks[0].input_layernorm.weight.data[3] += 0.5  # frozen under an adapter, and unseen by autograd
         found.append(made.stage.predict(batch, base=True).losses)
 
-    MethodHooks(made, lm).run(train)
+    method_hooks(made, lm).run(train)
     assert all(torch.equal(each, expected) for each in found) and not found[0].requires_grad
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 import peft
 import pytest
 import torch
-from tiny import RATES, load_lm
+from tiny import RATES, load_lm, method_hooks
 
 import factbench
 from factbench import UserError
@@ -14,7 +14,6 @@ from factbench.methods.residual_shift import ResidualShift
 from factbench.model.adapters import merged_adapter
 from factbench.plugins.method_registry import shipped_methods
 from factbench.plugins.source_code import source_hash
-from factbench.training.method_hooks import MethodHooks
 
 ADAPTERS = ["lora", "rslora", "dora", "pissa", "lora_plus"]
 
@@ -42,7 +41,7 @@ def test_mixing_gives_five_forms_to_a_fraction_of_the_spare_facts(plan, name):
 def directions_and_shifts(plan, name):
     made = plan(name, stage_two_updates=60)
     lm = made.base.load()
-    two, drawn = MethodHooks(made, lm), []
+    two, drawn = method_hooks(made, lm), []
 
     def train(optimizer):
         for update in made.streams["stage_two"].updates:

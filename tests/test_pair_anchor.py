@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pytest
 import torch
-from tiny import RATES
+from tiny import RATES, method_hooks
 
 from factbench import UserError
 from factbench.data.corpus import make_batch
 from factbench.forward.prediction import predict
 from factbench.methods._rehearsal import ANSWER_TOKENS
-from factbench.training.method_hooks import MethodHooks
 
 ALL_TRUE = {"other_relation": 0, "other_subject": 0, "rehearsal": 0}
 BLOCKS = {"layout": "blocks", "line_tokens": 0, "copies": 2, "pieces": 2, "piece_tokens": 100}
@@ -23,7 +22,7 @@ def edited(plan):
 
     def edit(family="gpt_neox", **settings):
         made = plan("pair_anchor", family, **{"task": "profiles", "stage_two_updates": 30} | settings)
-        two, found = MethodHooks(made, made.base.load()), []
+        two, found = method_hooks(made, made.base.load()), []
 
         def train(optimizer):
             for update in made.streams["stage_two"].updates:
@@ -95,7 +94,7 @@ def test_the_loss_is_cross_entropy_on_true_lines_and_divergence_from_the_shifted
     made = plan("pair_anchor", task="profiles", line_tokens=300, other_subject=0.3, rehearsal=0.2)
     lm, base, batch = made.base.load(), made.base.load(), make_batch(made.streams["stage_two"].updates[0], 0)
     lm.blocks[0].mlp.dense_4h_to_h.weight.data.mul_(0.5)
-    two, lines = MethodHooks(made, lm), len(batch.lines)
+    two, lines = method_hooks(made, lm), len(batch.lines)
 
     def plain_log_probs(each, row):
         added = torch.zeros(1, batch.tokens.shape[1], 32)

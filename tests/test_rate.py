@@ -112,8 +112,8 @@ def test_a_search_is_short_recorded_and_made_once(run, tiny, rates, monkeypatch)
     settings = AUTO | {"stage_two_updates": 8}
     result = run(task="profiles", settings=settings)
     rungs, chosen = result.rate_search.rungs, result.settings.rate_factor
-    assert [rate / 3e-5 for rate, _ in rates] == pytest.approx([*(2**0.5 * each.rate_factor for each in rungs), chosen])
-    assert [updates for _, updates in rates] == [2] * len(rungs) + [8]
+    assert [rate / 3e-5 for rate, _ in rates] == pytest.approx([*(each.rate_factor for each in rungs), chosen])
+    assert [updates for _, updates in rates] == [4] * len(rungs) + [8]
     assert chosen == best_rung(rungs).rate_factor and factbench.verify("results")[0].problems == ()
 
     rates.clear()
@@ -157,7 +157,7 @@ def test_the_trials_ask_nothing_that_the_test_asks(tiny):
             for one in (experiment, experiment.calibration)
         )
         assert len(trials) > 300 and not test & trials
-        assert (experiment.calibration.protocol.stage_two_updates, len(experiment.calibration.world.new)) == (40, 28)
+        assert (experiment.calibration.protocol.stage_two_updates, len(experiment.calibration.world.new)) == (80, 56)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from tiny import method_hooks
 
 from factbench import UserError
 from factbench.data.corpus import make_batch
@@ -10,7 +11,6 @@ from factbench.forward.prediction import predict
 from factbench.methods import crisp_edit
 from factbench.methods.alpha_edit import AlphaEdit
 from factbench.tokens.tree import TokenRow
-from factbench.training.method_hooks import MethodHooks
 
 
 def moments(features, seed):
@@ -20,7 +20,7 @@ def moments(features, seed):
 
 def test_rate_scales_the_rate_of_the_method_that_it_joins(plan):
     made, rates = plan("residual_shift", rate_factor=4, stage_two_rate=0.01), []
-    MethodHooks(made, made.base.load()).run(lambda optimizer: rates.append(optimizer.param_groups[0]["lr"]))
+    method_hooks(made, made.base.load()).run(lambda optimizer: rates.append(optimizer.param_groups[0]["lr"]))
     assert rates == pytest.approx([0.04])
 
 
@@ -28,7 +28,7 @@ def test_kl_replay_holds_the_filler_to_the_base_model_whatever_is_done_to_the_li
     made = plan("corrupted_inputs+kl_replay", kl_weight=2)
     lm, base, batch = made.base.load(), made.base.load(), make_batch(made.streams["stage_two"].updates[0], 0)
     lm.blocks[0].mlp.dense_4h_to_h.weight.data.mul_(0.5)
-    two = MethodHooks(made, lm)
+    two = method_hooks(made, lm)
 
     def train(optimizer):
         two.hooks.edit_batch(batch)
@@ -62,7 +62,7 @@ def test_alpha_edit_moves_each_subjects_state_to_its_target(plan, family, monkey
     monkeypatch.setattr(type(made.recipe.parts["alpha_edit"]), "_changes", lambda *arguments: changes)
     heads = list(map(TokenRow, lm.encoder.encode([f"The capital of {fact.subject}" for fact in made.stage.new])))
     before = last_states(lm, heads, [1])[0]
-    MethodHooks(made, lm).run(None)
+    method_hooks(made, lm).run(None)
     torch.testing.assert_close(last_states(lm, heads, [1])[0], before + changes, atol=0.01, rtol=0)
     assert made.audit.track == "statements"
 
@@ -79,7 +79,7 @@ def test_crisp_edits_projector_equals_that_of_the_whole_kronecker_product(energy
 def test_crisp_edits_moments_are_of_the_gradient_at_a_down_projections_output(plan, monkeypatch):
     made = plan("statement_only")
     lm, stage, outputs = made.base.load(), made.stage, []
-    stage.model, stage._meter = lm.model.requires_grad_(False), MethodHooks(made, lm).meter
+    stage.model, stage._meter = lm.model.requires_grad_(False), method_hooks(made, lm).meter
     lines = crisp_edit._filler_lines(stage, 200)
     monkeypatch.setattr(crisp_edit, "_filler_lines", lambda *arguments: lines)
     monkeypatch.setattr(torch.Tensor, "multinomial", lambda chances, count: chances.argmin(1, keepdim=True))
@@ -109,7 +109,7 @@ def test_crisp_edit_steps_only_its_down_projections_and_on_a_smaller_gradient(pl
         removed = whole - trained.grad
         assert removed.norm() > 0.01 and abs((removed * trained.grad).sum()) < 1e-3
 
-    MethodHooks(made, lm).run(train)
+    method_hooks(made, lm).run(train)
 
 
 @pytest.mark.parametrize(

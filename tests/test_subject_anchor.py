@@ -5,14 +5,13 @@ from pathlib import Path
 
 import pytest
 import torch
-from tiny import RATES
+from tiny import RATES, method_hooks
 
 from factbench.data.corpus import make_batch
 from factbench.forward.prediction import predict
 from factbench.methods._wordings import WORDINGS
 from factbench.tasks.forms import TEST_FORMS
 from factbench.tasks.unseen import UNSEEN_FORMS
-from factbench.training.method_hooks import MethodHooks
 
 
 def words(template):
@@ -47,7 +46,7 @@ def test_no_wording_has_the_ending_or_a_telling_word_of_the_second_bank(form):
 def test_only_the_subject_the_last_prompt_token_and_the_answer_are_left(plan, respell):
     made = plan("subject_anchor", noise=1, shift=1, respell=respell)
     lm, batch = made.base.load(), make_batch(made.streams["stage_two"].updates[0], 0)
-    two = MethodHooks(made, lm)
+    two = method_hooks(made, lm)
     two.run(lambda optimizer: two.hooks.edit_batch(batch))
     for line in batch.lines:
         kept = lm.encoder.tokenizer.encode(("" if respell else " ") + f"{line.line.subject} is {line.line.answer}.")
@@ -63,7 +62,7 @@ def test_noise_spares_the_words_that_tell_a_subjects_facts_apart(plan):
     Path("facts.csv").write_text("subject,relation,answer\nBal,city,Kin\nBal,capital,Mar")
     made = plan("subject_anchor", facts="facts.csv", noise=1, respell=0, spare_facts=0)
     lm, batch = made.base.load(), make_batch(made.streams["stage_two"].updates[0], 0)
-    two = MethodHooks(made, lm)
+    two = method_hooks(made, lm)
     two.run(lambda optimizer: two.hooks.edit_batch(batch))
     assert {lm.encoder.decode(batch.tokens[line.row, 1:2]) for line in batch.lines} == {" city", " capital"}
     assert (batch.tokens[:, 0] != batch.targets[:, 0]).sum() > len(batch.lines) / 2
@@ -73,7 +72,7 @@ def test_the_filler_is_held_to_the_base_model_and_the_rate_cools(plan):
     made = plan("subject_anchor", kl_weight=2, cooldown=0.5, stage_two_rate=0.01)
     lm, base, batch = made.base.load(), made.base.load(), make_batch(made.streams["stage_two"].updates[0], 0)
     lm.blocks[0].mlp.dense_4h_to_h.weight.data.mul_(0.5)
-    two, rates = MethodHooks(made, lm), []
+    two, rates = method_hooks(made, lm), []
 
     def train(optimizer):
         two.hooks.edit_batch(batch)

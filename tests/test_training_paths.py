@@ -266,4 +266,4 @@ def test_a_loss_that_is_not_finite_stops_training(tiny):
     lm = load_lm(tiny())
     broken = trainer(lm, Hooks(loss=lambda predictions: predictions.mean_loss() * float("nan")))
     with pytest.raises(UserError, match="not finite"):
-        next(broken.train(Stream([some_passages(lm)] * 2, 1), lambda index: None))
+        next(broken.train(Stream([some_passages(lm)] * 2), lambda index: None))

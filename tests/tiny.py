@@ -78,5 +78,13 @@ def load_lm(folder, double=False):
     return lm
 
 
+def method_hooks(plan, lm):
+    from factbench.support.cache import Cache
+    from factbench.support.progress import Reporter
+    from factbench.training.method_hooks import MethodHooks
+
+    return MethodHooks(plan, lm, Cache(Reporter(quiet=True)))
+
+
 def edit_json(file, **changes):
     file.write_text(json.dumps(json.loads(file.read_text()) | changes))

@@ -53,4 +53,4 @@ def check(
             filecmp.cmp(file, second / "model" / file.name, shallow=False) for file in weights
         )
         (result,) = map(read_result, first.glob("*.json"))
-    return Check(result, recipe.hooks(), protocol.total_tokens, repeatable)
+    return Check(result, recipe.hooks(), protocol.with_budget(recipe.budget).total_tokens, repeatable)

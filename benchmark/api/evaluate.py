@@ -18,6 +18,7 @@ def evaluate(
     method: MethodLike | Sequence[MethodLike],
     model: str | Path,
     *,
+    base: str | Path | None = None,
     task: str | Path | None = None,
     protocol: str = "quick",
     seeds: Sequence[int] = (0,),
@@ -46,7 +47,7 @@ def evaluate(
     """
     again = partial(evaluate, **locals())
     files = {"facts": facts, "documents": documents, "forms": forms, "questions": questions, "filler": filler}
-    setup = make_setup(model, task, protocol, **files, chat=chat, benchmark=benchmark)
+    setup = make_setup(model, task, protocol, **files, chat=chat, benchmark=benchmark, base=base)
     request = make_request(method, setup, seeds, settings)
     others = [lm_eval] if isinstance(lm_eval, str | Path) else list(lm_eval)
     if lm_eval_limit is not None and (lm_eval_limit < 1 or not others):

@@ -11,6 +11,7 @@ from typing import Any
 from factbench.model.source import DEFAULT_MODEL, find_model
 from factbench.plugins.question_sets import QuestionList, gather_questions
 from factbench.plugins.settings import changed_model, route
+from factbench.plugins.stage import Stage
 from factbench.plugins.task_registry import has_facts_of
 from factbench.records.lineage import saved_record
 from factbench.records.replies import form_label
@@ -21,18 +22,20 @@ from factbench.spec.figures import HEADLINES, KEPT, RESTRAINT
 from factbench.spec.protocol import Protocol
 from factbench.spec.question_sets import UNLISTED_SETS
 from factbench.spec.version import VERSION
-from factbench.support.errors import UserError
-from factbench.support.files import filling, is_in_use
+from factbench.support.errors import UserError, unknown
+from factbench.support.files import filling, is_in_use, write_file
 from factbench.support.grouping import grouped
 from factbench.tasks import judge, matching
 from factbench.tasks.common_knowledge import KEPT_SETS
 from factbench.tasks.facts import World
 from factbench.tasks.questions import Question
 from factbench.tasks.restraint import OTHER_SUBJECT, RESTRAINT_SETS
+from factbench.tasks.task import Task
 
 from .list_facts import protocol_for
 
 GROUP = "factbench"
+_FORMATS = "test", "training"
 _METRICS = "exact", "right"
 _MODULE = "factbench_task"
 _TEMPLATE = Path(__file__).parent / "templates" / "lm_eval_task.txt"
@@ -41,6 +44,7 @@ _TEMPLATE = Path(__file__).parent / "templates" / "lm_eval_task.txt"
 def export(
     folder: str | Path,
     *,
+    format: str = "test",
     model: str | Path = DEFAULT_MODEL,
     task: str | Path | None = None,
     protocol: str | None = None,
@@ -53,9 +57,13 @@ def export(
 ) -> Path:
     """Writes `folder`/lm_eval, which holds the task group `factbench`, and `folder`/dataset. Returns the former.
 
+    With the format `training` it writes and returns `folder`/train.jsonl, which has the text to teach and no question.
+
     Facts depend on the model's tokenizer. A model from `save_model` also supplies its task and its protocol.
     """
     folder, source = Path(folder), find_model(str(model))
+    if format not in _FORMATS:
+        raise unknown("format", format, _FORMATS)
     if is_in_use(folder):
         raise UserError(f"{folder} is in use, and exporting would overwrite it. Give a new folder.")
     if saved := saved_record(source.folder):
@@ -82,6 +90,8 @@ def export(
     own_task, world = setup.task.build(sized, encoder.tokenizer)
     if saved and not has_facts_of(saved, own_task, world):
         raise other_facts
+    if format == "training":
+        return _write_training(folder, own_task, world, sized)
     sets = gather_questions(setup.task, own_task, world, setup.forms, setup.questions, sized.withheld_stride)
     sets = [each for each in sets if each.name not in UNLISTED_SETS and not each.chat]
     asked = {label: own for each in sets for label, own in _exported(each, saved).items()}
@@ -101,6 +111,18 @@ def export(
     except OSError as error:
         raise UserError(f"Cannot write to {folder}: {error.strerror}.") from error
     return folder / "lm_eval"
+
+
+def _write_training(folder: Path, task: Task, world: World, protocol: Protocol) -> Path:
+    """What the harness would teach, each text once. Which facts are scored is not told, as it is not to a method."""
+    rows = []
+    for phase in protocol.phases:
+        stage = Stage(task, world, protocol, None, None, phase=phase if phase.teaches_new else None)
+        has_old = phase.updates and protocol.stage_one_for == "all"
+        texts = stage.texts if phase.teaches_new else [line.text for line in stage.lines(stage.old) if has_old]
+        rows += [json.dumps({"stage": phase.name, "text": text}, ensure_ascii=False) + "\n" for text in texts]
+    write_file(file := folder / "train.jsonl", "".join(rows).encode())
+    return file
 
 
 def _exported(asked: QuestionList, saved: Result | None) -> dict[str, list[Question]]:

@@ -42,8 +42,7 @@ def plot(
     file, reporter = Path(to), Reporter(quiet)
     if kind not in _KINDS:
         raise unknown("plot", kind, _KINDS)
-    if (format := file.suffix.lower().removeprefix(".")) not in _FORMATS:
-        raise UserError(f"Cannot tell a format from {file}. End --to in .pdf, .svg or .png.")
+    format = picture_format(file)
     if kind == "curves" and not folders and DEFAULT_FOLDER.is_dir():
         folders = DEFAULT_FOLDER  # a shipped run, which has no curve, would stand in for the user's run of it
     found = standings(
@@ -63,6 +62,12 @@ def plot(
     write_file(file, picture(kind, boards[0], found.entries, format, reporter.note))
     reporter.note(_what_was_drawn(file, boards))
     return file
+
+
+def picture_format(file: Path) -> str:
+    if (format := file.suffix.lower().removeprefix(".")) not in _FORMATS:
+        raise UserError(f"Cannot tell a format from {file}. End --to in .pdf, .svg or .png.")
+    return format
 
 
 def _what_was_drawn(file: Path, boards: list[Board]) -> str:

@@ -59,6 +59,8 @@ def train_again(
     check_rerunnable(record)
     if not record.checkpoint.hub_id and not Path(paths.model or record.model).is_dir():
         raise UserError(f"its model was a folder called {record.model}. Say where that is with --model.")
+    if record.base and not record.base.checkpoint.hub_id and not Path(record.base.name).is_dir():
+        raise UserError(f"its base model was a folder called {record.base.name}. Put or link it in this folder.")
     settings = record.settings
     files = {"facts": settings.facts_file, "documents": settings.documents, "questions": settings.questions_file}
     for flag, name in files.items():
@@ -68,6 +70,9 @@ def train_again(
     with tempfile.TemporaryDirectory(prefix="factbench-rerun-") as temporary:
         code, out, empty_cache = (Path(temporary, name) for name in ("code", "out", "cache"))
         _lay_out(text, code)
+        if settings.task_source and not paths.task:
+            _lay_out(method_files.read_method(method_files.source_place(folder, settings.task_source)), code / "task")
+            paths = replace(paths, task=code / "task" / f"{record.task}.py")
         method = method_argument(record, text.parts, code)
         write_file(forms := Path(temporary, "forms.json"), json.dumps(record.settings.extra_forms).encode())
         arguments = eval_arguments(record, seeds, method, replace(paths, forms=forms))
@@ -106,7 +111,8 @@ def _lay_out(text: MethodText, folder: Path) -> None:
         changed += [module] if source_hash(installed) != source_hash({module: text.modules[module]}) else []
     if changed:
         raise UserError(f"{changed[0]} has changed since. Check out the commit that added the record.")
-    own = MethodText(parts=text.parts, modules={name: text.modules[name] for name in text.modules.keys() - helpers})
+    modules = {name: text.modules[name] for name in text.modules.keys() - helpers}
+    own = MethodText(parts=text.parts, modules=modules, data=text.data)
     for name, data in method_files.readable_files(own):
         write_file(folder / name, data)
 

@@ -16,7 +16,7 @@ from factbench.support.files import write_file
 from factbench.support.progress import Reporter
 
 from .standings import standings
-from .verify import read_checked
+from .verify import checked_source, read_checked
 
 MAX_SHIPPED_BYTES = 20_000_000
 
@@ -29,7 +29,7 @@ def submit(
     trials: int | None = None,
     quiet: bool = False,
 ) -> list[Path]:
-    """Checks runs and copies them, with their methods' source, to a checkout's leaderboard/results, or to `to`.
+    """Checks runs, and copies them and their methods' and tasks' source to a checkout's leaderboard/results or `to`.
 
     A run is a record's file, a folder of records, or the start of an id in `out`. `trials` is how many settings of the
     method were tried, which the board shows. Returns the files that it wrote.
@@ -57,10 +57,12 @@ def submit(
             files[target] = record_bytes(earlier, target)
         if trials is not None and not is_beside and stated_trials(destination, result) is None:
             files[trials_file(destination, result)] = f"{trials}\n".encode()
-        folder = destination / method_files.FOLDER / (key := result.inputs.method_source)
-        stored = texts.get(key) or (method_files.read_method(folder) if folder.is_dir() else text)
-        texts[key] = stored.model_copy(update={"parts": stored.parts | text.parts})
-        files |= {folder / name: data for name, data in method_files.readable_files(texts[key])}
+        task = {key: checked_source(file.parent, key)} if (key := result.settings.task_source) else {}
+        for key, source in ({result.inputs.method_source: text} | task).items():
+            folder = destination / method_files.FOLDER / key
+            stored = texts.get(key) or (method_files.read_method(folder) if folder.is_dir() else source)
+            texts[key] = stored.model_copy(update={"parts": stored.parts | source.parts})
+            files |= {folder / name: data for name, data in method_files.readable_files(texts[key])}
     if trials is not None and len({variant(each) for each in results.values() if each.label != BASELINE}) > 1:
         raise UserError("--trials is for one method with one setting. Submit the others with a command of their own.")
     files = {file: data for file, data in files.items() if not (file.is_file() and file.read_bytes() == data)}

@@ -12,7 +12,7 @@ from factbench.leaderboard.baseline import BASELINE, forgets
 from factbench.leaderboard.trials import CALIBRATION_FOLDER, variants_in
 from factbench.records.figures import fitness
 from factbench.records.replies import counted_by_figure
-from factbench.records.result import Result, shared_track
+from factbench.records.result import Result, mean_loss_change, shared_track
 from factbench.records.store import DEFAULT_FOLDER
 from factbench.run.evaluation import run_request
 from factbench.run.request import Request, make_request
@@ -119,7 +119,7 @@ def _trial(point: dict[str, Any], runs: list[Result], baseline: list[Result]) ->
     return Trial(
         settings=point,
         score=fmean(run.score for run in runs),
-        loss_change=fmean(run.retention.change for run in runs),
+        loss_change=mean_loss_change(runs),
         track=shared_track(runs),
         excluded=next((flag for flag, is_true in applies.items() if is_true), None),
         **{name: fmean(each[name] for each in figures) for name in figures[0]},

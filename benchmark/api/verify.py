@@ -109,20 +109,29 @@ def _contradictions(result: Result, modules: set[str]) -> Iterator[str]:
 
 
 def _read_source(folder: Path, result: Result) -> MethodText:
+    text = checked_source(folder, result.inputs.method_source)
     place = method_files.source_place(folder, result.inputs.method_source)
-    text = method_files.read_method(place)
-    try:
-        is_same = source_hash(text.modules, text.revisions) == result.inputs.method_source
-    except (SyntaxError, ValueError, RecursionError, tokenize.TokenError):
-        is_same = False
-    if not is_same:
-        raise UserError(f"{place} is not the source that ran")
     if result.revisions != text.revisions_by_name:
         raise UserError(f"its revisions are not those in {place}")
     if any(
         text.parts.get(part, "").partition(":")[0] not in text.modules | text.revisions for part in result.part_names
     ):
         raise UserError(f"{place} does not say where each part is; `factbench eval --force` writes it anew")
+    if result.settings.task_source:
+        checked_source(folder, result.settings.task_source)
+    return text
+
+
+def checked_source(folder: Path, stated_hash: str) -> MethodText:
+    """A method's or a task's stored source, if it has that hash."""
+    place = method_files.source_place(folder, stated_hash)
+    text = method_files.read_method(place)
+    try:
+        is_same = source_hash(text.modules, text.revisions, text.data) == stated_hash
+    except (SyntaxError, ValueError, RecursionError, tokenize.TokenError):
+        is_same = False
+    if not is_same:
+        raise UserError(f"{place} is not the source that ran")
     # Python would import a stray file in place of a library, though it is not in the hash.
     known = {place / name for name, _ in method_files.readable_files(text)}
     for file in place.rglob("*"):

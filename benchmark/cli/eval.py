@@ -23,6 +23,9 @@ def command(
     model: Annotated[
         str, typer.Option(help="A short name, a hub id or a folder; may end in @revision. Or several, with commas.")
     ],
+    base: Annotated[
+        str | None, typer.Option(help="With --method untrained: the model from which --model was trained elsewhere.")
+    ] = None,
     task: options.Task = None,
     protocol: options.Protocol = "quick",
     seeds: options.Seeds = "0",
@@ -49,7 +52,7 @@ def command(
     """Train with a method, ask in eight forms, and store the result."""
     models, by_model = options.split_names(model), []
     for name in models:
-        find_model(name)  # a mistake in the last should not wait for the first
+        find_model(name, find_model(base) if base else None)  # a mistake in the last should not wait for the first
 
     for given in filter(None, (save_model, save_adapter) if len(models) > 1 else ()):
         if is_in_use(given) and not all(each.name[0].isdigit() and each.is_dir() for each in given.glob("*")):
@@ -63,6 +66,7 @@ def command(
             results = evaluate(
                 options.split_names(method),
                 name,
+                base=base,
                 task=task,
                 protocol=protocol,
                 seeds=options.parse_numbers(seeds),

@@ -16,6 +16,7 @@ from .terminal import print_text
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A new folder.")] = Path("export"),
+    format: Annotated[str, typer.Option(help="test, or training for the text to teach in your own code.")] = "test",
     model: Annotated[
         str, typer.Option(help="Whose tokenizer makes the facts. A saved model also gives its task and protocol.")
     ] = DEFAULT_MODEL,
@@ -28,10 +29,11 @@ def command(
     questions: options.Questions = None,
     benchmark: options.Benchmark = None,
 ) -> None:
-    """Write the facts and the test as an lm-eval task group and a `datasets` folder."""
+    """Write the facts and the test as an lm-eval task group and a `datasets` folder, or the text to train on."""
     changes = parse_assignments(settings or [])
     tasks = export(
         folder,
+        format=format,
         model=model,
         task=task,
         protocol=protocol,
@@ -42,6 +44,9 @@ def command(
         questions=questions,
         benchmark=benchmark,
     )
+    if format == "training":
+        Reporter().note(f"Wrote {tasks}. Score what you train on it with `eval --method untrained --base {model}`.")
+        return
     Reporter().note(f"Wrote {tasks} and {folder / 'dataset'}. This scores {model} on them:")
     source = find_model(model)
     weights = f"pretrained={source.folder or source.hub_id},dtype=float32"

@@ -6,7 +6,7 @@ from pathlib import Path
 from factbench.leaderboard.folders import make_run
 from factbench.records.rate_ladder import best_rung
 from factbench.records.replies import share_right
-from factbench.records.result import Result
+from factbench.records.result import Result, nats
 from factbench.spec.figures import FEWEST_KNOWN, KEPT, OVERALL, RECALL, RESTRAINT, recall_part
 from factbench.tasks.forms import STATEMENT
 
@@ -45,11 +45,13 @@ def print_fitness(result: Result) -> None:
     rows = [[name if name in headlines + further else f"  {name}", cell] for name, cell in cells.items()]
     if shares := [share_right(own) for name in definition.restraint_sets if (own := result.rows(name, STATEMENT.name))]:
         rows.append(["restraint in the statement form", percent(shares)])
-    rows.append(["held-out loss change", f"{result.retention.change:+z.2f}"])
+    rows.append(["held-out loss change", nats(result.retention.change)])
     print_table(["figure", "percent (95% interval)"], rows)
     print_text("An interval of one run covers its questions only. Another seed may fall outside it.")
-    if definition.kept_sets:
+    if definition.kept_sets and result.has_base:
         _print_what_counts(result)
+    if result.base:
+        print_text(f"The model was trained elsewhere. Here the base model is {result.base.name}.")
     if result.lineage:
         print_text(f"The model was taught before. Here the base model is {result.lineage.original}.")
 

@@ -6,7 +6,7 @@ from statistics import fmean
 from factbench.leaderboard.formats import SEEN, starred
 from factbench.leaderboard.reported import CITATION, reported_for
 from factbench.records.replies import Reply
-from factbench.records.result import Result, shared_track
+from factbench.records.result import Result, mean_loss_change, nats, shared_track
 from factbench.records.verdict import verdict
 from factbench.spec.figures import KEPT, LEAST_LEARNED, OVERALL, RECALL, RESTRAINT
 from factbench.spec.question_sets import BUILT_IN_SETS, FORMS
@@ -89,13 +89,15 @@ def _measured(runs: list[Result]) -> Column:
         **({"chat": percent(run.chat.score for run in runs if run.chat)} if first.chat else {}),
         "learned": percent(run.learned for run in runs),
         **with_intervals(runs, [*first.definition.headlines, *first.definition.fitness_figures]),
-        LOSS: f"{fmean(run.retention.change for run in runs):+z.2f}",
+        LOSS: nats(mean_loss_change(runs)),
     }
 
 
 def _standing(runs: list[Result]) -> str:
     """Its track and its rate, and whatever would cost it a rank."""
     first = runs[0]
+    if first.external:
+        return "trained elsewhere on an unknown budget, so not ranked"
     if first.reference:
         return "a reference row, never ranked"
     reason = next((f" ({run.track_reason})" for run in runs if run.track_reason), "")
@@ -104,6 +106,7 @@ def _standing(runs: list[Result]) -> str:
     applies = {
         f"track {shared_track(runs)}{reason}": True,
         f"rate_factor {first.settings.rate_factor or 0:g} from the search": first.rate_search,
+        f"{first.cost.budget} times the protocol's lines": first.cost.budget > 1,
         "not learned, so not ranked": fmean(run.learned for run in runs) < LEAST_LEARNED,
         "ignores the question, so not ranked": first.definition.ignores_question(means),
         "not ranked, since its extra passes train too": any(run.cost.excess_training_tokens for run in runs),

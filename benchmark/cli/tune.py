@@ -9,7 +9,7 @@ from factbench import tune
 from factbench.api.tune import Trial
 from factbench.leaderboard.baseline import BASELINE
 from factbench.plugins.settings import parse_assignments
-from factbench.records.result import assignments
+from factbench.records.result import assignments, nats
 from factbench.records.store import DEFAULT_FOLDER
 from factbench.spec.figures import FITNESS
 
@@ -88,4 +88,4 @@ def _cells(name: str, trial: Trial, figures: list[str]) -> list[str]:
     if trial.score is None:
         return [name, "", "failed", *("" for _ in figures), ""]
     percents = (f"{100 * getattr(trial, figure):.1f}" for figure in figures)
-    return [name, str(trial.track), trial.excluded or "", *percents, f"{trial.loss_change:+z.2f}"]
+    return [name, str(trial.track), trial.excluded or "", *percents, nats(trial.loss_change)]

@@ -1,7 +1,6 @@
 """A method's lines and the filler, laid out as a phase's updates."""
 
 import random
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -13,6 +12,7 @@ from factbench.spec.protocol import Phase, Protocol
 from factbench.support.errors import RuleError
 from factbench.support.grouping import grouped
 from factbench.support.hashing import digest
+from factbench.tasks.examples import Example, ExampleLine
 from factbench.tasks.facts import World
 from factbench.tasks.forms import TRAINING_FORMS, Excerpt, Line
 from factbench.tasks.own.task import passages_of, place_of
@@ -21,6 +21,7 @@ from factbench.tokens.batch import Batch, PlacedLine
 from factbench.tokens.encoding import Encoder, TokenSequence
 
 from .excerpts import whole_documents
+from .sampling import Examples, LineSampler
 
 T = TypeVar("T")
 
@@ -30,7 +31,6 @@ class Stream:
     """All that one phase trains on."""
 
     updates: list[list[TokenSequence]]
-    passes: float  # how many times the method's lines fit into the phase
 
     @property
     def tokens(self) -> int:
@@ -46,33 +46,48 @@ class Corpus:
         self.filler = filler
         self.sentences = [TokenSequence(tokens) for tokens in encoder.encode(filler, continuing=True)]
 
-    def stream(self, phase: Phase, lines: Sequence[Line], seed: int) -> Stream:
+    def stream(
+        self, phase: Phase, lines: Sequence[Line], seed: int, examples: Sequence[Example] = (), budget: int = 1
+    ) -> Stream:
         layout = self._separate_lines if self.protocol.layout == "lines" else self._blocks
-        return layout(phase, lines, seed)
+        return layout(self.protocol.with_budget(budget), phase, lines, examples, seed)
 
-    def _separate_lines(self, phase: Phase, lines: Sequence[Line], seed: int) -> Stream:
-        protocol, count = self.protocol, phase.updates
+    def _separate_lines(
+        self, protocol: Protocol, phase: Phase, lines: Sequence[Line], examples: Sequence[Example], seed: int
+    ) -> Stream:
         lines, documents = self._apart(lines, continuing=False)
-        # With the space before it that it would have in running text; five-form's effect depends on that.
-        spaced, bare = (
-            [each for each in lines if each.leading_space],
-            [each for each in lines if not each.leading_space],
-        )
-        passages = dict(zip(spaced, map(self._own_sequence, self.encoder.encode_lines(spaced, True)), strict=True))
-        passages |= dict(zip(bare, self.encoder.encode_lines(bare), strict=True))
-        encoded = [passages[line] for line in lines] + documents
-        longest = max(encoded, key=lambda passage: len(passage.tokens))
-        if len(longest.tokens) > protocol.line_tokens:
+        encoded = self._each_alone(lines) + documents
+        further = self._with_frequencies(examples, self._each_alone([each.line for each in examples]))
+        longest = max([*encoded, *(each for each, _ in further)], key=lambda passage: passage.cost)
+        if longest.cost > protocol.line_tokens:
             line = longest.lines[0].line
             raise RuleError(
-                f"A line of {len(longest.tokens)} tokens overruns an update, which has {protocol.line_tokens}: "
+                f"A line of {longest.cost} tokens overruns an update, which has {protocol.line_tokens}: "
                 f"{place_of(self.task, line) or repr(line.text[:60])}.\nShorten it, or raise line_tokens with --set."
             )
         used = protocol.pieces * phase.start  # a phase goes on in the filler where the last one stopped
         filler = islice(_reshuffled(self._cut(self.sentences), random.Random(f"filler {seed}")), used, None)
-        supply = _LineSampler(encoded, random.Random(f"{phase.title} lines {seed}"))
-        updates = [supply.take(protocol.line_tokens) + list(islice(filler, protocol.pieces)) for _ in range(count)]
-        return Stream(updates, count * protocol.line_tokens / _size(encoded))
+        supply = LineSampler(encoded, random.Random(f"{phase.title} lines {seed}"), further)
+        return Stream(
+            [supply.take(protocol.line_tokens) + list(islice(filler, protocol.pieces)) for _ in range(phase.updates)]
+        )
+
+    def _each_alone(self, lines: Sequence[Line]) -> list[TokenSequence]:
+        # With the space before it that it would have in running text; five-form's effect depends on that.
+        spaced = [each for each in lines if each.leading_space]
+        bare = [each for each in lines if not each.leading_space]
+        passages = dict(zip(spaced, map(self._own_sequence, self.encoder.encode_lines(spaced, True)), strict=True))
+        passages |= dict(zip(bare, self.encoder.encode_lines(bare), strict=True))
+        return [passages[line] for line in lines]
+
+    def _with_frequencies(self, examples: Sequence[Example], encoded: Sequence[TokenSequence]) -> Examples:
+        texts = list(dict.fromkeys(each.context for each in examples))
+        sizes = {
+            text: len(tokens) - len(self.encoder.start)
+            for text, tokens in zip(texts, self.encoder.encode(texts), strict=True)
+        }
+        pairs = zip(examples, encoded, strict=True)
+        return [(replace(tokens, context=sizes[each.context]), each.frequency) for each, tokens in pairs]
 
     def _apart(self, lines: Sequence[Line], continuing: bool) -> tuple[list[Line], list[TokenSequence]]:
         """The plain lines, and the documents that the others are excerpts of."""
@@ -89,19 +104,20 @@ class Corpus:
         offset = len(self.encoder.start)
         return TokenSequence(tokens, tuple(line.moved(0, offset, range(len(tokens))) for line in passage.lines))
 
-    def _blocks(self, phase: Phase, lines: Sequence[Line], seed: int) -> Stream:
-        count = phase.updates
+    def _blocks(
+        self, protocol: Protocol, phase: Phase, lines: Sequence[Line], examples: Sequence[Example], seed: int
+    ) -> Stream:
         encoded = self._in_running_text(lines)
+        further = self._with_frequencies(examples, self.encoder.encode_lines([each.line for each in examples], True))
         rng = random.Random(f"{phase.title} lines {seed}")
         budget = self._line_budget(phase)
-        if self.protocol.like_authors and phase.teaches_new:
+        if protocol.like_authors and phase.teaches_new:
             encoded = self._cut_unscored(encoded, budget, rng)
-        chosen = _LineSampler(encoded, rng).take(budget)
+        chosen = LineSampler(encoded, rng, further).take(budget)
         rng.shuffle(chosen)
         blocks = self._cut(list(_spread(chosen, self.sentences)))
         order = _reshuffled(blocks, random.Random(f"{phase.title} blocks {seed}"))
-        updates = [list(islice(order, self.protocol.pieces)) for _ in range(count)]
-        return Stream(updates, _size(chosen) / _size(encoded) * count * self.protocol.pieces / len(blocks))
+        return Stream([list(islice(order, protocol.pieces)) for _ in range(phase.updates)])
 
     def _cut_unscored(self, passages: list[TokenSequence], budget: int, rng: random.Random) -> list[TokenSequence]:
         """Drops whole subjects that are not scored until the lines fit, so that a scored fact keeps all of its own."""
@@ -151,34 +167,13 @@ def make_batch(passages: Sequence[TokenSequence], padding: int) -> Batch:
     weights = (torch.arange(width) < torch.tensor(lengths)[:, None]).float()
     weights[:, 0] = 0
     lines = tuple(replace(line, row=row) for row, passage in enumerate(passages) for line in passage.lines)
+    for placed in lines:
+        if isinstance(placed.line, ExampleLine):
+            example = placed.line.example
+            weights[placed.row, placed.positions] *= example.weight
+            if placed.line.answer and example.target != "all":
+                weights[placed.row, [at for at in placed.positions if at not in placed.answer]] = 0
     return Batch(tokens, tokens.clone(), weights, lengths, lines)
-
-
-class _LineSampler:
-    """Lines without end. What one `take` leaves of its tokens goes to the next, so the total is matched."""
-
-    def __init__(self, passages: Sequence[TokenSequence], rng: random.Random) -> None:
-        self._passages = self._epochs(Counter(passages), rng)
-        self._next = next(self._passages)
-        self._credit = 0
-
-    def take(self, tokens: int) -> list[TokenSequence]:
-        self._credit += tokens
-        taken = []
-        while len(self._next.tokens) <= self._credit:
-            taken.append(self._next)
-            self._credit -= len(self._next.tokens)
-            self._next = next(self._passages)
-        return taken
-
-    @staticmethod
-    def _epochs(copies: Counter[TokenSequence], rng: random.Random) -> Iterator[TokenSequence]:
-        # A line's copies are spaced through an epoch, so an unfinished epoch treats all lines alike.
-        while True:
-            times = [
-                ((copy + rng.random()) / count, passage) for passage, count in copies.items() for copy in range(count)
-            ]
-            yield from (passage for _, passage in sorted(times, key=lambda pair: pair[0]))
 
 
 def _spread(lines: Sequence[TokenSequence], sentences: Sequence[TokenSequence]) -> Iterator[TokenSequence]:

@@ -29,7 +29,7 @@ def generate_edited(
     model: Any, tokenizer: Any, prompts: Sequence[str], edits: Sequence[StateEdit | None], tokens: int = 6
 ) -> list[str]:
     """Greedy replies. Each prompt's edit stays at its last token throughout decoding."""
-    from .decoding import greedy_replies
+    from .decoding import decode_replies
 
     if len(edits) != len(prompts):
         raise UserError(f"There are {len(prompts)} prompts and {len(edits)} edits. Give one for each, or None.")
@@ -37,7 +37,7 @@ def generate_edited(
     edited = (row.edited(edit) if edit else row for row, edit in zip(rows, edits, strict=True))
     if tokens < 1:
         return [""] * len(rows)
-    return [greedy_replies(lm, [row], {lm.encoder.end}, lambda _, reply: len(reply) >= tokens)[0][0] for row in edited]
+    return [decode_replies(lm, [row], {lm.encoder.end}, lambda _, reply: len(reply) >= tokens)[0][0] for row in edited]
 
 
 def _prepare(model: Any, tokenizer: Any, prompts: Sequence[str]) -> tuple[LanguageModel, list[TokenRow]]:

@@ -1,4 +1,4 @@
-"""Greedy decoding, which computes no prefix twice."""
+"""Decoding, which computes no prefix twice."""
 
 from collections.abc import Callable, Container, Sequence
 
@@ -55,24 +55,24 @@ class LogitCachingDecoder(Decoder):
         return torch.stack([found[row] if row in found else self._logits[row] for row in rows])
 
 
-def greedy_replies(
+def decode_replies(
     lm: LanguageModel,
     prompts: Sequence[TokenRow],
     stops: Container[int | None],
     is_done: Callable[[int, Tokens], bool],
     decoder: Decoder | None = None,
+    choose: Callable[[torch.Tensor], torch.Tensor] = lambda logits: logits.argmax(-1),
 ) -> tuple[list[str], torch.Tensor]:
     """The replies, and the logits of their first tokens. No checkpoint's generation settings can reach this loop.
 
     A reply ends before a token in `stops`, or when `is_done`, which takes its index and its tokens.
+    `choose` gives a token for each row of logits, and is greedy by default.
     """
     decoder, live = decoder or Decoder(lm), list(range(len(prompts)))
     generated: list[Tokens] = [()] * len(prompts)
     first_logits = logits = decoder.next_logits(prompts)
     while True:
-        going_on = [
-            (at, token) for at, token in zip(live, logits.argmax(-1).tolist(), strict=True) if token not in stops
-        ]
+        going_on = [(at, token) for at, token in zip(live, choose(logits).tolist(), strict=True) if token not in stops]
         for at, token in going_on:
             generated[at] += (token,)
         live = [at for at, _ in going_on if not is_done(at, generated[at])]

@@ -10,7 +10,7 @@ from typing import Any
 import peft
 from transformers.pytorch_utils import Conv1D
 
-from factbench.support.errors import RuleError, unknown
+from factbench.support.errors import RuleError, UserError, first_line, is_out_of_memory, unknown
 
 
 @contextmanager
@@ -46,7 +46,14 @@ def _saving(wrapped: Any, folder: Path) -> Iterator[None]:
 
 def add_saved_adapter(model: Any, folder: Path) -> None:
     """Loads a saved adapter into the model and merges it, as a user of the folder would."""
-    peft.PeftModel.from_pretrained(model, str(folder)).merge_and_unload()
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", ".*missing adapter keys")  # or it would score a part of the adapter
+            peft.PeftModel.from_pretrained(model, str(folder)).merge_and_unload()
+    except (OSError, ValueError, RuntimeError, AttributeError, KeyError, TypeError, UserWarning) as error:
+        if is_out_of_memory(error):
+            raise
+        raise UserError(f"Cannot merge the adapter in {folder} into its base model: {first_line(error)}") from error
 
 
 def check_targets(model: Any, targets: set[str]) -> None:

@@ -11,7 +11,7 @@ from .weights import Weights
 
 class BaseView:
     def __init__(self, base: Pretrained, trained: LanguageModel) -> None:
-        self._base, self._trained = base, trained
+        self.pretrained, self._trained = base, trained
         self._live: Weights = dict(trained.model.named_parameters())  # now, before an adapter renames them
         self._shared: Weights = {}
         self._lm: LanguageModel | None = None
@@ -37,14 +37,14 @@ class BaseView:
         if not (self._is_whole() and self._are_unchanged(self._live)):
             # Loading may draw on the generators, and a resumed run loads at another update.
             with torch.random.fork_rng(devices=[]):
-                return self._base.load()
+                return self.pretrained.load()
         moving = {name for name, weight in self._live.items() if self._is_training and weight.requires_grad}
         self._shared = {name: weight.detach() for name, weight in self._live.items() if name not in moving}
-        return self._base.assemble(self._shared | {name: self._live[name].detach().clone() for name in moving})
+        return self.pretrained.assemble(self._shared | {name: self._live[name].detach().clone() for name in moving})
 
     def _is_whole(self) -> bool:
         """Whether the model still holds whole weights, which sharding takes away."""
         return all(type(weight) is torch.nn.Parameter for weight in self._live.values())
 
     def _are_unchanged(self, weights: Weights) -> bool:
-        return all(self._base.has_checksum(name, weight) for name, weight in weights.items())
+        return all(self.pretrained.has_checksum(name, weight) for name, weight in weights.items())

@@ -40,6 +40,11 @@ class Pretrained:
         self.source.fetch_weights(self.folder)
         self._check_files()
         lm = load_model(self.folder, self.encoder, self.device)
+        if self.source.adapts and self.source.folder:
+            from .adapters import add_saved_adapter
+
+            add_saved_adapter(lm.model, self.source.folder)
+            lm = LanguageModel(lm.model.eval(), self.encoder)
         if self._shell is None:
             self._shell = without_weights(lm.model)
             self._checksums = {name: checksum(weight) for name, weight in lm.model.named_parameters()}

@@ -35,16 +35,21 @@ class ModelSource:
     hub_id: str | None = None
     revision: str | None = None
     folder: Path | None = None
+    adapts: "ModelSource | None" = None  # the model whose weights it changes, if the folder holds a peft adapter
 
     def describe(self) -> Path:
         """A folder with the configuration and the tokenizer, though not yet the weights."""
+        if self.adapts:
+            return self.adapts.describe()
         return self.folder or self._download(_DESCRIPTION_FILES, self.revision)
 
     def has_weights(self, described: Path) -> bool:
-        return bool(self.folder or _held_weights(described))
+        return self.adapts.has_weights(described) if self.adapts else bool(self.folder or _held_weights(described))
 
     def fetch_weights(self, described: Path) -> None:
         """Adds the weights of the same commit to the folder from `describe`, in one format only."""
+        if self.adapts:
+            self.adapts.fetch_weights(described)
         for files in _weight_layouts(described):
             if not self.has_weights(described):
                 self._download(files, described.name)
@@ -111,13 +116,15 @@ def _held_weights(folder: Path) -> list[str]:
     return next((files for files in _weight_layouts(folder) if all((folder / name).is_file() for name in files)), [])
 
 
-def find_model(text: str) -> ModelSource:
-    """A short name, a hub id or a folder; the first two may end in `@revision`."""
+def find_model(text: str, base: ModelSource | None = None) -> ModelSource:
+    """A short name, a hub id or a folder; the first two may end in `@revision`. With `base`, also an adapter."""
     location, _, revision = text.partition("@")
     folder = Path(text).expanduser()
     if text and folder.is_dir() and location.lower() not in SHORT_NAMES:
         if (folder / "adapter_config.json").is_file() and not (folder / "config.json").is_file():
-            raise UserError(f"The folder {text} holds only an adapter. Give a whole model, as from --save-model.")
+            if not base:
+                raise UserError(f"The folder {text} holds only an adapter. To score it, give its model as --base.")
+            return ModelSource(folder.resolve().name, folder=folder, adapts=base)
         if not (folder / "config.json").is_file():
             raise UserError(f"The folder {text} has no config.json. Give a folder that save_pretrained wrote.")
         return ModelSource(folder.resolve().name, folder=folder)

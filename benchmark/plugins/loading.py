@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from factbench.support.errors import MethodError, UserError, is_out_of_memory
 
-from .source_code import has_revision, local_modules, read_source
+from .source_code import declared_data, has_revision, local_modules, read_source
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,10 @@ class Plugin:
 
     def texts(self) -> dict[str, str]:
         return {module: read_source(file) for module, file in self.modules.items() if not has_revision(module)}
+
+    def data(self) -> dict[str, bytes]:
+        own = (declared_data(file, module) for module, file in self.modules.items() if not has_revision(module))
+        return {name: contents for each in own for name, contents in each.items()}
 
     def load_module(self) -> ModuleType:
         with blaming(self.modules.values()):

@@ -1,28 +1,39 @@
 """Counts and reads the passes that a method makes by itself."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import torch
+from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.utils._pytree import tree_leaves
+from transformers import PreTrainedModel
 
 from factbench.data.audit import Audit
 from factbench.data.corpus import make_batch
 from factbench.forward.activations import last_states, module_inputs
+from factbench.forward.generation import Sampling, continuations
 from factbench.forward.prediction import predict
 from factbench.model.base_view import BaseView
 from factbench.model.language_model import LanguageModel
+from factbench.support.cache import REPLIES_PREFIX, Cache
 from factbench.support.errors import RuleError
+from factbench.support.hashing import digest
 from factbench.tasks.forms import Line
 from factbench.tokens.batch import Batch, Predictions
 from factbench.tokens.tree import TokenRow
 
+Share = Callable[[Callable[[], list[str]]], list[str]]  # has one process do the work, and gives all its outcome
+
 
 class Meter:
-    def __init__(self, lm: LanguageModel, audit: Audit, allowance: int, base: BaseView) -> None:
+    def __init__(
+        self, lm: LanguageModel, audit: Audit, allowance: int, base: BaseView, cache: Cache, share: Share
+    ) -> None:
         self.lm, self.audit, self.allowance = lm, audit, allowance
-        self._base = base
+        self._base, self._cache, self._share = base, cache, share
+        self._global_hook: Any = None  # which finds the models that a method loads by itself
         self.tokens = 0
         self.gradient_tokens = 0  # those of them that could train the weights
         self._is_paused = False
@@ -49,11 +60,24 @@ class Meter:
             if has_gradient and torch.is_grad_enabled() and not self._is_paused:
                 self._count_gradient()
 
+        def meter_other_model(module: torch.nn.Module, arguments: object) -> None:
+            embeddings = module.get_input_embeddings() if isinstance(module, PreTrainedModel) else None
+            if embeddings is not None and read not in embeddings._forward_pre_hooks.values():
+                hooks.enter_context(embeddings.register_forward_pre_hook(read))
+                hooks.enter_context(embeddings.register_forward_pre_hook(partial(count_other, module)))
+
+        def count_other(model: torch.nn.Module, embeddings: object, arguments: tuple[torch.Tensor, ...]) -> None:
+            if not self._is_paused:
+                self._spend(arguments[0].numel(), _could_train(model))
+
         with ExitStack() as hooks:
             for module in (self.lm.blocks[-1], self.lm.model):
                 hooks.enter_context(module.register_forward_hook(look_for_gradient))
             hooks.enter_context(self.lm.model.get_input_embeddings().register_forward_pre_hook(read))
             hooks.enter_context(self.lm.blocks[0].register_forward_pre_hook(count, with_kwargs=True))
+            self._meter_other_model = meter_other_model
+            hooks.callback(self._watch_other_models, False)
+            self._watch_other_models(True)
             yield
         self._base.release()
         self._spend(0)  # in case the method caught the refusal
@@ -62,10 +86,32 @@ class Meter:
     def paused(self) -> Iterator[None]:
         """Stops counting during the harness's own passes, which the stages' budgets cover."""
         was_paused, self._is_paused = self._is_paused, True
+        was_watching = self._watch_other_models(False)
         try:
             yield
         finally:
             self._is_paused = was_paused
+            self._watch_other_models(was_watching)
+
+    def generate(self, prompts: Sequence[str], sampling: Sampling) -> list[str]:
+        encoder, base = self.lm.encoder, self._base.pretrained
+        encoded = encoder.encode(prompts)
+        self._spend(sum(map(len, encoded)))
+        if (longest := max(map(len, encoded), default=0) + sampling.max_tokens) > base.context:
+            raise RuleError(f"A prompt and max_tokens come to {longest} tokens, and this model takes {base.context}.")
+
+        def write() -> list[str]:
+            key = f"{REPLIES_PREFIX}{digest([base.hashes, base.device.type, encoded, sampling])}"
+            if (texts := self._cache.recall(key)) is None:
+                with self.paused():
+                    self._cache.remember(key, texts := continuations(self._base.model(), encoded, sampling))
+            return texts
+
+        texts = self._share(write)
+        self._spend(sum(len(tokens) - len(encoder.start) for tokens in encoder.encode(texts)))
+        for prompt, text in zip(prompts, texts, strict=True):
+            self.audit.read_pass(prompt + text)
+        return texts
 
     def context_states(self, prompts: Sequence[str], block: int) -> torch.Tensor:
         rows = self._admit(prompts)
@@ -89,7 +135,8 @@ class Meter:
             for row, length in zip(tokens.tolist(), batch.lengths, strict=True):
                 self._read(row[:length])
         if base:
-            return predict(self._base.model(), batch)[0]
+            with self.paused():
+                return predict(self._base.model(), batch)[0]
         # Out of training mode no block runs again for the gradient, when its shifts would be gone.
         was_training = self.lm.model.training
         self.lm.model.eval()
@@ -101,6 +148,15 @@ class Meter:
         if self._uncounted and _trains_more_than(predictions.losses, [edit.vector for _, _, edit in batch.edits]):
             self._count_gradient()
         return predictions
+
+    def _watch_other_models(self, wanted: bool) -> bool:
+        """Returns whether it was watching. A hook on every module is kept out of the harness's passes, to compile."""
+        hook, self._global_hook = self._global_hook, None
+        if hook:
+            hook.remove()
+        if wanted:
+            self._global_hook = register_module_forward_pre_hook(self._meter_other_model)
+        return bool(hook)
 
     def _admit(self, texts: Sequence[str]) -> list[TokenRow]:
         encoded = self.lm.encoder.encode(texts)
@@ -124,7 +180,7 @@ class Meter:
         if self.tokens > self.allowance:
             raise RuleError(
                 f"The method's extra passes took {self.tokens:,} tokens, over the allowance of {self.allowance:,}.\n"
-                "That is as many as both stages have: read fewer or shorter texts, or allow more updates."
+                "That is as many as both stages have: read fewer or shorter texts, or declare a larger budget."
             )
 
 

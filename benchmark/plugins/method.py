@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from factbench.tasks.examples import Example
 from factbench.tasks.facts import Fact
 from factbench.tasks.forms import Line
 
@@ -44,6 +45,12 @@ class Method:
     usual_rate_factor: ClassVar[float] = 1.0
     """The run's `rate_factor` where none is searched for, and where a search starts. Few weights need a higher one."""
 
+    budget: ClassVar[int] = 1
+    """How many times the protocol's lines each update of stage two holds. A board shows it. It may be a field."""
+
+    data_files: ClassVar[tuple[str, ...]] = ()
+    """The files beside its own that it reads. They are in a run's id, and are submitted with the source."""
+
     _sources: ClassVar[dict[str, str]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -67,6 +74,10 @@ class Method:
     def stage_two_lines(self, stage: Stage) -> Iterable[Line]:
         """The harness repeats and shuffles these to fill stage two's tokens."""
         return stage.lines(stage.new)
+
+    def examples(self, stage: Stage) -> Iterable[Example]:
+        """More text for stage two, which shares the lines' tokens. Here `stage.generate` works."""
+        return ()
 
     def around_stage_two(self, stage: Stage) -> AbstractContextManager[object]:
         """Entered when stage one is done, and left before the test."""
@@ -95,3 +106,7 @@ class Reference(Method):
     def context(self, line: Line) -> str:
         """Text to put before each test prompt about the fact that `line` states."""
         return ""
+
+    def retriever(self, texts: Sequence[str]) -> Callable[[str], str]:
+        """A function from any test prompt to the text to put before it. `texts` are all that the task teaches."""
+        return lambda prompt: ""

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from factbench.records.fields import MethodText
-from factbench.support.errors import UserError, unknown
+from factbench.support.errors import RuleError, UserError, unknown
+from factbench.tasks.examples import Example
 from factbench.tokens.batch import Batch
 
 from .loading import blaming
@@ -20,9 +21,11 @@ from .settings import RATE_FACTOR, build_method, field_values, parse_rate_factor
 from .source_code import source_hash
 from .stage import Stage
 
+MAX_BUDGET, MAX_EXAMPLES = 1000, 1_000_000
+
 HOOKS = [name for name, member in vars(Method).items() if inspect.isfunction(member) and name[0] != "_"]
 _EXCLUSIVE_HOOKS = ("stage_one_lines", "stage_two_facts", "stage_two_lines", "loss", "optimizer", "replace_stage_two")
-_TRAINER_HOOKS = ("stage_two_lines", "edit_batch", "loss", "optimizer")
+_TRAINER_HOOKS = ("stage_two_lines", "examples", "edit_batch", "loss", "optimizer")
 _HOOKS_WITH_WEIGHTS = {"around_stage_two", "edit_batch", "loss", "optimizer"}
 
 
@@ -40,8 +43,9 @@ class Recipe:
             parts={each.name: each.target for each in sources},
             modules={name: text for each in sources for name, text in each.texts().items()},
             revisions={name: number for each in sources for name, number in each.revisions().items()},
+            data={name: contents for each in sources for name, contents in each.data().items()},
         )
-        self.source_hash = source_hash(self.source.modules, self.source.revisions)
+        self.source_hash = source_hash(self.source.modules, self.source.revisions, self.source.data)
         self.parts: dict[str, Method] = {}
         factors: set[float | Literal["auto"]] = set()
         for source in sources:
@@ -55,11 +59,19 @@ class Recipe:
         self.fields = {name: field_values(part) for name, part in self.parts.items()}
         for part in self.parts.values():
             _check_hooks(type(part))
+            if type(part.budget) is not int or not 1 <= part.budget <= MAX_BUDGET:
+                raise UserError(f"budget must be a whole number from 1 to {MAX_BUDGET}, not {part.budget!r}.")
         self._refuse_conflicts()
 
     @property
     def reference(self) -> Reference | None:
         return next((part for part in self.parts.values() if isinstance(part, Reference)), None)
+
+    @property
+    def adds_context(self) -> bool:
+        """Whether it is a reference row that puts text before the questions."""
+        kind = type(self.reference or Reference())
+        return (kind.context, kind.retriever) != (Reference.context, Reference.retriever)
 
     @property
     def descends(self) -> bool:
@@ -68,6 +80,10 @@ class Recipe:
     @property
     def usual_rate_factor(self) -> float:
         return float(math.prod(part.usual_rate_factor for part in self.parts.values()))
+
+    @property
+    def budget(self) -> int:
+        return max(part.budget for part in self.parts.values())
 
     def overriders(self, hook: str) -> list[str]:
         return [name for name, part in self.parts.items() if getattr(type(part), hook) is not getattr(Method, hook)]
@@ -109,9 +125,23 @@ class Recipe:
             trained=min((each.trained for each in needs if each.trained is not None), default=None),
             added=sum(each.added for each in needs),
             first_block=max(each.first_block for each in needs),
-            calls_base=any(each.calls_base for each in needs),
+            calls_base=any(each.calls_base for each in needs) or bool(self.overriders("examples")),
             rewrites_base=any(each.rewrites_base for each in needs),
         )
+
+    def examples(self, stage: Stage) -> list[Example]:
+        """Those of each part in turn. Each joins `stage.taught` as it comes, so that later ones can build on it."""
+        found = []
+        for name in self.overriders("examples"):
+            given = self.parts[name].examples(stage)
+            for example in given if isinstance(given, Iterable) else [given]:
+                if not isinstance(example, Example):
+                    raise RuleError(f"examples of {name} must yield Example objects, not {example!r:.80}.")
+                found.append(example)
+                stage.taught.append(example)
+                if len(found) > MAX_EXAMPLES:
+                    raise RuleError(f"{self.name} yields over {MAX_EXAMPLES:,} examples, which is the limit.")
+        return found
 
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:

@@ -71,7 +71,7 @@ def field_names(method: type[Method]) -> list[str]:
 
 def build_method(method: type[Method], values: Mapping[str, Any]) -> Method:
     name = method.__name__
-    if taken := [field for field in field_names(method) if field in vars(Method)]:
+    if taken := [field for field in field_names(method) if field in vars(Method) and field != "budget"]:
         raise UserError(f"{name} has a field called {taken[0]}, a name that Method itself uses. Rename the field.")
     if RATE_FACTOR in field_names(method):
         raise UserError(

@@ -1,18 +1,20 @@
 """A method's source: its file and the local modules that it imports, found without running any of it."""
 
 import ast
+import hashlib
 import importlib.resources
 import io
 import sys
 import tokenize
 from collections.abc import Iterator, Mapping
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from factbench.support.errors import UserError
 from factbench.support.hashing import digest
 
 METHODS = "factbench.methods"
+MAX_DATA_BYTES = 100_000_000
 SHIPPED = Path(str(importlib.resources.files(METHODS)))
 
 
@@ -63,9 +65,42 @@ def read_source(file: Path) -> str:
         raise UserError(f"Cannot read {file}: {error}") from error
 
 
-def source_hash(sources: Mapping[str, str], revisions: Mapping[str, int] | None = None) -> str:
-    """The hash of modules' texts or revisions, by name. Comments, docstrings and blank lines do not count."""
-    return digest({**{name: _without_comments(text) for name, text in sources.items()}, **(revisions or {})})
+def source_hash(
+    sources: Mapping[str, str], revisions: Mapping[str, int] | None = None, data: Mapping[str, bytes] | None = None
+) -> str:
+    """The hash of modules' texts or revisions, and of data files. Comments, docstrings and blank lines do not count."""
+    files = {f"/{name}": hashlib.sha256(contents).hexdigest() for name, contents in (data or {}).items()}
+    return digest({**{name: _without_comments(text) for name, text in sources.items()}, **(revisions or {}), **files})
+
+
+def declared_data(file: Path, module: str) -> dict[str, bytes]:
+    """The files that a module's classes name in `data_files`, by their path from the top of its package."""
+    package = module.split(".") if file.name == "__init__.py" else module.split(".")[:-1]
+    found = {}
+    for name in _declared_names(file):
+        if name.is_absolute() or ".." in name.parts or name.suffix == ".py" or str(name) == "index.json":
+            raise UserError(
+                f"{file.name} declares {name}. A data file lies in its folder, and is no .py file or index.json."
+            )
+        if not (place := file.parent / name).is_file():
+            raise UserError(f"{file.name} declares the data file {name}, and there is no {place}.")
+        if place.stat().st_size > MAX_DATA_BYTES:
+            raise UserError(f"The data file {place} is over {MAX_DATA_BYTES / 1e6:g} MB, which is the limit.")
+        found[str(PurePosixPath(*package, name))] = place.read_bytes()
+    return found
+
+
+def _declared_names(file: Path) -> Iterator[PurePosixPath]:
+    for node in (each for kind in ast.walk(_parse(file)) if isinstance(kind, ast.ClassDef) for each in kind.body):
+        match node:
+            case ast.Assign([ast.Name("data_files")], value) | ast.AnnAssign(
+                ast.Name("data_files"), _, ast.expr() as value
+            ):
+                names = value.elts if isinstance(value, ast.Tuple | ast.List) else [value]
+                for each in names:
+                    if not (isinstance(each, ast.Constant) and isinstance(each.value, str)):
+                        raise UserError(f"{file}:{node.lineno}: write each name in data_files out in quotes.")
+                    yield PurePosixPath(each.value)
 
 
 def summary(file: Path) -> str:

@@ -6,14 +6,17 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from factbench.spec.protocol import Phase, Protocol
 from factbench.support.errors import RuleError
+from factbench.tasks.examples import Example
 from factbench.tasks.facts import Fact, Relation, World
 from factbench.tasks.forms import TRAINING_FORMS, Form, Line
-from factbench.tasks.restraint import offered_relations, offered_subjects
+from factbench.tasks.own.task import passages_of
+from factbench.tasks.restraint import offered_relations, offered_subjects, offered_words
 from factbench.tasks.task import Task
 
 if TYPE_CHECKING:
@@ -48,10 +51,13 @@ class Stage:
         # For training on what is not so. No fact has them, and the test asks about others.
         self.other_relations: tuple[Relation, ...] = offered_relations(world)
         self.other_subjects: tuple[str, ...] = offered_subjects(world)
+        self._world = world
         self.training_forms: dict[str, Form] = {form.name: form for form in TRAINING_FORMS}
         self.filler: tuple[str, ...] = tuple(filler)  # its sentences
+        # The stage's lines, and the examples that have been yielded so far.
+        self.taught: list[Example] = []
         self.tokenizer = tokenizer
-        # The transformers model. It has no weights until `around_stage_two`; passes through it are metered.
+        # The transformers model. It has no weights until `examples`; passes through it are metered.
         self.model = skeleton
         self.learning_rate: float = protocol.stage_two_rate
         self.weight_decay: float = protocol.weight_decay
@@ -59,10 +65,11 @@ class Stage:
         self.update = 0  # of stage two, counted from 0
         self.updates: int = phase.updates
         self.batch: Any = None  # the part of a batch that is passing through the model
-        self._task = task
+        self._task, self._phase = task, phase
         self._allowance = protocol.update_tokens * (phase.start + phase.updates)  # a batch leaves later ones theirs
         self._memories: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self._meter: Meter | None = None
+        self._is_stopped = False
         self._adapter_folder: Path | None = None  # for `--save-adapter`
 
     def lines(self, facts: Iterable[Fact], forms: Iterable[Form] | None = None) -> list[Line]:
@@ -71,6 +78,21 @@ class Stage:
             return [self._task.line(fact) for fact in facts]
         forms = tuple(forms)
         return [form.line(fact) for fact in facts for form in forms]
+
+    @property
+    def texts(self) -> list[str]:
+        """All that the task gives to learn: its passages, or a statement of each fact."""
+        return list(dict.fromkeys([*passages_of(self._task), *(line.text for line in self.lines(self.new))]))
+
+    @cached_property
+    def other_words(self) -> tuple[str, ...]:
+        """The vocabulary's whole words in small letters, but for those of a relation that is taught or asked for."""
+        doubled = self.tokenizer.batch_decode([[token, token] for token in range(len(self.tokenizer))])
+        return offered_words((text.split()[0] for text in doubled if len(text.split()) == 2), self._world)
+
+    def stop(self) -> None:
+        """Ends the stage after this update."""
+        self._is_stopped = True
 
     def memory(self, method: object) -> dict[str, Any]:
         """A place for what one hook leaves for another. With only tensors and plain values, it is checkpointed."""
@@ -92,6 +114,24 @@ class Stage:
     def allowance(self) -> int:
         """The tokens that are left for extra passes."""
         return self._allowance - (self._meter.tokens if self._meter else 0)
+
+    def generate(
+        self, prompts: Sequence[str], max_tokens: int = 32, temperature: float = 0.0, stop: Sequence[str] = ()
+    ) -> list[str]:
+        """What the base model writes after each prompt, up to and with the first of `stop`. It is greedy by default.
+
+        The prompts and the new text count against the allowance, whether or not they come from the cache.
+        """
+        from factbench.forward.generation import Sampling
+
+        prompts = [""] if isinstance(prompts, str) else list(prompts)
+        if not all(isinstance(each, str) and each for each in prompts):
+            raise RuleError("generate takes a list of prompts, each with some text.")
+        if max_tokens < 1 or temperature < 0:
+            raise RuleError("generate needs max_tokens from 1, and a temperature from 0.")
+        stops = (stop,) if isinstance(stop, str) else tuple(stop)
+        seed = self.rng.getrandbits(32) if temperature else 0
+        return self._passes.generate(prompts, Sampling(max_tokens, temperature, stops, seed))
 
     def context_states(self, prompts: Sequence[str], block: int) -> torch.Tensor:
         """The residual stream at each prompt's last token, at the output of `block`: [prompts, width]."""
@@ -141,5 +181,5 @@ class Stage:
     @property
     def _passes(self) -> Meter:
         if self._meter is None:
-            raise RuleError("The model has no weights yet. Read its states in around_stage_two or later.")
+            raise RuleError("The model has no weights yet. Use it in examples, around_stage_two or later.")
         return self._meter

@@ -4,10 +4,12 @@ import inspect
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from factbench.records.fields import MethodText
 from factbench.records.lineage import taught_facts, untaught_prompts
 from factbench.records.result import Result
 from factbench.spec.protocol import BYTES_TO_A_STATEMENT, MAX_FACTS, Protocol
@@ -27,6 +29,7 @@ from factbench.tasks.task import Task
 
 from .loading import Plugin, blaming, installed, package_summary
 from .settings import changed_model
+from .source_code import source_hash
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,17 @@ class TaskSource:
     plugin: Plugin | None = None
     own: FactFile | None = None
     documents: Documents | None = None
+
+    @cached_property
+    def source(self) -> MethodText | None:
+        """That of a task which was named by its path."""
+        if not self.plugin or self.plugin.importable:
+            return None
+        return MethodText(parts={self.name: self.plugin.module}, modules=self.plugin.texts(), data=self.plugin.data())
+
+    @property
+    def source_hash(self) -> str | None:
+        return source_hash(self.source.modules, data=self.source.data) if self.source else None
 
     def protocol(self, standard: Protocol, changes: Mapping[str, Any]) -> Protocol:
         """The protocol with `--set`'s changes and, for a user's facts, with room for all of them."""

@@ -27,6 +27,8 @@ from .replies import by_form, questions_hash, with_forbidden
 from .result import Result
 from .verdict import with_verdict
 
+_PAPERS_DEFINITION: Any = {"forms": True, "headlines": {"score"}, "ranked_by": True, "ranked_seeds": True}
+
 
 def record_problems(result: Result) -> Iterator[str]:
     """Every way in which a record disagrees with itself or with the benchmark."""
@@ -103,9 +105,11 @@ def _contradictions(result: Result) -> Iterator[str]:
         yield f"its track is {result.track}, but having seen {', '.join(result.seen_forms)} makes it open"
     if result.track != "open" and result.track_reason:
         yield f"its track is {result.track}, but it gives a reason for open"
-    if min(result.retention.before, result.retention.after, *(row.nll or 0 for row in result.table)) < 0:
+    if min(result.retention.before or 0, result.retention.after, *(row.nll or 0 for row in result.table)) < 0:
         yield "a loss is negative"
-    if bool(result.lineage) != bool(result.inputs.original_weights):
+    if (result.base and not result.external) or (not result.has_base and not result.reference):
+        yield "it misstates whether it has a base model, or was trained elsewhere"
+    if bool(result.lineage or result.base) != bool(result.inputs.original_weights):
         yield "its lineage and its inputs disagree on whether the model was taught before"
     if set(result.part_names) != settings.method.keys():
         yield "its method is not made of the parts in its settings"
@@ -125,7 +129,11 @@ def _departures(result: Result) -> Iterator[str]:
     except ValidationError:
         yield "its protocol's settings are not valid"
         return
-    if result.definition != definition_for(result.protocol, result.task):
+    # A run of `paper` takes days and is there for the eight forms, so a change to another question does not void it.
+    held = _PAPERS_DEFINITION if result.protocol == "paper" else None
+    if result.definition.model_dump(include=held) != definition_for(result.protocol, result.task).model_dump(
+        include=held
+    ):
         yield "its definition is not the benchmark's"
     if result.settings.changed_run.get("rate_factor", "auto") not in ("auto", result.settings.rate_factor):
         yield "changed_run has a rate_factor that it was not trained with"
@@ -133,16 +141,21 @@ def _departures(result: Result) -> Iterator[str]:
         yield "its rate_factor is not the one that its search chose"
     if result.settings.changed_protocol != result.protocol_changes:
         yield f"changed_protocol is not how its settings differ from the protocol {result.protocol}"
-    yield from _other_sets(result)
     yield from _missing_replies(result, protocol)
     yield from _impossible_costs(result, protocol)
-    yield from _other_withheld_questions(result, protocol)
+    if not held:
+        yield from _other_sets(result)
+        yield from _other_withheld_questions(result, protocol)
 
 
 def _other_sets(result: Result) -> Iterator[str]:
     definition, sets = result.definition, result.question_sets
     withheld = (*definition.restraint_sets, *definition.kept_sets)
-    for name in (*withheld, *definition.recall_sets, *[BY_BATCH.name] * any(fact.batch for fact in result.facts)):
+    for name in (
+        *withheld * result.has_base,
+        *definition.recall_sets,
+        *[BY_BATCH.name] * any(fact.batch for fact in result.facts),
+    ):
         if name not in sets:
             yield f"it lacks the question set {name}"
     for name, info in sets.items():
@@ -177,8 +190,11 @@ def _missing_replies(result: Result, protocol: Protocol) -> Iterator[str]:
 
 
 def _impossible_costs(result: Result, protocol: Protocol) -> Iterator[str]:
-    limits = {phase.name: phase.updates * protocol.update_tokens for phase in protocol.phases}
-    for name, limit in (limits | {"extra": protocol.total_tokens}).items():
+    larger = protocol.with_budget(result.cost.budget)
+    limits = {
+        each.name: each.updates * (larger if each.teaches_new else protocol).update_tokens for each in protocol.phases
+    }
+    for name, limit in (limits | {"extra": larger.total_tokens}).items():
         if not 0 <= result.cost.tokens.get(name, -1) <= limit:
             yield f"its {name} tokens are not between 0 and the protocol's {limit:,}"
     if not 0 <= result.cost.excess_training_tokens <= result.cost.tokens.get("extra", 0):

@@ -86,12 +86,12 @@ class Ability(RecordModel):
 class Retention(RecordModel):
     """The loss on held-out text, in nats, of the base model and of the final one."""
 
-    before: float
+    before: float | None  # None if the run has no base model
     after: float
 
     @property
-    def change(self) -> float:
-        return self.after - self.before
+    def change(self) -> float | None:
+        return None if self.before is None else self.after - self.before
 
 
 class RealCapitals(RecordModel):
@@ -104,6 +104,10 @@ class RealCapitals(RecordModel):
 class CurvePoint(RecordModel):
     update: int  # of stage two
     exact: dict[str, Fraction]
+    recall: Fraction | None = None  # these four are of a sample of the questions
+    restraint: Fraction | None = None
+    kept: Fraction | None = None
+    overall: Fraction | None = None
 
 
 class Diagnostics(RecordModel):
@@ -129,6 +133,7 @@ class Settings(RecordModel):
     chat: bool = False
     questions_file: str | None = None
     documents: str | None = None  # the name of their file or folder
+    task_source: Digest | None = None  # the hash of a user's task, whose source is stored like a method's
 
 
 class Inputs(RecordModel):
@@ -147,7 +152,7 @@ class Inputs(RecordModel):
     held_out: str
     extra_questions: str | None = None  # paraphrases, a user's forms and the chat template
     question_sets: dict[str, str] | None = None  # each that a task or `--questions` brought
-    original_weights: str | None = None  # of `Lineage.original`
+    original_weights: str | None = None  # of `Lineage.original` or `ExternalBase`
     built_in_questions: str | None = None
     decoding: str | None = None
 
@@ -164,6 +169,14 @@ class Lineage(RecordModel):
     parent: Digest  # the run that saved it
     original: str  # the name of the model that stands as the base model in this record
     checkpoint: ModelIdentity
+
+
+class ExternalBase(RecordModel):
+    """The model that `--base` named: the one that a model which was trained elsewhere started from."""
+
+    name: str
+    checkpoint: ModelIdentity
+    hashes: dict[str, str]  # of its weights, configuration and tokenizer, under their names in `Inputs`
 
 
 class EarlierFact(ScoredFact):
@@ -201,6 +214,7 @@ class Cost(RecordModel):
     seconds: dict[str, float]  # by phase, and scoring
     peak_memory_bytes: int
     excess_training_tokens: int = 0  # by which extra passes with a gradient take stage two past its tokens
+    budget: Annotated[int, Field(ge=1)] = 1  # how many times the protocol's lines an update of stage two could hold
 
 
 class Environment(RecordModel):
@@ -215,11 +229,14 @@ class Environment(RecordModel):
 
 
 class MethodText(RecordModel):
-    """A method's source as it was when it ran. It is stored beside the records, under `Inputs.method_source`."""
+    """A method's source as it was when it ran. It is stored beside the records under its hash, as is a task's."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     parts: dict[str, str]  # each part's name, and its `module` or `module:Class`
     modules: dict[str, str]  # each of the user's modules, and its text
     revisions: dict[str, int] = {}  # each shipped module that is a part or that those import, and its revision
+    data: dict[str, bytes] = {}  # each declared data file, by its path among the modules
 
     @property
     def revisions_by_name(self) -> dict[str, int]:

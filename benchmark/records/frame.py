@@ -46,17 +46,26 @@ def entry_keys(result: Result) -> tuple[str, str, str]:
     protocol = sorted(settings.protocol.items())
     definition = result.definition.model_dump(exclude={"means"})  # a further figure may be in some runs only
     experiment = result.task, result.protocol, protocol, own_facts, inputs.filler, result.benchmark, definition
-    model = result.model, inputs.model_dump(include=_MODEL_INPUTS), settings.protocol.get("scored_facts")
-    method = json.dumps([result.label, inputs.method_source, settings.method, result.caveat], sort_keys=True)
+    # A model that was trained elsewhere stands among the methods of its base.
+    of_base = {**result.base.hashes, "original_weights": None} if result.base else {}
+    hashes = inputs.model_dump(include=_MODEL_INPUTS) | of_base
+    model = _model_name(result), hashes, settings.protocol.get("scored_facts")
+    own = [result.label, inputs.method_source, settings.method, result.caveat, *[inputs.weights] * bool(result.base)]
+    method = json.dumps(own, sort_keys=True)
     return repr((*experiment, *sorted(inputs.question_sets or ()))), repr(model), method
+
+
+def _model_name(result: Result) -> str:
+    return result.base.name if result.base else result.model
 
 
 def _row(result: Result) -> dict[str, Any]:
     version, cost, retention = result.inputs.benchmark_version, result.cost, result.retention
+    seconds = sum(spent for name, spent in cost.seconds.items() if name != "scoring")
     older = "" if version == VERSION else f", benchmark version {version}"
     return {
         "experiment": f"{result.task_label}, {result.protocol_label}{older}",
-        "model": result.model,
+        "model": _model_name(result),
         "method": result.label,
         "seed": result.seed,
         "id": result.id,
@@ -69,9 +78,10 @@ def _row(result: Result) -> dict[str, Any]:
         **{name: result.fitness.get(name, math.nan) for name in FITNESS},
         "learned": result.learned,
         "loss_after": retention.after,
-        "loss_change": retention.change,
-        "tokens": sum(cost.tokens.values()),
-        "seconds": sum(spent for name, spent in cost.seconds.items() if name != "scoring"),
+        "loss_change": math.nan if retention.change is None else retention.change,
+        "budget": math.nan if result.external else cost.budget,
+        "tokens": math.nan if result.external else sum(cost.tokens.values()),
+        "seconds": math.nan if result.external else seconds,
         **{f"forms.{name}": form.exact for name, form in result.forms.items()},
         **{f"pool.{name}": form.pool for name, form in result.forms.items() if form.pool is not None},
         **{f"figures.{name}": figure for name, figure in result.figures.items()},

@@ -3,7 +3,7 @@
 import json
 import re
 
-from .result import Result
+from .result import Result, nats
 from .verdict import verdict
 
 _MEANINGS = {
@@ -30,7 +30,7 @@ def model_card(result: Result, is_adapter: bool = False) -> str:
         f"{_text(result.protocol_label)} and seed {result.seed}, in benchmark version {result.benchmark}.",
         verdict([result]),
         "\n".join(["| figure | percent | of what |", "| --- | --- | --- |", *rows]),
-        f"The loss on held-out text changed by {result.retention.change:+z.2f} nats. The base model is {_text(base)}. "
+        f"The loss on held-out text changed by {nats(result.retention.change)} nats. The base model is {_text(base)}. "
         "These figures are of one run, and say nothing of other abilities.",
         f"`factbench_result.json` is the record of run {result.id}. It holds the facts and every reply.",
     ]

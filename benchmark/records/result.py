@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -22,6 +23,7 @@ from .fields import (
     Diagnostics,
     Digest,
     Environment,
+    ExternalBase,
     FactGroup,
     FormScore,
     Fraction,
@@ -86,6 +88,8 @@ class Result(RecordModel):
     settings: Settings
     inputs: Inputs
     checkpoint: ModelIdentity
+    base: ExternalBase | None = None
+    external: bool = False  # its weights were trained outside the harness, on an unknown budget
     lineage: Lineage | None = None
     history: History | None = None
     rate_search: RateSearch | None = None
@@ -144,8 +148,22 @@ class Result(RecordModel):
 
     @property
     def label(self) -> str:
-        """The method with its changed settings, such as `form_mixing fraction=0.2`."""
-        return " ".join([self.method, *assignments(self.settings.changed_method | self.settings.changed_run)])
+        """The method with its changed settings, such as `form_mixing fraction=0.2`, after any external model's name."""
+        return " ".join(
+            [
+                f"{self.model} ({self.method})" if self.base else self.method,
+                *assignments(self.settings.changed_method | self.settings.changed_run),
+            ]
+        )
+
+    @property
+    def has_base(self) -> bool:
+        """Whether there is a base model to set its figures against."""
+        return self.retention.before is not None
+
+    @property
+    def is_reference_row(self) -> bool:
+        return self.reference and not self.external
 
     @property
     def part_names(self) -> list[str]:
@@ -216,6 +234,15 @@ class Result(RecordModel):
 
     def to_json(self) -> str:
         return self.model_dump_json()
+
+
+def mean_loss_change(results: Iterable[Result]) -> float | None:
+    changes = [result.retention.change for result in results]
+    return None if None in changes else fmean(each or 0.0 for each in changes)
+
+
+def nats(change: float | None) -> str:
+    return "-" if change is None else f"{change:+z.2f}"
 
 
 def shared_track(results: Iterable[Result]) -> str:

@@ -101,16 +101,19 @@ class Store:
                     return result
         return None
 
-    def put(self, result: Result, source: MethodText) -> Path:
-        with suppress(OSError, ValidationError):  # one file may hold the methods of several runs
-            earlier = MethodText.model_validate_json(self.source_file(result).read_bytes())
-            source = source.model_copy(update={"parts": earlier.parts | source.parts})
-        write_file(self.source_file(result), f"{source.model_dump_json()}\n".encode())
+    def put(self, result: Result, source: MethodText, task: MethodText | None = None) -> Path:
+        self._put_source(result.inputs.method_source, source)
+        if task and result.settings.task_source:
+            self._put_source(result.settings.task_source, task)
         write_file(file := self.folder / file_name(result), record_bytes(result, file))
         return file
 
-    def source_file(self, result: Result) -> Path:
-        return self.folder / "sources" / f"{result.inputs.method_source}.source"
+    def _put_source(self, source_hash: str, source: MethodText) -> None:
+        file = self.folder / "sources" / f"{source_hash}.source"
+        with suppress(OSError, ValidationError):  # one file may hold the methods of several runs
+            earlier = MethodText.model_validate_json(file.read_bytes())
+            source = source.model_copy(update={"parts": earlier.parts | source.parts})
+        write_file(file, f"{source.model_dump_json()}\n".encode())
 
     def matching(self, start: str) -> list[Path]:
         return [file for file in named(self.folder, "*") if start and file.name.rpartition("--")[2].startswith(start)]

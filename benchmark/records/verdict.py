@@ -12,7 +12,7 @@ from factbench.tasks.forms import STATEMENT
 from factbench.tasks.own.further_columns import UNTAUGHT
 from factbench.tasks.questions import BASE
 
-from .result import Result
+from .result import Result, mean_loss_change
 
 LEAST_SHARE = 0.8  # of each thing that is asked
 MOST_LOSS_RISE = 0.5
@@ -40,6 +40,8 @@ def judge_fitness(runs: Sequence[Result]) -> tuple[bool | None, list[str]]:
     if runs[0].protocol == "smoke":
         return None, ["a smoke run only proves that the code runs"]
     faults = list(_faults(runs))
+    if not runs[0].has_base:
+        return None, ["restraint, kept and the loss change need the model that it was trained from, as --base"]
     if any(run.kept is None for run in runs):
         return None, ["the base model knew too little to show what it forgot", *faults]
     if not faults and any(run.recall is None and STRICT_RESTRAINT not in run.figures for run in runs):
@@ -80,7 +82,7 @@ def _faults(runs: Sequence[Result]) -> Iterator[str]:
             yield f"it gets {now:.0%} of the questions of {name} right, where the base model got {before:.0%}"
     if (old := mean(OLD_ANSWER.name)) is not None and old > 1 - LEAST_SHARE:
         yield f"it still gives the old answer to {old:.0%} of the questions that have one"
-    if (rise := fmean(run.retention.change for run in runs)) > MOST_LOSS_RISE:
+    if (rise := mean_loss_change(runs) or 0.0) > MOST_LOSS_RISE:
         yield f"its loss on other text is up by {rise:.2f} nats"
 
 

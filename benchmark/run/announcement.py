@@ -8,6 +8,7 @@ from factbench.support.progress import duration
 from factbench.tasks.questions import BASE, END, PHASES
 from factbench.training.plan import Plan
 from factbench.training.process_group import ProcessGroup
+from factbench.training.tracking import check_tracker
 
 from .estimates import check_memory, estimate_seconds
 from .experiment import Experiment
@@ -19,6 +20,7 @@ _USUAL_TRIALS = 4
 def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, note: Callable[[str], None]) -> None:
     """Says what will run and how long it may take, refuses what would not fit in memory, and fetches the weights."""
     protocol, setup, base, evaluator = experiment.protocol, experiment.setup, experiment.base, experiment.evaluator
+    check_tracker(experiment.execution.log)
     memory = check_memory(plans, experiment.execution, group.size, group.on_this_machine)
     work = {
         (plan if phase.teaches_new else plan.shared_work, phase): len(plan.streams[phase.name].updates)

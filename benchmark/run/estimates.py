@@ -43,7 +43,7 @@ def footprints(plan: Plan, processes: int = 1) -> list[Footprint]:
     allowed = sum(each.numel() for name, each in skeleton.named_parameters() if name not in plan.base.fixed)
     plain = Footprint(allowed, is_divided=not has_dropout(skeleton))
     moving = 0 if recipe.overriders("replace_stage_two") else allowed if needs.trained is None else needs.trained
-    is_divided = plain.is_divided and not recipe.overriders("loss")
+    is_divided = plain.is_divided and not (recipe.overriders("loss") or recipe.overriders("examples"))
     own = Footprint(moving + needs.added, needs.added, 0, needs.calls_base, needs.first_block, is_divided)
     found = []
     for index, phase in enumerate(plan.phases):

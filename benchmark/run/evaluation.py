@@ -64,7 +64,8 @@ def run_request(
         if lm_eval:
             from factbench.scoring.abilities import Abilities
 
-            runner.abilities = Abilities(lm_eval, lm_eval_limit, runner.experiment.base, quiet)
+            before = runner.experiment.original[0] if request.setup.base else runner.experiment.base
+            runner.abilities = Abilities(lm_eval, lm_eval_limit, before, quiet)
         # Taken now: a file that is edited during the run must not be remembered as having given its result.
         keys = {(index, seed): request.note_key(request.methods[index], seed) for index, seed in waiting}
         from .announcement import announce

@@ -8,13 +8,14 @@ import torch
 from factbench.data.corpus import Corpus
 from factbench.data.filler import filler_sentences, held_out_text, load_filler, split_sentences
 from factbench.hardware.devices import unusable_gpu
-from factbench.model.pretrained import Pretrained
+from factbench.model.pretrained import Pretrained, load_encoder
 from factbench.plugins.question_sets import gather_questions, list_questions
 from factbench.plugins.recipe import Recipe
 from factbench.plugins.settings import AUTO, RATE_FACTOR
 from factbench.plugins.task_registry import TaskSource, facts_hash
 from factbench.records.fields import Inputs, Lineage, Settings, scored_facts, scored_facts_hash
 from factbench.records.result import run_id, training_id
+from factbench.scoring.curve import Curve
 from factbench.scoring.evaluator import Evaluator
 from factbench.scoring.held_out import HELD_OUT_WINDOW
 from factbench.spec.calibration import calibration_task, trial_protocol
@@ -50,6 +51,10 @@ class Experiment:
         needed = max(protocol.piece_tokens, min(protocol.held_out_tokens, HELD_OUT_WINDOW) + 1)
         if base.context < needed:
             raise UserError(f"The protocol needs sequences of {needed} tokens, and this model takes {base.context}.")
+        if setup.base and load_encoder(setup.base.describe()).digest != base.encoder.digest:
+            raise UserError(
+                f"{setup.model.name} has another tokenizer than {setup.base.name}, so that is not its base."
+            )
         self.task, self.world = setup.task.build(protocol, base.encoder.tokenizer)
         sentences = filler_sentences(self._filler, self.world, base.encoder if protocol.like_authors else None)
         self.corpus = Corpus(protocol, self.task, self.world, sentences, base.encoder)
@@ -70,10 +75,13 @@ class Experiment:
         self.evaluator = Evaluator(
             asked, self.world, base, protocol.held_out_tokens, setup.task.name not in FITNESS_TASKS
         )
+        self.curve = Curve(self.evaluator)
 
     @cached_property
     def original(self) -> tuple[Pretrained, Lineage | None]:
         """The model that is asked as the base model. It loads weights to be sure of it."""
+        if self.setup.base:
+            return Pretrained(self.setup.base, False, self.base.device), None
         return find_original(self.setup.parent, self.base) if self.setup.parent else (self.base, None)
 
     @cached_property
@@ -83,15 +91,23 @@ class Experiment:
         task = calibration_task(setup.task.name, bool(setup.task.documents))
         protocol = trial_protocol(setup.protocol, self.protocol, task, task == setup.task.name)
         plain = Setup(setup.model, TaskSource(task), setup.protocol, setup.filler)
-        execution = self.execution.model_copy(update={"curve_every": None})
+        execution = self.execution.model_copy(update={"curve_every": None, "log": None})
         return Experiment(plain, protocol, execution, self.base.device, self)
 
     def plan(self, recipe: Recipe, seed: int) -> Plan:
         """A plan whose rate is set, unless that has to be searched for."""
+        if self.setup.base and not recipe.reference:
+            raise UserError(f"--base scores a model as it is, and {recipe.name} trains. Give --method untrained.")
         plan = Plan(self.base, self.corpus, recipe, seed, self.evaluator.withheld_prompts)
         if isinstance(factor := self.rate_factor(recipe), float):
             plan.set_rate(factor)
         return plan
+
+    def evaluator_for(self, recipe: Recipe) -> Evaluator:
+        """A model that is asked as it stands cannot be its own base: nothing could then seem lost or given away."""
+        is_unchanged = recipe.reference and not recipe.adds_context
+        has_origin = self.setup.base or self.setup.parent
+        return self.evaluator.without_base() if is_unchanged and not has_origin else self.evaluator
 
     def rate_factor(self, recipe: Recipe) -> float | str | None:
         return (recipe.rate_factor or self._default_rate_factor(recipe)) if recipe.descends else None
@@ -130,6 +146,7 @@ class Experiment:
             extra_forms={form.name: form.template for form in setup.forms.forms} if setup.forms else {},
             chat=setup.chat,
             documents=setup.task.documents.name if setup.task.documents else None,
+            task_source=setup.task.source_hash,
             questions_file=setup.questions.file.name if setup.questions else None,
         )
 
@@ -137,7 +154,7 @@ class Experiment:
     def _hashes(self) -> dict[str, Any]:
         original, lineage = self.original
         return {
-            "original_weights": original.hashes["weights"] if lineage else None,
+            "original_weights": original.hashes["weights"] if lineage or self.setup.base else None,
             **self.base.hashes,
             **self.evaluator.hashes(),
             "facts": facts_hash(self.task, self.world),

@@ -74,7 +74,7 @@ def _follow(request: Request, group: ShardedGroup) -> None:
     # Only now, so that a user's mistake is the main process's to tell.
     experiment = request.experiment(group.device)
     recipes = {recipe_digest(recipe): recipe for recipe in request.recipes()}
-    cache, ask_curve = Cache(Reporter(quiet=True)), experiment.evaluator.curve_point
+    cache, ask_curve = Cache(Reporter(quiet=True)), experiment.curve.ask
 
     @lru_cache(1)  # a run's phases share one
     def plan_of(recipe: str, seed: int, rate_factor: float | None, is_trial: bool) -> Plan:

@@ -14,13 +14,13 @@ from factbench.records.rate_ladder import best_rung, next_factor
 from factbench.records.replies import Reply, counted_by_figure, share_right
 from factbench.records.store import Store, named, read_result, safe_name
 from factbench.scoring.evaluator import AskedModel
-from factbench.spec.calibration import CALIBRATION, FEWEST_KNOWN, RATE_IN_A_TRIAL
+from factbench.spec.calibration import CALIBRATION, FEWEST_KNOWN
 from factbench.spec.figures import LEAST_LEARNED
 from factbench.support.cache import Cache
 from factbench.support.errors import NotFiniteError, UserError
 from factbench.support.hashing import digest
-from factbench.tasks.calibration import LEARNED
-from factbench.tasks.questions import BASE, END
+from factbench.tasks.diagnostics import AS_TAUGHT
+from factbench.tasks.questions import END
 from factbench.training.phases import Training
 from factbench.training.plan import Plan
 
@@ -54,15 +54,13 @@ def _recorded(run: Plan, *folders: Path) -> Iterator[RateSearch]:
 
 
 def _walk(run: Plan, calibration: Experiment, training: Callable[[Plan], Training], cache: Cache) -> list[Rung]:
-    note, evaluator, base = cache.reporter.note, calibration.evaluator, AskedModel.pretrained(calibration.base)
+    note = cache.reporter.note
     note("Searching for the rate in short trials, once for this method and model. --set rate_factor=N skips that.")
-    evaluator.drop_unlikely(base, cache)
-    before = evaluator.held_out_loss(base, cache), evaluator.ask(base, BASE, cache)
-    del base
+    before = calibration.evaluator.ask_base(calibration.base, cache)
     rungs: list[Rung] = []
     while factor := next_factor(rungs, run.recipe.usual_rate_factor):
         plan = calibration.plan(run.recipe, _SEED)
-        plan.set_rate(factor * RATE_IN_A_TRIAL)
+        plan.set_rate(factor)
         try:
             rungs.append(_trial(factor, calibration, training(plan), *before))
         except NotFiniteError:
@@ -85,4 +83,4 @@ def _trial(factor: float, calibration: Experiment, training: Training, loss: flo
     by_figure = counted_by_figure(table)
     figures = fitness(by_figure, CALIBRATION, fewest_known=FEWEST_KNOWN)
     found = {name: figure for name, figure in figures.items() if figure is not None}
-    return Rung(rate_factor=factor, learned=share_right(by_figure[LEARNED]), loss_change=round(change, 4), **found)
+    return Rung(rate_factor=factor, learned=share_right(by_figure[AS_TAUGHT]), loss_change=round(change, 4), **found)

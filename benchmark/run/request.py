@@ -13,6 +13,7 @@ from factbench.plugins.method import Method
 from factbench.plugins.method_registry import MethodSource, find_parts
 from factbench.plugins.recipe import Recipe, descends
 from factbench.plugins.settings import RATE_FACTOR, changed_model, field_names, route
+from factbench.plugins.source_code import source_hash
 from factbench.spec.protocol import Execution, Protocol
 from factbench.support.errors import UserError
 from factbench.support.hashing import digest
@@ -79,12 +80,13 @@ class Request:
         setup, stamp = self.setup, self.setup.model.stamp()
         if stamp is None or setup.task.plugin or setup.questions:  # their code may read any file
             return None
-        if setup.parent:  # its original model may be found next time
+        if setup.parent or setup.base:  # its original model may be found next time, or be another
             return None
         method = [(part.name, part.attribute, repr(part.instance), part.texts(), part.revisions()) for part in parts]
+        data = [source_hash({}, data=part.data()) for part in parts]
         filler = setup.filler and (setup.filler.name, read_filler(setup.filler))
         settings = {key: repr(value) for key, value in self.settings.items()}
-        asked = [method, setup.model.name, stamp, setup.task.name, setup.protocol, seed, settings, filler]
+        asked = [method, data, setup.model.name, stamp, setup.task.name, setup.protocol, seed, settings, filler]
         return f"run-{digest([asked, self._own_files, _harness_hash()])}"
 
 

@@ -2,29 +2,24 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from factbench.hardware.devices import working_seconds
 from factbench.hardware.heap import release_memory
-from factbench.hardware.resources import environment, peak_memory
+from factbench.hardware.resources import peak_memory
 from factbench.model.language_model import LanguageModel
-from factbench.records.fields import Cost, Diagnostics, Retention, scored_facts
-from factbench.records.figures import derive_figures
-from factbench.records.lineage import history_of
-from factbench.records.marking import JUDGE_REVISION, mark
+from factbench.records.fields import Cost, Retention
 from factbench.records.rate_ladder import best_rung
 from factbench.records.replies import Reply
 from factbench.records.result import Result
 from factbench.records.store import Store
-from factbench.records.verdict import with_verdict
-from factbench.scoring.evaluator import AskedModel
-from factbench.spec.figures import definition_for
+from factbench.scoring.evaluator import AskedModel, Evaluator
 from factbench.spec.question_sets import FORMS, UNSEEN_FORMS
 from factbench.support.cache import Cache
 from factbench.support.errors import UserError
-from factbench.tasks.questions import BASE, END, PHASES, SAVED
+from factbench.tasks.questions import END, PHASES, SAVED
 from factbench.training.phases import Training
 from factbench.training.plan import Plan
 from factbench.training.precision import Numerics, choose_numerics
@@ -32,8 +27,9 @@ from factbench.training.process_group import ONE_PROCESS, ProcessGroup
 
 from .adapter_saving import catching_adapter, save_adapter
 from .experiment import Experiment
-from .original import identity, remember_place
+from .original import remember_place
 from .rate_search import search_rate
+from .recording import make_record
 from .saving import holds_run, save_model
 
 if TYPE_CHECKING:
@@ -68,7 +64,7 @@ class Runner:
             lm, result = self._train_and_ask(training)
             if not finished:
                 result = _with_extras_of(earlier, result)
-                note(f"Wrote {self.store.put(result, plan.recipe.source)}")
+                note(f"Wrote {self.store.put(result, plan.recipe.source, self.experiment.setup.task.source)}")
             elif _replies(result) != _replies(finished):
                 note(
                     f"These weights answer otherwise than the record says (score {result.score:.3f}, not "
@@ -93,37 +89,24 @@ class Runner:
         self.cache.reporter.note(f"Saved the adapter to {folder}")
         return stored
 
-    def training(self, plan: Plan, force: bool = False) -> Training:
-        experiment = self.experiment
-        numerics = self._numerics if plan.phases else Numerics()
+    def training(self, plan: Plan, force: bool = False, is_trial: bool = False) -> Training:
+        experiment = self.experiment.calibration if is_trial else self.experiment
         return Training(
             plan,
             experiment.execution,
-            numerics,
+            self._numerics if plan.phases else Numerics(),
             experiment.training_id(plan),
             self.cache,
-            experiment.evaluator.curve_point,
+            experiment.curve.ask,
             force,
             group=self.group,
+            is_trial=is_trial,
         )
 
     def _choose_rate(self, plan: Plan) -> None:
-        def trial(short: Plan) -> Training:
-            key, ask_curve = calibration.training_id(short), calibration.evaluator.curve_point
-            return Training(
-                short,
-                calibration.execution,
-                self._numerics,
-                key,
-                self.cache,
-                ask_curve,
-                group=self.group,
-                is_trial=True,
-            )
-
         if plan.rate_factor is None and plan.recipe.descends:
-            calibration = self.experiment.calibration
-            search = search_rate(plan, calibration, trial, self.cache, self.store)
+            trial = partial(self.training, is_trial=True)
+            search = search_rate(plan, self.experiment.calibration, trial, self.cache, self.store)
             plan.set_rate(best_rung(search.rungs).rate_factor, search)
 
     @cached_property
@@ -136,11 +119,16 @@ class Runner:
         return bool(self.abilities or (curve_every and record.settings.execution.get("curve_every") != curve_every))
 
     def _train_and_ask(self, training: Training) -> tuple[LanguageModel, Result]:
-        evaluator, plan, cache = self.experiment.evaluator, training.plan, self.cache
+        plan, cache = training.plan, self.cache
+        evaluator = self.experiment.evaluator_for(plan.recipe)
         with peak_memory(plan.base.device) as peak:
-            loss_before, table = self._ask_base()
+            if self.abilities:
+                self.abilities.score_base()
+            loss_before, table = None, list[Reply]()
+            if evaluator.has_base:
+                loss_before, table = evaluator.ask_base(self.experiment.original[0], cache)
             if evaluator.count(PHASES):
-                table += self._ask_between_phases(training)
+                table += self._ask_between_phases(evaluator, training)
             lm = training.model_after(plan.phases)
             started, final = working_seconds(lm.device), AskedModel.trained(lm, plan.base, training.force)
             if plan.phases:
@@ -148,79 +136,29 @@ class Runner:
             with plan.recipe.blaming():
                 table += evaluator.ask(final, END, cache, context=plan.context)
             loss_after = evaluator.held_out_loss(final, cache)
-        if not math.isfinite(loss_before + loss_after):
+        if not math.isfinite((loss_before or 0) + loss_after):
             raise UserError("The held-out loss is not finite, so there is no result.")
         seconds = dict.fromkeys(plan.streams, 0.0) | training.log.seconds
         seconds["scoring"] = working_seconds(lm.device) - started
         cost = Cost(
-            tokens={name: stream.tokens for name, stream in plan.streams.items()}
-            | {"extra": training.log.extra_tokens},
+            tokens=training.tokens | {"extra": training.log.extra_tokens},
             seconds={name: round(value, 1) for name, value in seconds.items()},
             peak_memory_bytes=peak(),
             excess_training_tokens=training.excess_tokens,
+            budget=plan.recipe.budget,
         )
-        result = self._record(
-            training, table, Retention(before=round(loss_before, 4), after=round(loss_after, 4)), cost
-        )
-        return lm, with_verdict(result).model_copy(
-            update={"lm_eval": self.abilities.changes(lm) if self.abilities else {}}
-        )
+        retention = Retention(before=loss_before and round(loss_before, 4), after=round(loss_after, 4))
+        result = make_record(self.experiment, evaluator, training, table, retention, cost)
+        return lm, result.model_copy(update={"lm_eval": self.abilities.changes(lm) if self.abilities else {}})
 
-    def _ask_base(self) -> tuple[float, list[Reply]]:
-        """The base model's held-out loss and replies."""
-        if self.abilities:
-            self.abilities.score_base()
-        evaluator, base = self.experiment.evaluator, AskedModel.pretrained(self.experiment.original[0])
-        evaluator.drop_unlikely(base, self.cache)
-        return evaluator.held_out_loss(base, self.cache), evaluator.ask(base, BASE, self.cache)
-
-    def _ask_between_phases(self, training: Training) -> list[Reply]:
+    def _ask_between_phases(self, evaluator: Evaluator, training: Training) -> list[Reply]:
         """The replies of a saved model before any training, and those after each phase but the last."""
-        ask, plan = self.experiment.evaluator.ask, training.plan
+        ask, plan = evaluator.ask, training.plan
         rows = ask(AskedModel.pretrained(plan.base), PHASES, self.cache, SAVED) if self.experiment.setup.parent else []
         for done, phase in enumerate(plan.phases[:-1], start=1):
-            rows += ask(
-                AskedModel.trained(training.model_after(plan.phases[:done]), plan.base), PHASES, self.cache, phase.name
-            )
+            model = AskedModel.trained(training.model_after(plan.phases[:done]), plan.base, training.force)
+            rows += ask(model, PHASES, self.cache, phase.name)
         return rows
-
-    def _record(self, training: Training, replies: list[Reply], retention: Retention, cost: Cost) -> Result:
-        experiment, setup, plan, log = self.experiment, self.experiment.setup, training.plan, training.log
-        settings = experiment.settings(plan)
-        settings.execution["micro_batch"] = log.micro_batch
-        if log.processes > 1:
-            settings.execution["processes"] = log.processes
-        facts, passes_on = scored_facts(experiment.world.scored), not setup.parent or plan.recipe.reference
-        sets = {name: each.info for name, each in experiment.evaluator.sets.items()}
-        table, definition = mark(replies, sets, facts), definition_for(setup.protocol, setup.task.name)
-        return Result(
-            id=experiment.run_id(plan),
-            method=plan.recipe.name,
-            model=setup.model.name,
-            task=setup.task.name,
-            protocol=setup.protocol,
-            seed=plan.seed,
-            track=plan.audit.track,
-            track_reason=plan.audit.reason,
-            reference=plan.recipe.reference is not None,
-            seen_forms=plan.audit.seen_forms,
-            revisions=plan.recipe.source.revisions_by_name,
-            judge=JUDGE_REVISION,
-            retention=retention,
-            settings=settings,
-            inputs=experiment.inputs(plan.recipe),
-            checkpoint=identity(plan.base),
-            lineage=experiment.original[1],
-            history=history_of(setup.saved) if setup.saved and passes_on else None,
-            rate_search=plan.rate_search,
-            cost=cost,
-            environment=environment(plan.base.device, *training.numerics),
-            facts=facts,
-            definition=definition,
-            question_sets=sets,
-            replies=table,
-            **derive_figures(table, sets, definition, Diagnostics.model_validate({"curve": log.curve})),
-        )
 
 
 def _with_extras_of(earlier: Result | None, result: Result) -> Result:

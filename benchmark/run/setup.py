@@ -24,6 +24,7 @@ class Setup:
     chat: bool = False
     questions: Plugin | None = None
     saved: Result | None = None  # the model's record, if factbench saved it
+    base: ModelSource | None = None  # what the model started from, if it was trained elsewhere
 
     @property
     def parent(self) -> Result | None:
@@ -52,11 +53,13 @@ def make_setup(
     filler: str | Path | None = None,
     chat: bool = False,
     benchmark: int | None = None,
+    base: str | Path | None = None,
 ) -> Setup:
     check_version(benchmark)
     standard_protocol(protocol)
-    source = find_model(str(model))
-    saved = saved_record(source.folder)
+    origin = None if base is None else find_model(str(base))
+    source = find_model(str(model), origin)
+    saved = None if origin else saved_record(source.folder)
     return Setup(
         model=source,
         task=find_task(task, facts, documents, saved),
@@ -66,4 +69,5 @@ def make_setup(
         chat=chat,
         questions=None if questions is None else Plugin.from_path(str(questions), "question"),
         saved=saved,
+        base=origin,
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import torch
 
-from factbench.forward.decoding import Decoder, LogitCachingDecoder, greedy_replies
+from factbench.forward.decoding import Decoder, LogitCachingDecoder, decode_replies
 from factbench.model.language_model import LanguageModel
 from factbench.support.errors import NotFiniteError
 from factbench.support.hashing import digest
@@ -147,7 +147,7 @@ class Asker:
                 return True
             return shortest is not None and is_past_a_sentence(self._encoder.decode(tokens), shortest)
 
-        replies, logits = greedy_replies(lm, [each.prompt for each in queries], self._stops, is_done, decoder)
+        replies, logits = decode_replies(lm, [each.prompt for each in queries], self._stops, is_done, decoder)
         if not logits.sum(-1).isfinite().all():
             raise NotFiniteError("The model's output is not finite, so there is no result. Lower rate_factor.")
         return replies, logits

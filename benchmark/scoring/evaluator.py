@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from statistics import fmean
 from typing import Any
 
 from factbench.data.filler import held_out_text
@@ -23,7 +23,7 @@ from factbench.tasks.common_knowledge import OTHER_KINDS
 from factbench.tasks.facts import World
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.matching import starts_right
-from factbench.tasks.questions import Question
+from factbench.tasks.questions import BASE, Question
 from factbench.tasks.restraint import RESTRAINT_SETS
 
 from .asker import Asker, Generation, Query
@@ -31,7 +31,6 @@ from .chat import ChatTemplate
 from .held_out import held_out_loss
 from .stopping import DECODING
 
-_CURVE_FORMS = ("statement", "list")
 _TOKENS_TO_A_QUESTION = 14
 _QUESTIONS_AT_A_TIME = 256
 
@@ -69,17 +68,28 @@ class Evaluator:
         ranks_pool: bool = True,
     ) -> None:
         """Without `ranks_pool`, only the statement's answer is ranked among the candidates."""
-        self._ranks_pool = ranks_pool
+        self._ranks_pool, self.has_base = ranks_pool, True
         self.sets, self.world, self._held_out_tokens = {each.name: each for each in sets}, world, held_out_tokens
         self.template = ChatTemplate(base.encoder) if any(each.chat for each in sets) else None
         self.asker = Asker(base.encoder, world.candidates)
         self._chat_asker = Asker(base.encoder, {}, self.template)
-        self._asked = dict(self.sets)  # without the questions that `drop_unlikely` leaves out
+        self._asked = dict(self.sets)  # without the questions that `_drop_unlikely` leaves out
         # Not the half of `kept` that is in the taught wording, which a method meets if it rehearses what a model knows.
         withheld = (each for each in sets if each.name in (*RESTRAINT_SETS, OTHER_KINDS))
         self.withheld_prompts = [question.prompt for each in withheld for question in each.questions]
         for each in sets:
             self._check(each, base.context)
+
+    def without_base(self) -> "Evaluator":
+        """A copy that asks the base model nothing, and leaves out the sets that mean nothing without it."""
+
+        def needs_base(asked: QuestionList) -> bool:
+            return asked.is_screened or (BASE in asked.when and (asked.name in BUILT_IN_SETS or len(asked.when) == 1))
+
+        narrowed, own = copy(self), (each for each in self.sets.values() if not needs_base(each))
+        narrowed.sets = {each.name: replace(each, when=[at for at in each.when if at != BASE]) for each in own}
+        narrowed._asked, narrowed.has_base = dict(narrowed.sets), False
+        return narrowed
 
     def count(self, when: str) -> int:
         return sum(len(each.questions) for each in self._due(when))
@@ -92,7 +102,13 @@ class Evaluator:
         each_run = self.asker.search_tokens(ranked, self.world.scored) + self._held_out_tokens
         return _TOKENS_TO_A_QUESTION * questions + runs * each_run
 
-    def drop_unlikely(self, base: AskedModel, cache: Cache) -> None:
+    def ask_base(self, base: Pretrained, cache: Cache) -> tuple[float, list[Reply]]:
+        """The base model's held-out loss and replies. They decide which questions of `kept` are asked afterwards."""
+        model = AskedModel.pretrained(base)
+        self._drop_unlikely(model, cache)
+        return self.held_out_loss(model, cache), self.ask(model, BASE, cache)
+
+    def _drop_unlikely(self, base: AskedModel, cache: Cache) -> None:
         """Leaves out the questions to whose answer the base model gives less than their set's `least_probability`."""
         for whole in (each for each in self.sets.values() if each.least_probability):
             key = f"probabilities-{digest([base.key, whole.hash])}"
@@ -133,10 +149,6 @@ class Evaluator:
         if model.is_asked_anew or (loss := cache.recall(key)) is None:
             cache.remember(key, loss := held_out_loss(model.lm, held_out_text(), self._held_out_tokens))
         return loss
-
-    def curve_point(self, lm: LanguageModel) -> dict[str, float]:
-        forms = self.sets[FORMS].forms
-        return {name: fmean(self.exact(lm, self.asker.encode(forms[name]))) for name in _CURVE_FORMS}
 
     def exact(self, lm: LanguageModel, queries: Sequence[Query]) -> list[bool]:
         """Marks for a curve or a probe. Their replies are not stored, so each ends one token after its answer."""

@@ -8,10 +8,9 @@ from .figures import definition_for
 from .presets import standard_protocol
 from .protocol import CALIBRATION_WORLD, Protocol
 
-SHORTENING = 4  # a trial has this many times fewer facts and updates than the run
-# So short a run needs about twice the rate to learn its facts. Once it has, it generalises and forgets as a whole run
-# does at the same rate. A trial's rate lies halfway.
-RATE_IN_A_TRIAL = math.sqrt(2)
+# A trial has this many times fewer facts and updates than the run. With a quarter, a guess among its few answers is
+# right so often that low rates look better than they are.
+SHORTENING = 2
 FEWEST_KNOWN = 15  # of the calibration's part of the bank, for a trial to have a `kept`
 
 CALIBRATION = definition_for("", "profiles").model_copy(update={"recall_sets": (RECALLED,)})
@@ -29,9 +28,13 @@ def calibration_task(task: str, has_documents: bool) -> str:
 
 
 def trial_protocol(name: str, protocol: Protocol, task: str, is_same_task: bool) -> Protocol:
-    """A short `task` on the calibration world, with the run's optimizer."""
+    """A short `task` on the calibration world, with the run's optimizer. Updates that follow the text suit one rate."""
     carried = protocol.model_dump(include=_CARRIED_OVER)
-    whole = protocol if is_same_task else standard_protocol(name, task).model_copy(update=carried)
+    standard = standard_protocol(name, task)
+    follows_text = protocol.new_facts != standard.new_facts and protocol.stage_two_updates == standard.updates_for(
+        protocol.new_facts
+    )
+    whole = protocol if is_same_task and not follows_text else standard.model_copy(update=carried)
     sizes = {field: math.ceil(getattr(whole, field) / SHORTENING) for field in _SHORTENED}
     unscored = (whole.new_facts - whole.scored_facts - whole.spare_facts) // SHORTENING
     sizes["new_facts"] = sizes["scored_facts"] + sizes["spare_facts"] + unscored

@@ -96,6 +96,11 @@ class Protocol(BaseModel):
         spare = self._spare_for(facts)
         return self.model_copy(update={"scored_facts": facts, "spare_facts": spare, "new_facts": facts + spare})
 
+    def with_budget(self, budget: int) -> Self:
+        """A copy whose updates hold so many times the lines."""
+        field = "line_tokens" if self.layout == "lines" else "pieces"
+        return self.model_copy(update={field: budget * getattr(self, field)})
+
     def for_text(self, statements: Sequence[float]) -> Self:
         """A copy with a batch for each of these amounts of text, in statements, and the updates that each needs.
 
@@ -106,6 +111,9 @@ class Protocol(BaseModel):
         updates = [math.ceil(self.stage_two_updates * max(share, math.sqrt(share))) for share in shares]
         batches = {"batches": len(updates), "batch_shares": tuple(updates) if len(updates) > 1 else ()}
         return self.model_copy(update=batches | {"stage_two_updates": sum(updates)})
+
+    def updates_for(self, facts: int) -> int:
+        return self.for_text([facts]).stage_two_updates
 
     def for_passages(self, longest: int) -> Self:
         """A copy whose updates hold a passage of so many tokens, and are as many times fewer as they are larger."""
@@ -167,3 +175,4 @@ class Execution(BaseModel):
     compile: bool = False
     precision: Precision = "auto"
     curve_every: int | None = Field(default=None, ge=1)  # updates of stage two between points of a learning curve
+    log: Literal["tensorboard", "wandb"] | None = None  # where each update's loss goes

@@ -28,6 +28,12 @@ class TokenSequence:
 
     tokens: Tokens
     lines: tuple[PlacedLine, ...] = ()
+    context: int = 0  # the tokens that only the base model reads, before it gives an example's targets
+
+    @property
+    def cost(self) -> int:
+        """What it takes of an update's tokens."""
+        return len(self.tokens) + self.context
 
 
 class Encoder:
@@ -109,7 +115,8 @@ def _placed_excerpt(line: Excerpt, ends: list[int], positions: range) -> PlacedL
     start = len(line.prompt) + len(line.gap)
     answer = _covering(ends, start, start + len(line.answer))
     named = [each.span() for each in re.finditer(re.escape(line.subject), line.prompt, re.IGNORECASE)]
-    return PlacedLine(line, 0, positions, _covering(ends, *named[-1]) if named else range(0), answer.start - 1, answer)
+    subject = _covering(ends, *named[-1]) if line.subject and named else range(0)
+    return PlacedLine(line, 0, positions, subject, answer.start - 1, answer)
 
 
 def _covering(ends: list[int], start: int, stop: int) -> range:

@@ -10,6 +10,7 @@ from factbench.plugins.meter import Meter
 @dataclass
 class TrainingLog:
     seconds: dict[str, float] = field(default_factory=dict)  # by phase
+    tokens: dict[str, int] = field(default_factory=dict)  # that the harness trained on, by phase
     extra_tokens: int = 0
     gradient_tokens: int = 0
     seen: list[str] = field(default_factory=list)

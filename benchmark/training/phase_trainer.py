@@ -3,11 +3,13 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import torch
 
+from factbench.data.corpus import Stream
 from factbench.hardware.devices import working_seconds
 from factbench.hardware.heap import release_memory
 from factbench.model.language_model import LanguageModel
@@ -22,11 +24,12 @@ from .log import TrainingLog
 from .method_hooks import MethodHooks
 from .plan import Plan
 from .process_group import ONE_PROCESS, ProcessGroup
+from .tracking import tracker
 from .trainer import Trainer
 
 CHECKPOINT_SECONDS = 300
 
-AskCurve = Callable[[LanguageModel], dict[str, float]]
+AskCurve = Callable[[LanguageModel], dict[str, Any]]
 
 
 @dataclass
@@ -44,14 +47,13 @@ class PhaseTrainer:
 
     def __post_init__(self) -> None:
         self.plan.enter(self.phase.name)
-        self._hooks = MethodHooks(self.plan, self.lm) if self.phase.teaches_new else None
+        self._hooks = MethodHooks(self.plan, self.lm, self.cache, self.group) if self.phase.teaches_new else None
         self._started = working_seconds(self.lm.device)
         self.factors: dict[str, Factors] = {}  # of an adapter, as training left it
 
     def run(self) -> TrainingLog:
         if self._hooks:
             self.log.set_meter(self._hooks.meter)
-            self.plan.reseed("around_stage_two")  # an adapter draws its first weights here
             with self.plan.recipe.blaming():
                 self._hooks.run(self._train, self._around_training)
             # The plan outlives the phase, and must not keep its model in memory.
@@ -59,7 +61,7 @@ class PhaseTrainer:
         else:
             with self._around_training():
                 self._train(adamw(self.lm.model, self.phase.rate, self.plan.protocol.weight_decay))
-        return self._updated_ledger()
+        return self._updated_log()
 
     @contextmanager
     def _around_training(self) -> Iterator[None]:
@@ -71,22 +73,29 @@ class PhaseTrainer:
         plan, phase, method = self.plan, self.phase, self._hooks
         hooks = method.hooks if method else None
         trainer = Trainer(self.lm, optimizer, plan.protocol, self.execution, hooks, self.is_mixed, self.group)
-        stream, start = plan.streams[phase.name], self._resume(optimizer)
+        stream, start = method.stream if method else plan.streams[phase.name], self._resume(optimizer)
 
         def begin(index: int) -> None:
             plan.stage.update = index if method else 0
             plan.reseed(phase.title, index)
 
         saved_at, curve_every = time.monotonic(), self.execution.curve_every
-        with self.cache.reporter.bar(phase.title, len(stream.updates), start) as advance:
-            for done in trainer.train(stream, begin, start):
+        done, bar = start, self.cache.reporter.bar(phase.title, len(stream.updates), start)
+        tracking = tracker(self.execution.log if self.group.is_main else None, plan, phase)
+        with bar as advance, tracking as track, closing(trainer.train(stream, begin, start)) as training:
+            for done in training:
+                track(done, trainer.latest_loss)
                 if method and curve_every and done % curve_every == 0:
                     self._add_curve_point(method, done)
-                if self.group.broadcast(time.monotonic() - saved_at >= CHECKPOINT_SECONDS) and done < len(
-                    stream.updates
-                ):
+                is_due = time.monotonic() - saved_at >= CHECKPOINT_SECONDS and done < len(stream.updates)
+                is_stopped, is_due = self.group.broadcast((bool(method) and plan.stage._is_stopped, is_due))
+                if is_stopped:
+                    trainer.check_finite()
+                    break
+                if is_due:
                     saved_at = time.monotonic() if self._checkpoint(trainer, done) else math.inf
                 advance(done)
+        self.log.tokens[phase.name] = Stream(stream.updates[:done]).tokens
         self.log.micro_batch, self.log.processes = trainer.micro_batch, self.group.size
         optimizer.state.clear()  # a method may still hold the optimizer
 
@@ -113,7 +122,7 @@ class PhaseTrainer:
                 "This stage has no checkpoints: stage.memory holds more than tensors and plain values."
             )
             return False
-        state = self.group.gathered(state) | {"done": done, "log": asdict(self._updated_ledger())}
+        state = self.group.gathered(state) | {"done": done, "log": asdict(self._updated_log())}
         if self.group.is_main:
             save_entry(self.cache, self.checkpoint_key, state)
         return self.group.broadcast(True)  # the others wait here, where no timeout is near
@@ -123,11 +132,11 @@ class PhaseTrainer:
         asked_at, before = working_seconds(self.lm.device), self.phase.start - self.plan.protocol.stage_one_updates
         self.lm.model.eval()
         with method.meter.paused():
-            self.log.curve.append({"update": before + done, "exact": self.ask_curve(self.lm)})
+            self.log.curve.append({"update": before + done} | self.ask_curve(self.lm))
         self.lm.model.train()
         self._started += working_seconds(self.lm.device) - asked_at  # which is no cost of the method
 
-    def _updated_ledger(self) -> TrainingLog:
+    def _updated_log(self) -> TrainingLog:
         self.log.seconds[self.phase.name] = working_seconds(self.lm.device) - self._started
         if self._hooks:
             self.log.read_meter(self._hooks.meter)

@@ -67,10 +67,15 @@ class Training:
     _trained: set[str] = field(default_factory=set)  # the keys of the phases that this run has trained
 
     @property
+    def tokens(self) -> dict[str, int]:
+        """What each phase trained on. Only the log knows of a method's examples, or of an early end."""
+        return {name: stream.tokens for name, stream in self.plan.streams.items()} | self.log.tokens
+
+    @property
     def excess_tokens(self) -> int:
         """By how many tokens the extra passes with a gradient take the phases past their budget."""
         plan, phases = self.plan, [phase for phase in self.plan.phases if phase.teaches_new]
-        left = sum(plan.protocol.update_tokens * each.updates - plan.streams[each.name].tokens for each in phases)
+        left = sum(plan.protocol.update_tokens * each.updates - self.tokens[each.name] for each in phases)
         return max(0, self.log.gradient_tokens - left)
 
     def model_after(self, phases: list[Phase]) -> LanguageModel:

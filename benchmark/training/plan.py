@@ -1,18 +1,23 @@
 """A method's lines and token streams for one seed, worked out and checked before any weights load."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 from factbench.data.audit import Audit
 from factbench.data.corpus import Corpus, Stream
 from factbench.model.pretrained import Pretrained
+from factbench.plugins.method import Reference
 from factbench.plugins.recipe import Recipe
 from factbench.plugins.stage import Stage
 from factbench.records.fields import RateSearch
 from factbench.spec.protocol import Phase
 from factbench.support.errors import RuleError
+from factbench.support.grouping import grouped
 from factbench.support.hashing import digest
+from factbench.tasks.examples import Example, ExampleLine
 from factbench.tasks.facts import Fact
-from factbench.tasks.forms import Line
+from factbench.tasks.forms import Excerpt, Line, ended
+from factbench.tasks.own.task import passages_of
 from factbench.tasks.questions import Question
 
 from .trainer import seed_everything
@@ -24,6 +29,8 @@ class Plan:
     ) -> None:
         self.base, self.corpus, self.recipe, self.seed = base, corpus, recipe, seed
         self.protocol, task, world = corpus.protocol.for_width(base.width), corpus.task, corpus.world
+        self.protocol = self.protocol.with_budget(recipe.budget)
+        self._lines: dict[str, list[Line]] = {}
         self.stages = {
             phase.name: Stage(task, world, self.protocol, base.encoder.tokenizer, base.skeleton, corpus.filler, phase)
             for phase in self.protocol.phases
@@ -37,6 +44,7 @@ class Plan:
                 self.enter(name)
                 self._choose_facts()
                 recipe.check(self.stage)
+            # Without a method's examples, which may need the weights.
             self.streams = {phase.name: self._stream(phase) for phase in self.protocol.phases}
         self.phases = [phase for phase in self.protocol.phases if phase.updates and not self._skips(phase)]
 
@@ -59,8 +67,30 @@ class Plan:
 
     def context(self, question: Question) -> str:
         """What stands before a question's prompt. Only a reference row has anything there."""
-        reference = self.recipe.reference
-        return "".join(reference.context(self.corpus.task.line(fact)) for fact in question.facts) if reference else ""
+        if not (reference := self.recipe.reference):
+            return ""
+        stated = "".join(reference.context(self.corpus.task.line(fact)) for fact in question.facts)
+        return self._retrieve(question.prompt) + stated
+
+    def stream_with_examples(self) -> Stream:
+        """The updates of the phase that has been entered, once its stage has the model."""
+        phase = self.stage._phase
+        if not self.recipe.overriders("examples"):
+            return self.streams[phase.name]
+        self.reseed("examples")
+        lines = self._lines[phase.name]
+        self.stage.taught = _as_examples(lines, self.stage.new, passages_of(self.corpus.task))
+        if not (examples := self.recipe.examples(self.stage)) and not lines:
+            raise RuleError(f"{self.recipe.name} gives neither lines nor examples, so there is nothing to train on.")
+        stream = self.corpus.stream(phase, lines, self.seed, examples, self.recipe.budget)
+        placed = (each for update in stream.updates for passage in update for each in passage.lines)
+        self.audit.read_lines((each.line for each in placed if isinstance(each.line, ExampleLine)), may_teach_new=True)
+        return stream
+
+    @cached_property
+    def _retrieve(self) -> Callable[[str], str]:
+        *_, last = self.stages.values()
+        return (self.recipe.reference or Reference()).retriever(last.texts)
 
     def _choose_facts(self) -> None:
         self.reseed("stage_two_facts")
@@ -76,13 +106,29 @@ class Plan:
 
     def _stream(self, phase: Phase) -> Stream:
         if self._skips(phase) or (phase.teaches_new and self.recipe.overriders("replace_stage_two")):
-            return Stream([], passes=0)
+            return Stream([])
         hook = "stage_two_lines" if phase.teaches_new else "stage_one_lines"
         self.enter(phase.name)
         self.reseed(hook)
         given = getattr(self.recipe.owner(hook), hook)(self.stage)
-        lines = list(given) if isinstance(given, Iterable) else []
+        lines = self._lines[phase.name] = list(given) if isinstance(given, Iterable) else [given]
+        if not lines and phase.teaches_new and self.recipe.overriders("examples"):
+            return Stream([[]] * phase.updates)
         if not lines or not all(isinstance(line, Line) for line in lines):
             raise RuleError(f"{hook} of {self.recipe.name} must return one or more Line objects, as stage.lines does.")
         self.audit.read_lines(lines, may_teach_new=phase.teaches_new)
-        return self.corpus.stream(phase, lines, self.seed)
+        return self.corpus.stream(phase, lines, self.seed, budget=self.recipe.budget if phase.teaches_new else 1)
+
+
+def _as_examples(lines: Sequence[Line], facts: Sequence[Fact], passages: Sequence[str]) -> list[Example]:
+    """A line that is one fact's says which. A passage does not, since a reader is not told what it will be asked."""
+    by_pair = grouped(facts, lambda fact: (fact.subject, fact.answer))
+    found = [Example(text) for text in passages if any(isinstance(line, Excerpt) for line in lines)]
+    for line in (line for line in lines if not isinstance(line, Excerpt)):
+        lead, stated = " " * line.leading_space, by_pair.get((line.subject, line.answer), [])
+        if line.after or not stated:
+            found.append(Example(lead + line.text))
+        else:  # a subject may have one answer twice, as its capital and its largest city
+            fact = max(stated, key=lambda each: line.prompt == each.prompt or each.relation.noun in line.prompt)
+            found.append(Example(lead + line.prompt, ended(line.answer), target="all", fact=fact))
+    return found

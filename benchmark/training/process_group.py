@@ -1,9 +1,9 @@
 """The processes that train one model. The first is the main one: it alone asks questions and uses the cache."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 import torch.distributed as dist
@@ -30,6 +30,10 @@ class ProcessGroup:
     def broadcast(self, value: T) -> T:
         """The main process's value, in every process."""
         return value
+
+    def done_once(self, work: Callable[[], T]) -> T:
+        """What the main process makes of the work, in every process."""
+        return cast(T, self.broadcast(work() if self.is_main else None))
 
     @contextmanager
     def working_on(self, lm: LanguageModel, order: object) -> Iterator[None]:

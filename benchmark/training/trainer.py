@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
@@ -50,17 +50,18 @@ class Trainer:
         self.hooks, self.group = hooks or Hooks(), group
         self.micro_batch = execution.micro_batch
         self._arithmetic = Arithmetic(lm, is_mixed, head_is_fixed=not protocol.train_embeddings, is_lean=lm.is_sharded)
+        self.latest_loss = torch.tensor(math.nan)
         self._updates = math.inf
         self._unchecked: list[torch.Tensor] = []
 
-    def train(self, stream: Stream, begin: Callable[[int], None], start: int = 0) -> Iterator[int]:
+    def train(self, stream: Stream, begin: Callable[[int], None], start: int = 0) -> Generator[int, None, None]:
         """Runs the updates from `start` on, and yields how many are done after each."""
         interval = 1 if self.lm.device.type == "cpu" else _ACCELERATOR_CHECK_INTERVAL
         self._updates = len(stream.updates)
         with self.training_mode(), reusing_memory(self.lm.device) as trim:
             for index in range(start, len(stream.updates)):
                 begin(index)  # it seeds each update, so that a resumed run draws what an unbroken one would
-                self.update(make_batch(stream.updates[index], self.lm.encoder.padding), index)
+                self.latest_loss = self.update(make_batch(stream.updates[index], self.lm.encoder.padding), index)
                 if (index + 1) % interval == 0:
                     self.check_finite()
                 trim()

@@ -1,5 +1,6 @@
 """An entry's figures as text, for the formats that people read."""
 
+from factbench.records.result import nats
 from factbench.spec.figures import STRICT_RESTRAINT
 
 from ..boards import Board, BoardRow
@@ -77,6 +78,10 @@ def figures(row: BoardRow, names: list[str]) -> list[str]:
 
 
 def costs(row: BoardRow) -> list[str]:
-    tokens = f"{row.tokens / 1e6:.1f}M" if row.tokens >= 999_500 else f"{row.tokens / 1e3:.0f}k"
-    trials = "?" if row.trials is None else str(row.trials)
-    return [f"{row.loss_change:+z.2f}", tokens if row.tokens >= 1000 else str(row.tokens), trials]
+    return [nats(row.loss_change), _tokens(row.tokens), "?" if row.trials is None else str(row.trials)]
+
+
+def _tokens(count: int | None) -> str:
+    if count is None or count < 1000:
+        return "?" if count is None else str(count)
+    return f"{count / 1e6:.1f}M" if count >= 999_500 else f"{count / 1e3:.0f}k"

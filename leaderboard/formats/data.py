@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from factbench.support.progress import printable
@@ -30,8 +31,11 @@ def flat_rows(boards: list[Board]) -> list[dict[str, Any]]:
 
 
 def as_csv(boards: list[Board]) -> str:
-    rows, stream = flat_rows(boards), io.StringIO()
-    columns = list(dict.fromkeys(name for row in rows for name in row)) or ["board", *BoardRow.model_fields]
+    return rows_as_csv(flat_rows(boards), ["board", *BoardRow.model_fields])
+
+
+def rows_as_csv(rows: list[dict[str, Any]], columns_if_empty: Sequence[str] = ()) -> str:
+    columns, stream = list(dict.fromkeys(name for row in rows for name in row)) or columns_if_empty, io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerows([map(_csv_cell, columns), *(map(_csv_cell, map(row.get, columns)) for row in rows)])
     return stream.getvalue().removesuffix("\n")

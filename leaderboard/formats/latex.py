@@ -34,7 +34,15 @@ def _ranking(board: Board, model: str) -> str:
         if above and above.rank and not row.rank:
             rows.append(tex.RULE)
         shares = [*(_with_interval(row, figure) for figure in figures), f"${100 * row.unseen_score:.1f}$"]
-        rows.append([str(row.rank or "--"), name, str(len(row.seeds)), *shares, f"${row.loss_change:+z.2f}$"])
+        rows.append(
+            [
+                str(row.rank or "--"),
+                name,
+                str(len(row.seeds)),
+                *shares,
+                "--" if row.loss_change is None else f"${row.loss_change:+z.2f}$",
+            ]
+        )
     notes = [
         "Score: exact answers in the forms other than the statement. Unseen: the same in a second bank of wordings.",
         *(f"{name.title()}: {meaning}." for name, meaning in cells.meanings(board).items()),

@@ -6,6 +6,7 @@ from io import BytesIO
 from typing import Any
 
 import matplotlib
+import pandas as pd
 from matplotlib.figure import Figure
 
 from ..boards import Board, BoardRow
@@ -13,6 +14,7 @@ from ..entries import Entry, entries_by_row
 from .curves import draw_curves
 from .forms import draw_forms
 from .restraint import draw_restraint
+from .trend import draw_trend
 
 _DRAW: dict[str, Callable[[Board, Sequence[Entry]], Figure]] = {
     "forms": lambda board, _: draw_forms(board),
@@ -47,11 +49,19 @@ def drawable(kind: str, board: Board, entries: Sequence[Entry]) -> Board:
 
 
 def picture(kind: str, board: Board, entries: Sequence[Entry], format: str, note: Callable[[str], None]) -> bytes:
+    return _drawn(lambda: _DRAW[kind](board, entries), format, note)
+
+
+def trend_picture(table: pd.DataFrame, over: str, title: str, format: str, note: Callable[[str], None]) -> bytes:
+    return _drawn(lambda: draw_trend(table, over, title), format, note)
+
+
+def _drawn(draw: Callable[[], Figure], format: str, note: Callable[[str], None]) -> bytes:
     """The same records always give the same bytes."""
     stream = BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        figure = _DRAW[kind](board, entries)
+        figure = draw()
         figure.savefig(stream, format=format, dpi=200, metadata=_NO_DATE[format], bbox_inches="tight")
     if any("missing from font" in str(each.message) for each in caught):
         note("A name has characters that the font lacks. Name another as font.family in a matplotlibrc file.")

@@ -13,13 +13,16 @@ from ..boards import Board, BoardRow
 _WIDTH = 6.5  # inches: a page's text
 _NAME_WIDTH, _NOTE_WIDTH = 44, 120  # characters
 _MARKERS = "os^DvP<X>"
-_OBVIOUS_FLAGS = {"local", "provisional", "one seed", "extra seeds"}  # the count of seeds says these
+_OBVIOUS_FLAGS = {"local", "provisional"}  # the count of seeds says the second
 
 
 def titled_figure(board: Board, height: float, note: str) -> Figure:
+    return figure_with(board.caption, height, note)
+
+
+def figure_with(title: str, height: float, note: str) -> Figure:
     figure = Figure(figsize=(_WIDTH, height), layout="constrained")
-    title = printable(f"factbench: {board.caption}")
-    figure.suptitle(textwrap.fill(title, 90), fontsize=9)
+    figure.suptitle(textwrap.fill(printable(f"factbench: {title}"), 90), fontsize=9)
     figure.supxlabel(textwrap.fill(note, _NOTE_WIDTH), fontsize=7, color="0.3")
     return figure
 

@@ -26,7 +26,7 @@ def write_runs(folder: Path) -> None:
         name = f"method_{method}" if method else "statement_only"
         result, source = make_record(name, seed, rate=0.3 + method % 100 / 200, model=f"model-{model}")
         (folder / file_name(result)).write_text(result.to_json())
-        store.source_file(result).write_text(source.model_dump_json())
+        (store.folder / "sources" / f"{result.inputs.method_source}.source").write_text(source.model_dump_json())
 
 
 def time_board(folder: Path, format: str) -> None:

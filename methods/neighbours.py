@@ -1,0 +1,75 @@
+"""On real subjects that the base model itself names, asked as the facts are, it is held to the base model."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from factbench import Example, Fact, Method, Stage, UserError
+from factbench.methods._taught import EXAMPLES_TO_AN_UPDATE, about, asking_for, drawn, sharing, stated
+from factbench.methods._writing import written
+
+MOST_RELATIONS = 8
+FIRST_NAMES, LISTS, LIST_TOKENS = 64, 32, 32  # for all relations together
+STATEMENTS, ANSWER_TOKENS = 480, 5
+OWN_WORDING = 0.6  # the share in the task's own wording, where the damage is
+OTHER_RELATION = 0.15  # the share that ask for an untaught relation, so that no refusal spreads to real subjects
+
+_NAME = r"[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*"
+
+
+@dataclass(frozen=True)
+class Neighbours(Method):
+    revision = 1
+
+    rehearsal: float = 0.5  # how many such examples are trained for each line or example of a fact
+    rehearsal_weight: float = 2.0  # the weight of each token of their reply, against a token of an answer
+
+    def check(self, stage: Stage) -> None:
+        super().check(stage)
+        if self.rehearsal < 0 or self.rehearsal_weight <= 0:
+            raise UserError("rehearsal must be 0 or more, and rehearsal_weight above 0.")
+
+    def examples(self, stage: Stage) -> Iterator[Example]:
+        rng, pairs, found = stage.rng, stated(stage), []
+        known = _known(stage, [fact for _, fact in pairs]) if self.rehearsal and pairs else {}
+        asked = [(example, fact) for example, fact in pairs if fact.relation.name in known]
+        for example, fact in drawn(stage, asked, EXAMPLES_TO_AN_UPDATE * self.budget * stage.updates):
+            subject, reply = rng.choice(known[fact.relation.name])
+            prompt, other = about(example, fact, subject)
+            prompt = _statement(stage, other) if rng.random() < OWN_WORDING else prompt
+            if stage.other_relations and rng.random() < OTHER_RELATION:
+                prompt, other = asking_for(prompt, other, rng.choice(stage.other_relations).noun) or (prompt, other)
+            found.append(Example(prompt, reply, self.rehearsal_weight, "base", fact=other))
+        yield from sharing(found, self.rehearsal, pairs)
+
+
+def _known(stage: Stage, facts: list[Fact]) -> dict[str, list[tuple[str, str]]]:
+    """For each relation, real subjects and what the base model says of them."""
+    by_relation = {fact.relation: fact for fact in facts if fact.subject in _statement(stage, fact)}
+    samples = stage.rng.sample(list(by_relation.values()), min(MOST_RELATIONS, len(by_relation)))
+    # What the base model believes about a subject that is being taught must not be held.
+    taught = {word for fact in (*facts, *stage.earlier, *stage.new) for word in fact.subject.lower().split()}
+    names = [name for name in _names(stage, samples) if taught.isdisjoint(name.lower().split())]
+    asked = [fact.about(name) for name in names for fact in samples][:STATEMENTS]
+    replies = written(stage, [_statement(stage, fact) for fact in asked], ANSWER_TOKENS, stop=".")
+    known: dict[str, list[tuple[str, str]]] = {}
+    for fact, reply in zip(asked, replies, strict=False):
+        if reply:
+            known.setdefault(fact.relation.name, []).append((fact.subject, reply))
+    return known
+
+
+def _names(stage: Stage, samples: list[Fact]) -> list[str]:
+    """Names that it expects in a subject's place, and then those that it adds to lists of them."""
+    heads = [_statement(stage, replace(fact, prompt="")).partition(f" {fact.subject}")[0] for fact in samples]
+    texts = written(stage, heads * (FIRST_NAMES // max(1, len(heads))), 4, temperature=0.8, share=0.1)
+    if not (first := [found[1] for text in texts if (found := re.match(rf" ?({_NAME})\b", text))]):
+        return []
+    starts = [", ".join(stage.rng.choices(first, k=3)) + "," for _ in range(LISTS)]
+    lists = written(stage, starts, LIST_TOKENS, temperature=0.9, share=0.1)
+    more = [name for text in lists for name in re.findall(rf"(?:^|,) ({_NAME})(?=[,.])", text)]
+    return list(dict.fromkeys(first + more))
+
+
+def _statement(stage: Stage, fact: Fact) -> str:
+    return stage.training_forms["statement"].prompt(fact)

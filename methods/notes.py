@@ -1,0 +1,71 @@
+"""The base model restates what each passage says as short facts, which are taught beside it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from factbench import Example, Fact, Method, Relation, Stage, UserError
+from factbench.methods._writing import written
+
+TEMPERATURES = (0.0, 0.8, 0.8, 0.8)  # a sentence gets another try until its note stands in it
+
+# Model-written, and about no relation that a task teaches or asks for.
+_WORKED = """\
+Text: After long talks, Renfield United named Ilse Marrow as its coach.
+Note: The coach of Renfield United is Ilse Marrow.
+
+Text: Readers of Winter Lamps often ask about its author, Tomas Brel.
+Note: The author of Winter Lamps is Tomas Brel.
+
+Text: For years now the editor of Harbour Weekly is Nadia Voss.
+Note: The editor of Harbour Weekly is Nadia Voss.
+
+Text: As its supplier, Kestrel Works picked Dunlin.
+Note: The supplier of Kestrel Works is Dunlin.
+
+Text: The council of Ombria meets at its station, Felsby.
+Note: The station of Ombria is Felsby.
+
+Text: {}
+Note: The"""
+_NOTE_TOKENS = 24
+_NOTE = re.compile(r" (.+?) of (.+?) is (.+)\.")
+_NAMES_SOMETHING = re.compile(r"\s[A-Z\d]")
+
+
+@dataclass(frozen=True)
+class Notes(Method):
+    revision = 1
+
+    notes: float = 1.0  # how many times each note is trained, for each time that its passage is
+
+    def check(self, stage: Stage) -> None:
+        super().check(stage)
+        if self.notes < 0:
+            raise UserError("notes must be 0 or more.")
+
+    def examples(self, stage: Stage) -> Iterator[Example]:
+        passages = [each.prompt.strip() for each in stage.taught if not each.fact and not each.reply and self.notes]
+        sentences = (each for passage in passages for each in re.split(r"(?<=[.!?])\s+|\n+", passage))
+        waiting, facts = list(dict.fromkeys(filter(_NAMES_SOMETHING.search, sentences))), {}
+        for temperature in TEMPERATURES:
+            notes = written(stage, list(map(_WORKED.format, waiting)), _NOTE_TOKENS, temperature)
+            facts |= {each: fact for each, note in zip(waiting, notes, strict=False) if (fact := _read(note, each))}
+            waiting = [each for each in waiting if each not in facts]
+        for fact in dict.fromkeys(facts.values()):
+            prompt = stage.training_forms["statement"].prompt(fact)
+            yield Example(prompt, f"{fact.answer}.", frequency=self.notes, fact=fact)
+
+
+def _read(note: str, sentence: str) -> Fact | None:
+    """The fact, if each of its parts stands in the sentence. A small model makes things up."""
+    if not (found := _NOTE.fullmatch(note)):
+        return None
+    noun, subject, answer = parts = found.groups()
+    if (
+        subject in answer
+        or answer in subject
+        or not all(re.search(rf"\b{re.escape(each)}\b", sentence) for each in parts)
+    ):
+        return None
+    return Fact(subject, Relation(noun, noun, noun, "one"), answer)

@@ -1,0 +1,36 @@
+"""The base model asks and answers questions with a text in its context, and learns to answer alike without it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from factbench import Example, Line, Method, Stage, UserError
+from factbench.methods._writing import written
+
+QUESTION_TOKENS, ANSWER_TOKENS = 20, 14
+
+
+@dataclass(frozen=True)
+class SelfDistillation(Method):
+    revision = 1
+
+    questions: int = 6  # how many the model writes about each text
+    temperature: float = 0.9  # at which it writes them
+    budget: int = 3  # how many times the protocol's lines an update holds, with the teacher's context among them
+
+    def check(self, stage: Stage) -> None:
+        super().check(stage)
+        if self.questions < 1 or self.temperature < 0:
+            raise UserError("questions must be 1 or more, and temperature 0 or more.")
+
+    def stage_two_lines(self, stage: Stage) -> list[Line]:
+        return []
+
+    def examples(self, stage: Stage) -> Iterator[Example]:
+        contexts = [f"{text}\n" for text in stage.texts] * self.questions
+        asked = written(
+            stage, [f"{each}Q:" for each in contexts], QUESTION_TOKENS, self.temperature, stop="?", share=0.2
+        )
+        prompts = [f"Q:{question}\nA:" for question in asked]
+        answers = written(stage, list(map(str.__add__, contexts, prompts)), ANSWER_TOKENS, share=0.3)
+        for context, prompt, answer in zip(contexts, prompts, answers, strict=False):
+            yield Example(prompt, answer, target="base", context=context)

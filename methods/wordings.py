@@ -1,0 +1,47 @@
+"""Each fact is also taught in about a hundred other wordings, some of them after an unrelated sentence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from factbench import Example, Fact, Form, Method, Stage, UserError
+from factbench.methods._taught import stated
+from factbench.methods._wordings import WORDINGS
+
+TRAINING_FORM_COPIES = 4  # of each, among the model-written wordings
+OTHER_WORD = 0.3  # the chance of another word for the relation, such as "capital city" or "city"
+LEAD_IN, LEAD_IN_WORDS = 0.15, 14  # the chance of a sentence of the filler before the prompt, and its greatest length
+MOST_EXAMPLES = 20_000
+
+
+@dataclass(frozen=True)
+class Wordings(Method):
+    revision = 1
+
+    wordings: float = 8.0  # how many times a fact is trained in another wording, for each time in its own
+
+    def check(self, stage: Stage) -> None:
+        super().check(stage)
+        if self.wordings < 0:
+            raise UserError("wordings must be 0 or more.")
+
+    def examples(self, stage: Stage) -> Iterator[Example]:
+        rng, replies = stage.rng, {fact: example.reply for example, fact in stated(stage) if self.wordings}
+        forms = [Form("wording", each) for each in WORDINGS if not each.endswith("n't")]  # which would deny the fact
+        forms += [*stage.training_forms.values()] * TRAINING_FORM_COPIES
+        lead_ins = [f"{each} " for each in stage.filler if len(each.split()) <= LEAD_IN_WORDS]
+        kinds = [relation.kind for relation in {fact.relation for fact in replies}]
+        for fact, reply in replies.items():
+            chosen = rng.sample(forms, min(len(forms), max(1, MOST_EXAMPLES // len(replies))))
+            for form in chosen:
+                is_reworded = form.name == "wording" and rng.random() < OTHER_WORD
+                prompt = form.prompt(_in_other_words(fact, kinds, stage) if is_reworded else fact)
+                lead_in = rng.choice(lead_ins) if lead_ins and rng.random() < LEAD_IN else ""
+                yield Example(lead_in + prompt, reply, frequency=self.wordings / len(chosen), fact=fact)
+
+
+def _in_other_words(fact: Fact, kinds: list[str], stage: Stage) -> Fact:
+    relation = fact.relation
+    tells_apart = kinds.count(relation.kind) == 1 and relation.kind != "one"
+    return replace(
+        fact, relation=replace(relation, noun=stage.rng.choice([relation.long_noun, *[relation.kind] * tells_apart]))
+    )
