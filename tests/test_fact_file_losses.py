@@ -166,12 +166,33 @@ def test_a_published_sets_old_answers_and_questions_are_read(items, expected, su
         (["Q4 2025", "Q1 2026"], [1, 2]),
         (["2", "1", "1.5"], [3, 1, 2]),
         (["7", "7"], [0, 0]),
+        (["1.10", "1.9"], [2, 1]),
+        (["list_v1.10.csv", "list_v1.9.1.csv", "list_v1.9.csv"], [3, 2, 1]),
+        (["log_04-03-2040", "log_27-02-2040"], [2, 1]),
+        (["03/04/2040", "02/27/2040", "12/31/2039"], [3, 2, 1]),
+        (["1.1.2040", "2.2.2039"], [2, 1]),
+        (["Q1 2026", "Q4 2025"], [2, 1]),
+        (["part 10 of 12", "part 9 of 12"], [2, 1]),
     ],
 )
 def test_batches_are_in_the_order_of_their_numbers_or_else_of_the_file(labels, numbers):
     rows = [[f"Firm {at}", "b", "c", label] for at, label in enumerate(labels)]
     facts = read_facts(write("csv", rows, [*HEADER, "Batch"])).facts
     assert [fact.batch for fact in sorted(facts, key=lambda fact: fact.subject)] == numbers
+
+
+@pytest.mark.parametrize(
+    ("labels", "note"),
+    [
+        (["01-03-2040", "05-02-2040"], "as the rows come: 01-03-2040, 05-02-2040."),
+        (["27.02.40", "04.03.40"], "as the rows come: 27.02.40, 04.03.40."),
+        (["may 2040", "april 2040"], "as the rows come: may 2040, april 2040."),
+        (["1.25", "1.5"], "as versions and not as decimals: 1.5, 1.25."),
+    ],
+)
+def test_a_note_says_where_the_order_of_batches_is_in_doubt(labels, note):
+    rows = [[f"Firm {at}", "b", "c", label] for at, label in enumerate(labels)]
+    assert note in " ".join(read_facts(write("csv", rows, [*HEADER, "batch"])).notes)
 
 
 def test_a_placeholder_is_no_old_answer_and_a_taught_statement_no_untaught_question():

@@ -123,7 +123,8 @@ def test_aliases(cell):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.csv", "subject,relation,value\nA,b,c\n", "no column answer; row 2 has: subject, relation, value"),
+        ("a.csv", "subject,relation,value\nA,b,c\n", "no column answer; row 1 has: subject, relation, value"),
+        ("a.csv", "Offices\n\nfirm,relation,answer\n\nA,b,c\n", "no column subject; row 3 has: firm"),
         ("a.csv", "subject,relation,answer\nA,b,c\n\nB, ,c\n", "row 4: relation is empty. Fill it in"),
         ("a.csv", "subject,relation,answer\nA,b,c\nA,B,d\n", "row 3: the b of 'A' is 'd', but 'c' in row 2.\nDelete"),
         ("a.csv", "subject,relation,answer\nA,b,1,200\n", "row 2 has more cells"),
@@ -230,7 +231,7 @@ def test_a_published_layout(name):
 def test_notes_name_what_was_skipped_ignored_or_doubtful():
     conflicting = read_facts(text_file(json.dumps([ZSRE, ZSRE | {"alt": "Noon"}]), "a.json"))
     assert conflicting.facts[0].answers == ("Dawn",) and "to keep these: item 2." in "".join(conflicting.notes)
-    notes = "".join(read_facts(text_file("subject,relation,answer,aliases,alias 2\nA,b,1,200")).notes)
+    notes = "".join(read_facts(text_file("subject,relation,answer,aliases,alias 2\nA,b,1,200,c")).notes)
     assert (
         "ignored: alias_2." in notes and "an answer and an alias: row 2." in notes and "`pool` says little: 1" in notes
     )

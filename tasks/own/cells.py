@@ -7,13 +7,13 @@ import re
 import unicodedata
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
 from ..errors import UserError
-from .grid import FileRow, Unreadable, flat
+from .grid import FileRow, Unreadable, flat, is_blank
 
 MAX_CHARACTERS = 2000
 
@@ -28,11 +28,19 @@ _STRAY_CODE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 class Cells:
     file: Path
     row: FileRow
+    # Shared by all the rows of a file, so that a note can name each field that holds something and was never read.
+    was_read: dict[str, bool] = field(default_factory=dict)
+    within: str = ""  # such as "locality.", for an object inside a row
+
+    def __post_init__(self) -> None:
+        for name, cell in self.row.cells.items():
+            if name and not (is_blank(cell) or cell == [] or isinstance(cell, dict)):
+                self.was_read.setdefault(self.within + name, False)
 
     def text(self, *columns: str) -> str:
         """The first of the columns that the row has, which must not be empty."""
         column = next((each for each in columns if each in self.row.cells), columns[0])
-        if not (text := self._text(column, self.row.cells.get(column))):
+        if not (text := self._text(column, self._read(column))):
             raise self.error(
                 f"{column} is {'empty' if column in self.row.cells else 'missing'}. Fill it in, or delete the row"
             )
@@ -42,28 +50,43 @@ class Cells:
 
     def texts(self, *columns: str, separators: str = "") -> list[str]:
         """Every item of the columns: of a list, of a list written as text, or of text with separators."""
-        found = []
-        for column in columns:
-            cell = self.row.cells.get(column)
-            if isinstance(cell, str):
-                cell = _as_list(cell.strip(), separators)
-            found += [self._text(column, item) for item in _leaves(cell)]
+        items = ((column, item) for column in columns for item in _leaves(self._listed(column, separators)))
+        found = [self._text(column, item) for column, item in items]
         return [text for text in dict.fromkeys(found) if text]
+
+    def prompts(self, *columns: str) -> list[str]:
+        """As `texts`, but a list within the list is refused, since it may pair a prompt with its answer."""
+        for column in columns:
+            if isinstance(cell := self._listed(column), list) and any(len(_leaves(item)) > 1 for item in cell):
+                raise self.error(f"{column} holds lists, such as [prompt, answer]. Make it a list of prompts alone")
+        return self.texts(*columns)
 
     def first(self, *columns: str) -> str:
         """The first item of the columns, if there is one."""
         return next(iter(self.texts(*columns)), "")
 
     def objects(self, column: str) -> list["Cells"]:
-        """Those in a list, or in the lists that an object holds."""
+        """The object that a field holds, or those in its list."""
         cell = self.row.cells.get(column)
         if isinstance(cell, Unreadable):
             raise self.error(f"{column} {cell.reason}")
-        items = _leaves(list(cell.values()) if isinstance(cell, dict) else cell)
-        return [Cells(self.file, FileRow(self.row.place, flat(item))) for item in items if isinstance(item, dict)]
+        items = [item for item in _leaves(cell) if isinstance(item, dict)]
+        if items:
+            self._read(column)
+        within = f"{self.within}{column}."
+        return [Cells(self.file, FileRow(self.row.place, flat(item)), self.was_read, within) for item in items]
 
     def error(self, problem: str) -> UserError:
         return UserError(f"{self.file}, {self.row.place}: {problem}.")
+
+    def _read(self, column: str) -> Any:
+        if column in self.row.cells:
+            self.was_read[self.within + column] = True
+        return self.row.cells.get(column)
+
+    def _listed(self, column: str, separators: str = "") -> Any:
+        cell = self._read(column)
+        return _as_list(cell.strip(), separators) if isinstance(cell, str) else cell
 
     def _text(self, column: str, cell: Any) -> str:
         match cell:

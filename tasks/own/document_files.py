@@ -88,7 +88,7 @@ def _shown(kind: str, content: str) -> str:
 
 
 def _json_lines(file: Path, name: str) -> Iterator[Section]:
-    for place, cells in read_rows(Table(file, lambda names: not set(names).isdisjoint(_TEXT_FIELDS), ())):
+    for place, cells, _ in read_rows(Table(file, lambda names: not set(names).isdisjoint(_TEXT_FIELDS), ())):
         text = next((cells[field] for field in _TEXT_FIELDS if field in cells), None)
         if not isinstance(text, str):
             raise UserError(f'{file}, {place} has no text. Write each document as {{"title": "...", "text": "..."}}.')

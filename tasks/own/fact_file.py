@@ -13,8 +13,9 @@ from ..questions import Question
 from . import further_columns
 from .cells import Cells
 from .grid import FileRow, Table
-from .layouts import LAYOUTS, TABLE, TABLE_COLUMNS, USED_COLUMNS, Layout, ParsedFact, find_layout
+from .layouts import LAYOUTS, TABLE, USED_COLUMNS, Layout, ParsedFact, find_layout
 from .tables import read_rows
+from .wording import PROPERTY_NOUNS
 
 MAX_PARAPHRASES = 16  # for one fact
 MAX_QUESTIONS = 2000  # in one set
@@ -56,7 +57,8 @@ class FactFile:
 
 def read_facts(file: Path) -> FactFile:
     table = Table(file, lambda names: find_layout(names) is not None, USED_COLUMNS | further_columns.USED_COLUMNS)
-    rows = [Cells(file, row) for row in read_rows(table)]
+    was_read: dict[str, bool] = {}
+    rows = [Cells(file, row, was_read) for row in read_rows(table)]
     if not (telling := [cells for cells in rows if not further_columns.is_only_a_question(cells)]):
         raise UserError(f"{file} has no facts. Give it the header subject, relation, answer, and a row for each fact.")
     layout = next(filter(None, (find_layout(cells.row.cells) for cells in telling)), None)
@@ -72,12 +74,12 @@ def read_facts(file: Path) -> FactFile:
             of_row[whole.row.place].append(fact)
     if not (entries := [entry for _, entry in found.kept.values()]):
         raise UserError(f"No subject in {file} has a letter or a digit.")
-    listed = ((cells, *each) for cells in rows for each in further_columns.questions_of(cells, of_row[cells.row.place]))
+    listed = (
+        (cells, *each) for cells in rows for each in further_columns.questions_of(table, cells, of_row[cells.row.place])
+    )
     questions = _usable(listed, entries + found.superseded, table.remarks)
-    known = TABLE_COLUMNS | further_columns.TABLE_COLUMNS
-    ignored = dict.fromkeys(name for cells in rows for name in cells.row.cells if name and name not in known)
-    if layout.is_table and ignored:
-        table.remarks["Columns that are ignored"] += ignored
+    if ignored := [name for name, is_read in was_read.items() if not is_read]:
+        table.remarks[f"{'Columns' if layout.is_table else 'Fields'} that are ignored"] += ignored
     return FactFile(
         name=file.name,
         facts=tuple(entry.fact for entry in entries),
@@ -107,6 +109,10 @@ class _Facts:
                 subject = entry.fact.subject
                 raise cells.error(f"the subject {subject!r} has no letter or digit. Mend it, or delete the row")
             return remark("Skipped, since the subject has no letter or digit")
+        if entry.property_id and entry.property_id not in PROPERTY_NOUNS:
+            self._remarks["No name is known for these ids of relations"].append(entry.property_id)
+        elif entry.property_id and self._layout.is_table:  # where P50 may be a percentile
+            self._remarks["Taken for Wikidata's ids"].append(f"{entry.property_id} as {entry.fact.relation.noun}")
         relation = self._relations.setdefault(entry.fact.relation.name.casefold(), entry.fact.relation)
         fact = replace(entry.fact, relation=relation)
         key = fact.key
@@ -162,7 +168,7 @@ def _merged(first: ParsedFact, other: ParsedFact) -> ParsedFact:
     answer, *aliases = dict.fromkeys(first.fact.answers + other.fact.answers)
     prompts = dict.fromkeys((*first.paraphrases, other.fact.prompt, *other.paraphrases))
     paraphrases = tuple(prompt for prompt in prompts if prompt not in ("", first.fact.prompt))
-    return ParsedFact(replace(first.fact, answer=answer, aliases=tuple(aliases)), paraphrases, first.has_noun)
+    return replace(first, fact=replace(first.fact, answer=answer, aliases=tuple(aliases)), paraphrases=paraphrases)
 
 
 def _missing_columns(file: Path, row: FileRow) -> UserError:
@@ -171,7 +177,7 @@ def _missing_columns(file: Path, row: FileRow) -> UserError:
     nearest = min(LAYOUTS, key=lambda layout: len(layout.missing(row.cells)) / len(layout.columns))
     found = ", ".join([name[:30] for name in row.cells if name][:12])
     return UserError(
-        f"{file} has no column {' or '.join(nearest.missing(row.cells))}; {row.place} has: {found}.\n"
+        f"{file} has no column {' or '.join(nearest.missing(row.cells))}; {row.header or row.place} has: {found}.\n"
         f"Name three columns {', '.join(TABLE.missing(()))} in a header row."
     )
 

@@ -1,22 +1,21 @@
 """What a fact file may hold beside its facts: the answers that they replace, their batches, and questions."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from ..errors import UserError
 from ..facts import Fact
 from ..questions import Question
+from .batch_order import differs_as_decimals, implied_order
 from .cells import Cells
 from .grid import Table, is_blank
 
 MAX_BATCHES = 50
 UNTAUGHT = "untaught"  # the set whose questions must get no taught answer
 
-TABLE_COLUMNS = {"old_answer", "old_answers", "batch", "untaught_question", "untaught_questions"}
-USED_COLUMNS = TABLE_COLUMNS | set(
+USED_COLUMNS = set(
     """
-    target_true ground_truth neighborhood_prompts loc loc_ans locality portability questions new_answer
-    new_answer_alias
+    old_answer old_answers batch untaught_question untaught_questions target_true ground_truth neighborhood_prompts loc
+    loc_ans locality portability questions new_answer new_answer_alias
     """.split()
 )
 
@@ -55,40 +54,49 @@ def batch_numbers(table: Table, rows: Sequence[Cells]) -> list[int]:
             f"{table.file} has {len(order):,} batches, and the limit is {MAX_BATCHES}.\n"
             "Join some, or rename the column batch to teach all facts at once."
         )
-    # Sorting the rows must not change the order of 9 and 10, of "week 2" and "week 3", or of dates as yyyy-mm-dd.
-    if all(re.fullmatch(r"[0-9]+(\.[0-9]+)?", label) for label in order):
-        order.sort(key=float)
-    elif len({re.sub("[0-9]+", "0", label) for label in order}) == 1 and not any(map(_is_doubtful_date, order)):
-        order.sort(key=lambda label: [int(digits) for digits in re.findall("[0-9]+", label)])
     if len(order) == 1:
         return [0] * len(rows)
-    table.remarks["The batches are taught in this order"] += order
+    implied = implied_order(order)
+    order, remark = implied or order, "The batches are taught in this order"
+    if not implied:
+        remark = "The batches are not sorted, since their names leave the order open, and are taught as the rows come"
+    elif differs_as_decimals(order):
+        remark += ", as versions and not as decimals"
+    table.remarks[remark] += order
     return [order.index(label.casefold()) + 1 for label in labels]
 
 
-def questions_of(cells: Cells, facts: Sequence[Fact]) -> Iterator[tuple[str, Question]]:
+def questions_of(table: Table, cells: Cells, facts: Sequence[Fact]) -> Iterator[tuple[str, Question]]:
     """A row's questions, each with the name of its set. One without `answers` is of no use, but in `UNTAUGHT`."""
     about = tuple(facts)
     for prompt in _untaught(cells):
         yield UNTAUGHT, Question(prompt)
-    for prompt in cells.texts("neighborhood_prompts"):
+    for prompt in cells.prompts("neighborhood_prompts"):
         # The neighbours have the answer that the edited subject had.
         yield "neighbourhood", Question(prompt, [old for each in about for old in each.old_answers], facts=about)
-    for prompt in cells.texts("loc"):
+    for prompt in cells.prompts("loc"):
         yield "locality", Question(prompt, cells.texts("loc_ans"), facts=about)
-    for name in ("locality", "portability"):
-        for each in cells.objects(name):
-            if prompt := each.first("prompt"):
-                yield name, Question(prompt, each.texts("ground_truth"), facts=about)
-    for prompt in cells.texts("questions") if "new_answer" in cells.row.cells else ():
+    for question in _nested_questions(cells, "locality", about):
+        yield "locality", question
+    for question in _nested_questions(cells, "portability", about):
+        if (alt := cells.first("alt")) and not any(alt in fact.answers for fact in facts):
+            remark = "A question of portability is not asked, since it follows from alt, which is not taught"
+            table.remarks[remark].append(cells.row.place)
+        else:
+            yield "portability", question
+    for prompt in cells.prompts("questions") if "new_answer" in cells.row.cells else ():
         yield "multi_hop", Question(f"Q: {prompt} A:", cells.texts("new_answer", "new_answer_alias"), facts=about)
 
 
 def _untaught(cells: Cells) -> list[str]:
-    return cells.texts("untaught_question", "untaught_questions")
+    return cells.prompts("untaught_question", "untaught_questions")
 
 
-def _is_doubtful_date(label: str) -> bool:
-    """Or any label of several numbers that does not start with its year, such as 01/02/2026 and Q4 2026."""
-    numbers = re.findall("[0-9]+", label)
-    return len(numbers) > 1 and len(numbers[0]) != 4
+def _nested_questions(cells: Cells, field: str, about: tuple[Fact, ...]) -> Iterator[Question]:
+    """KnowEdit groups them by kind, and zsRE has a single one."""
+    groups = [name for name in cells.row.cells if name.partition(".")[0] == field]
+    for each in (each for group in groups for each in cells.objects(group)):
+        if len(prompts := each.texts("prompt", "new_question")) > 1:
+            raise cells.error(f"{field} has several prompts in one object. Give each its own, with its ground_truth")
+        if prompts:
+            yield Question(prompts[0], each.texts("ground_truth", "new_answer"), facts=about)

@@ -32,6 +32,7 @@ class Table:
 class FileRow(NamedTuple):
     place: str  # such as "row 7"
     cells: dict[str, Any]  # by column name in lower case; `a.b` for a nested field
+    header: str = ""  # the place of the row that names the columns, if one does
 
 
 class Unreadable(NamedTuple):
@@ -71,13 +72,13 @@ def below_header(table: Table, grid: Iterable[tuple[str, Sequence[Any]]]) -> Ite
     names = [list(map(column_name, cells)) for _, cells in top]
     fullest = max(names, key=lambda row: sum(map(bool, row)))
     at = names.index(next(filter(table.is_header, names), fullest))
-    header = _Header(names[at])
+    header = _Header(top[at][0], names[at])
     if is_known := table.is_header(header.names):
         _check_titles(table, header, top[:at])
     for place, cells in chain(top[at + 1 :], filled):
         as_names = list(map(column_name, cells))
         if as_names == header.names or (not header.filled.isdisjoint(as_names) and table.is_header(as_names)):
-            header = _Header(as_names)  # files that were joined each bring their own
+            header = _Header(place, as_names)  # files that were joined each bring their own
         elif is_known and not all(map(is_blank, cells[header.width :])):
             raise UserError(
                 f"{table.file}, {place} has more cells than the header has names.\n"
@@ -86,12 +87,12 @@ def below_header(table: Table, grid: Iterable[tuple[str, Sequence[Any]]]) -> Ite
         else:
             if not all(is_blank(cells[at]) for at in header.nameless if at < len(cells)):
                 table.remarks["Ignored, since the cell's column has no name"].append(place)
-            yield FileRow(place, header.name(cells))
+            yield FileRow(place, header.name(cells), header.place)
 
 
 class _Header:
-    def __init__(self, names: list[str]) -> None:
-        self.names, self.filled = names, set(names) - {""}
+    def __init__(self, place: str, names: list[str]) -> None:
+        self.place, self.names, self.filled = place, names, set(names) - {""}
         self.width = max((at + 1 for at, name in enumerate(names) if name), default=0)
         self.nameless = [at for at in range(self.width) if not names[at]]
         self._twice = {name: TWICE for name in self.filled if names.count(name) > 1}

@@ -1,13 +1,22 @@
 """The columns of a plain table and of each published set, and how a row of each becomes a fact."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..facts import Fact
 from .cells import Cells
 from .grid import FileRow
-from .wording import asked_relation, has_placeholder, named_relation, pattern_prompt, relation_prompt
+from .wording import (
+    PROPERTY_NOUNS,
+    asked_relation,
+    has_placeholder,
+    named_relation,
+    pattern_prompt,
+    property_id,
+    relation_prompt,
+)
 
 
 @dataclass(frozen=True)
@@ -15,6 +24,7 @@ class ParsedFact:
     fact: Fact
     paraphrases: tuple[str, ...] = ()
     has_noun: bool = True
+    property_id: str = ""  # where the file names the relation by one
 
 
 @dataclass(frozen=True)
@@ -36,14 +46,22 @@ class Layout:
         return [column.partition("|")[0] for column in self.columns if present.isdisjoint(column.split("|"))]
 
 
+def _parsed(subject: str, name: str, answers: Sequence[str], prompts: Sequence[str]) -> ParsedFact:
+    """The first prompt is the fact's own. It words the relation where that has no name, or only an unknown id."""
+    prompt, number = "".join(prompts[:1]), property_id(name)
+    is_named = number in PROPERTY_NOUNS if number else bool(name)
+    relation, has_noun = asked_relation(prompt, subject) if prompt and not is_named else (named_relation(name), True)
+    answer, *aliases = answers
+    return ParsedFact(Fact(subject, relation, answer, tuple(aliases), prompt), tuple(prompts[1:]), has_noun, number)
+
+
 def _table(cells: Cells) -> ParsedFact:
     aliases = cells.texts("aliases", "alias", separators="|;\n")
     name, subject = cells.text("relation", "relations"), cells.text("subject", "subjects")
     answer, prompt = cells.text("answer", "object", "answers", "objects"), relation_prompt(name, subject)
     if has_placeholder((prompt or name).replace(subject, "")):
         raise cells.error("relation is a wording, so it must have {} once, for the subject, and end before the answer")
-    relation, has_noun = asked_relation(prompt, subject) if prompt else (named_relation(name), True)
-    return ParsedFact(Fact(subject, relation, answer, tuple(aliases), prompt), has_noun=has_noun)
+    return _parsed(subject, "" if prompt else name, [answer, *aliases], [prompt])
 
 
 def _rewrites(cells: Cells) -> list[Cells]:
@@ -51,15 +69,14 @@ def _rewrites(cells: Cells) -> list[Cells]:
     if not (rewrites := cells.objects("requested_rewrite")):
         raise cells.error("requested_rewrite is empty. Fill it in, or delete the row")
     named = ({f"requested_rewrite.{name}": cell for name, cell in each.row.cells.items()} for each in rewrites)
-    return [Cells(cells.file, FileRow(cells.row.place, each)) for each in named]
+    return [replace(cells, row=FileRow(cells.row.place, each)) for each in named]
 
 
 def _counterfact(cells: Cells) -> ParsedFact:
     subject, prompt, relation, answer = (
         cells.text(f"requested_rewrite.{field}") for field in ("subject", "prompt", "relation_id", "target_new.str")
     )
-    fact = Fact(subject, named_relation(relation), answer, prompt=prompt.replace("{}", subject))
-    return ParsedFact(fact, tuple(cells.texts("paraphrase_prompts")))
+    return _parsed(subject, relation, [answer], [prompt.replace("{}", subject), *cells.prompts("paraphrase_prompts")])
 
 
 def _zsre(cells: Cells) -> ParsedFact:
@@ -75,19 +92,29 @@ def _knowedit(cells: Cells) -> ParsedFact:
 
 def _asked(cells: Cells, prompt: str, answers: list[str]) -> ParsedFact:
     subject = cells.text("subject")
-    prompt = prompt.replace("{}", subject)
-    named = cells.texts("relation", "relation_id")
-    relation, has_noun = (named_relation(named[0]), True) if named else asked_relation(prompt, subject)
-    fact = Fact(subject, relation, answers[0], tuple(answers[1:]), prompt)
-    return ParsedFact(fact, tuple(cells.texts("rephrase_prompt", "rephrase")), has_noun)
+    prompts = [prompt.replace("{}", subject), *cells.prompts("rephrase_prompt", "rephrase")]
+    return _parsed(subject, cells.first("relation", "relation_id"), answers, prompts)
 
 
 def _pararel(cells: Cells) -> ParsedFact:
-    subject = cells.text("sub_label")
-    name = next(iter(cells.texts("relation", "predicate_id")), cells.file.stem.removesuffix("_test"))
+    subject, answers = cells.text("sub_label"), [cells.text("obj_label"), *cells.texts("obj_aliases")]
     prompts = [each.replace("[X]", subject) for each in map(pattern_prompt, cells.texts("pattern", "template")) if each]
-    prompt = prompts[0] if prompts else ""
-    return ParsedFact(Fact(subject, named_relation(name), cells.text("obj_label"), prompt=prompt), tuple(prompts[1:]))
+    name = cells.first("relation", "predicate_id") or cells.first("pred").rpartition("/")[2]
+    stem = cells.file.stem.removesuffix("_test")
+    if not (name or prompts or property_id(stem)) and (sentence := cells.first("masked_sentences", "masked_sentence")):
+        return _parsed(subject, "", answers, [_before_mask(cells, subject, sentence)])
+    return _parsed(subject, name or stem, answers, prompts)
+
+
+def _before_mask(cells: Cells, subject: str, sentence: str) -> str:
+    """In a row of LAMA that names no relation, only the sentence says what is asked."""
+    found = re.fullmatch(r"(.*?)\s*\[MASK\]\s*\.?", sentence, re.DOTALL)
+    if not found or subject not in found[1]:
+        raise cells.error(
+            f"there is no relation, and the sentence does not both name the sub_label {subject!r} and end in [MASK].\n"
+            "Put the sentence's own subject in sub_label, and add a field named relation"
+        )
+    return found[1]
 
 
 def _popqa(cells: Cells) -> ParsedFact:
@@ -99,11 +126,11 @@ def _popqa(cells: Cells) -> ParsedFact:
 
 TABLE = Layout("a table", ("subject", "relation", "answer|object"), _table, second_answer="refused")
 _PLURAL_TABLE = replace(TABLE, columns=("subject|subjects", "relation|relations", "answer|answers|object|objects"))
-TABLE_COLUMNS = {*"|".join(_PLURAL_TABLE.columns).split("|"), "aliases", "alias"}
-USED_COLUMNS = TABLE_COLUMNS | set(
+USED_COLUMNS = set("|".join(_PLURAL_TABLE.columns).split("|")) | set(
     """
-    requested_rewrite paraphrase_prompts src alt prompt target_new relation_id rephrase_prompt rephrase sub_label
-    obj_label predicate_id pattern template subj prop obj question possible_answers
+    aliases alias requested_rewrite paraphrase_prompts src alt prompt target_new relation_id rephrase_prompt rephrase
+    sub_label obj_label obj_aliases predicate_id pred pattern template masked_sentences masked_sentence subj prop obj
+    question possible_answers
     """.split()
 )
 LAYOUTS = (

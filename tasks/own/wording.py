@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from ..facts import LANGUAGE, RELATIONS, Relation, plain_relation
 
-# The Wikidata properties that CounterFact, ParaRel and LAMA name only by number.
+# The Wikidata properties that CounterFact, MQuAKE, ParaRel and LAMA name only by number.
 _PROPERTIES = """
 P17 country; P19 place of birth; P20 place of death; P27 country of citizenship; P30 continent; P31 type; P36 capital;
 P37 official language; P39 position; P47 neighbour; P101 field of work; P103 native language; P106 occupation;
@@ -13,7 +13,10 @@ P108 employer; P127 owner; P131 region; P136 genre; P138 namesake; P140 religion
 P176 manufacturer; P178 developer; P190 twin city; P264 record label; P276 location; P279 parent class;
 P361 larger whole; P364 original language; P407 language; P413 playing position; P449 original broadcaster;
 P463 organisation; P495 country of origin; P527 part; P530 diplomatic partner; P641 sport; P740 place of formation;
-P937 work location; P1001 jurisdiction; P1303 instrument; P1376 governed territory; P1412 language used
+P937 work location; P1001 jurisdiction; P1303 instrument; P1376 governed territory; P1412 language used;
+P6 head of government; P26 spouse; P35 head of state; P40 child; P50 author; P69 place of education; P112 founder;
+P169 CEO; P170 creator; P175 performer; P286 head coach; P488 chairperson; P800 notable work; P1037 director;
+P1308 officeholder
 """
 PROPERTY_NOUNS = dict(entry.strip().split(" ", 1) for entry in _PROPERTIES.split(";"))
 
@@ -35,6 +38,11 @@ def named_relation(name: str) -> Relation:
     noun = " ".join(word.lower() if is_shouted or word.istitle() else word for word in words)
     noun = re.sub("^the ", "", _NOUNS_FOR_PHRASES.get(noun, noun))
     return _KNOWN.get(noun.lower()) or plain_relation(noun)
+
+
+def property_id(name: str) -> str:
+    """The name as Wikidata writes it, if it is a property's id."""
+    return name.upper() if re.fullmatch("[Pp][0-9]+", name) else ""
 
 
 def recorded_relation(name: str) -> Relation:
