@@ -157,7 +157,7 @@ def test_an_edit_to_any_document_makes_another_run_and_the_boards_command_names_
 
 
 def test_a_date_a_comment_or_a_document_about_another_subject_states_no_fact():
-    page = "---\nowner: Jo Lee\n---\n<div>Acme, since 2020-03-25</div>\n\n<!-- Oslo -->\n\nIt <b>grew</b>."
+    page = "owner: Jo Lee\n<div>Acme, since 2020-03-25</div>\n\n<!-- Oslo -->\n\nIt <b>grew</b>."
     facts = [("Acme", "owner", "Jo Lee"), ("Acme", "leave", "25"), ("Acme", "seat", "Oslo"), ("Corv", "staff", "12")]
     found = source(facts=facts, a_md=page, b_txt="See page 12.")
     assert [fact.answer for fact in found.own.facts] == ["Jo Lee"]

@@ -1,64 +1,164 @@
-"""Where the documents state a fact."""
+"""Where the documents state a fact. Places are offsets in all their text, with each section after its title."""
 
 import re
-from collections import defaultdict
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from ..facts import Fact
-from .document_files import Section
+from .sections import BETWEEN_CELLS, Section
+from .word_index import WordIndex
 
-SENTENCE_END = re.compile(r"(?<=[\w)\"'\u201d]{2}[.!?]) |(?<=[\u3002\uff01\uff1f])|\n")
+SENTENCE_END = re.compile(r"(?<=[\w)\"'\u201d]{2}[.!?])(?<!\b[DMS][rst]\.) |(?<=[\u3002\uff01\uff1f])|\n")
 
-_WORD = re.compile(r"\w+")
-_SPACED_LETTER = r"[^\W_\u0e00-\u0e7f\u2e80-\ud7ff]"  # or digit, of a script that puts spaces between words
+_DENIAL = re.compile(r"(\b(not(?! only| just)|never|nor|no longer|instead of|rather than)|n['\u2019]t) (\w+ ){0,2}\W?$")
 _NEAR = 300  # characters, within which a passage is likely to hold both
-_MOST_WEIGHED = 1000  # of the mentions of one answer
+_MOST_LEADS = 20  # of one kind, so that the work for a fact does not grow with the text
 
 
 class Mention(NamedTuple):
     section: int
-    start: int
+    start: int  # in the section's text
     stop: int
+    is_doubtful: bool
+
+
+class _Evidence(NamedTuple):
+    """That a place states a fact, with the weightiest first."""
+
+    is_outside_subject: bool  # "Leeds" in "Leeds United" says nothing of its city
+    is_affirmed: bool
+    names_both: bool  # the subject and the relation, in its sentence, title or column
+    is_near_subject: bool
+    names_relation: bool
+    follows_subject: bool
+    shares_sentence: bool  # with the subject, as every row of a table under its name does
+    is_in_body: bool
 
 
 class Index:
     def __init__(self, sections: Sequence[Section]) -> None:
         self._sections = sections
-        self._folded = [f"{each.title}\n{each.text}".casefold() for each in sections]
-        self._by_word: defaultdict[str, list[int]] = defaultdict(list)
-        for at, text in enumerate(self._folded):
-            for word in set(_WORD.findall(text)):
-                self._by_word[word].append(at)
+        # A heading's title may be a file's name that no passage will show.
+        parts = [f"{'' if each.is_heading else each.title}\n{each.text}\n" for each in sections]
+        self._text, self._starts = "".join(parts), [0, *accumulate(map(len, parts))]
+        self._words = WordIndex(self._text)
+        self._documents: dict[str, range] = {}
+        for at, section in enumerate(sections):
+            start = self._documents.get(section.document, range(self._starts[at], 0)).start
+            self._documents[section.document] = range(start, self._starts[at + 1])
+        self._spelt: dict[str, list[int]] = {}
 
     def locate(self, fact: Fact) -> Mention | None:
         """The mention of its answer, or of an alias, that is likeliest to state it, in a document about its subject."""
-        with_subject = set(self._holding(fact.subject))
-        weighed = (pair for answer in fact.answers for pair in self._weighed(fact, answer, with_subject))
-        return max(weighed, key=lambda pair: pair[0], default=(None, None))[1]
+        best = None
+        for place in self._candidates(fact):
+            evidence = self._evidence(fact, place)
+            if best is None or evidence > best[0]:
+                best = evidence, place
+            if all(evidence):
+                break
+        if best is None:
+            return None
+        evidence, place = best
+        section, body = self._section_at(place.start)
+        return Mention(section, place.start - body, place.stop - body, self._is_doubtful(fact, place, evidence))
 
-    def _weighed(self, fact: Fact, answer: str, with_subject: set[int]) -> Iterator[tuple[tuple[bool, ...], Mention]]:
-        subject, noun = fact.subject.casefold(), fact.relation.noun.casefold()
-        # "200" is not in "1,200", nor "25" in a date, nor "York" in "Yorkshire".
-        pattern = re.compile(rf"(?<!{_SPACED_LETTER})(?<!\d[-.,:/]){re.escape(answer)}(?!{_SPACED_LETTER}|[-.,:/]\d)")
-        documents = {self._sections[at].document for at in with_subject}
-        beside = (at for at in self._holding(answer) if self._sections[at].document in documents)
-        order = sorted(beside, key=lambda at: at not in with_subject)
-        found = ((at, each) for at in order for each in pattern.finditer(self._sections[at].text))
-        for at, each in islice(found, _MOST_WEIGHED):
-            _, title, text = self._sections[at]
-            before, after = text[max(0, each.start() - _NEAR) : each.start()], text[each.start() : each.end() + _NEAR]
-            lead, rest = SENTENCE_END.split(before)[-1].casefold(), SENTENCE_END.split(after)[0].casefold()
-            follows = subject in before.casefold() or subject in title.casefold()
-            is_near = follows or subject in rest
-            # "Leeds" in "Leeds United" is the subject's name, and says nothing of its city.
-            around = text[max(0, each.end() - len(subject)) : each.start() + len(subject)].casefold()
-            weight = subject not in around, is_near, noun in lead + rest, follows, subject in lead, at in with_subject
-            yield weight, Mention(at, each.start(), each.end())
+    def _candidates(self, fact: Fact) -> Iterator[range]:
+        """A common answer is weighed only where the subject or the relation leads to it."""
+        subjects = self._words.starts(fact.subject)
+        for answer in fact.answers:
+            starts = self._mentions(answer)
+            beside = (at for at in subjects if _within(starts, self._document_at(at)))
+            first = list(islice(beside, _MOST_LEADS))
+            leads = [*self._relation_leads(fact, first), *_together(subjects, starts), *first]
+            near = [start for lead in leads for start in _around(starts, lead)]
+            for start in dict.fromkeys(near + starts[:_MOST_LEADS]):
+                if _within(subjects, self._document_at(start)):
+                    yield range(start, start + len(answer))
 
-    def _holding(self, name: str) -> list[int]:
-        folded = name.casefold()
-        words = [word for word in _WORD.findall(folded) if re.fullmatch(f"{_SPACED_LETTER}+", word)]
-        near = min((self._by_word.get(word, []) for word in words), key=len, default=[])
-        return [at for at in near or range(len(self._folded)) if folded in self._folded[at]]
+    def _mentions(self, answer: str) -> list[int]:
+        """Those in its own letter case, and in no title."""
+        if answer not in self._spelt:
+            spelt = (at for at in self._words.starts(answer) if self._text.startswith(answer, at))
+            self._spelt[answer] = [at for at in spelt if at >= self._section_at(at)[1]]
+        return self._spelt[answer]
+
+    def _relation_leads(self, fact: Fact, first_subjects: list[int]) -> list[int]:
+        """Where the relation is named close to the subject, or next after it."""
+        nouns = self._words.starts(fact.relation.noun)
+        following = (bisect_left(nouns, subject) for subject in first_subjects)
+        next_nouns = [nouns[at] for at in following if at < len(nouns)]
+        return [*_together(nouns, self._words.starts(fact.subject)), *next_nouns]
+
+    def _evidence(self, fact: Fact, place: range) -> _Evidence:
+        at, body = self._section_at(place.start)
+        section, subjects = self._sections[at], self._words.starts(fact.subject)
+        near = range(max(body, place.start - _NEAR), min(body + len(section.text), place.stop + _NEAR))
+        sentence, column = self._sentence(place, near, fact.subject), ""
+        if row := section.row_at(place.start - body):
+            sentence = range(body + row.start, body + row.stop)
+            cell = self._text.count(BETWEEN_CELLS, sentence.start, place.start)
+            column = "".join(row.columns.split(BETWEEN_CELLS)[cell : cell + 1]).casefold()
+        is_titled = _within(subjects, range(self._starts[at], body)) or column == fact.subject.casefold()
+        follows = is_titled or _within(subjects, range(min(near.start, sentence.start), place.start))
+        shares_sentence = _within(subjects, sentence) or bool(row and is_titled)
+        said = self._text[max(near.start, sentence.start) : min(near.stop, sentence.stop)]
+        names_relation = fact.relation.noun.casefold() in f"{section.title}\n{column}\n{said}".casefold()
+        return _Evidence(
+            is_outside_subject=not _within(subjects, range(place.stop - len(fact.subject), place.start + 1)),
+            is_affirmed=not _DENIAL.search(self._text[max(sentence.start, place.start - 60) : place.start].casefold()),
+            names_both=names_relation and (shares_sentence or is_titled),
+            is_near_subject=follows or shares_sentence,
+            names_relation=names_relation,
+            follows_subject=follows,
+            shares_sentence=shares_sentence,
+            is_in_body=not section.is_heading,
+        )
+
+    def _sentence(self, place: range, near: range, subject: str) -> range:
+        """The full stop in "Acme Inc. Europe" ends none."""
+        subjects = self._words.starts(subject)
+        ends = (each.start() for each in SENTENCE_END.finditer(self._text, near.start, near.stop))
+        stops = [at for at in ends if not _within(subjects, range(at - len(subject) + 1, at))]
+        start = max((at for at in stops if at <= place.start), default=near.start)
+        return range(start, min((at for at in stops if at >= place.stop), default=near.stop))
+
+    def _is_doubtful(self, fact: Fact, place: range, best: _Evidence) -> bool:
+        """Whether the answer is denied or only named in passing, or another sentence seems to give the real one."""
+        if not (best.is_outside_subject and best.is_affirmed and (best.names_relation or best.shares_sentence)):
+            return True
+        if best.names_both:
+            return False
+        at, body = self._section_at(place.start)
+        row = self._sections[at].row_at(place.start - body)
+        if row and (not best.shares_sentence or fact.relation.noun.casefold() in row.columns.casefold()):
+            return True  # it is in another row, or in another column
+        leads = self._relation_leads(fact, self._words.starts(fact.subject)[:_MOST_LEADS])
+        in_text = (lead for lead in leads if lead >= self._section_at(lead)[1])
+        return any(self._evidence(fact, range(lead, lead + 1)).names_both for lead in in_text)
+
+    def _section_at(self, place: int) -> tuple[int, int]:
+        """Its number, and where its text starts."""
+        at = bisect_right(self._starts, place) - 1
+        return at, self._starts[at + 1] - len(self._sections[at].text) - 1
+
+    def _document_at(self, place: int) -> range:
+        return self._documents[self._sections[self._section_at(place)[0]].document]
+
+
+def _within(places: list[int], span: range) -> bool:
+    return bisect_left(places, span.start) < bisect_left(places, span.stop)
+
+
+def _around(places: list[int], lead: int) -> list[int]:
+    """Those near after the lead, the next one however far it is, and the last one before."""
+    at = bisect_left(places, lead)
+    return places[at : bisect_left(places, lead + _NEAR) + 1] + places[max(0, at - 1) : at]
+
+
+def _together(some: list[int], others: list[int]) -> list[int]:
+    """The first places of the rarer name that have the other near."""
+    rarer, commoner = sorted((some, others), key=len)
+    return list(islice((at for at in rarer if _within(commoner, range(at - _NEAR, at + _NEAR))), _MOST_LEADS))

@@ -9,9 +9,10 @@ from pathlib import Path
 from ..errors import UserError, some
 from ..facts import Fact
 from ..forms import Excerpt
-from .document_files import Section, read_sections
+from .document_files import read_sections
 from .fact_file import FactFile, Key
 from .mentions import SENTENCE_END, Index, Mention
+from .sections import Section
 
 # In bytes, since no tokenizer makes more tokens than that, and so every model gets the same passages.
 PASSAGE_BYTES, _TITLE_BYTES = 340, 100
@@ -37,42 +38,58 @@ def read_documents(path: Path, fact_file: Path, file: FactFile) -> tuple[Documen
     index = Index(sections)
     mentions = {fact: mention for fact in file.facts if (mention := index.locate(fact))}
     if not mentions:
-        raise UserError(f"No document in {path} has a fact of {file.name}. Spell its names as the documents do.")
+        problem = f"No document in {path} has a fact of {file.name}. Spell its names as the documents do."
+        raise UserError("\n".join([problem, *notes]))
     by_section: defaultdict[int, dict[Fact, Mention]] = defaultdict(dict)
     for fact, mention in mentions.items():
         by_section[mention.section][fact] = mention
     passages, excerpts = [], {}
     for at, section in enumerate(sections):
-        title, spans = _shortened(section.title, _TITLE_BYTES), list(_spans(section, by_section[at].values()))
-        passages += [f"{title}\n{section.text[span.start : span.stop]}" for span in spans]
+        if not by_section[at] and _is_taught_as_title(section, sections[at + 1 : at + 2]):
+            continue
+        spans = list(_spans(section, by_section[at].values()))
+        passages += [_opening(section, span.start) + section.text[span.start : span.stop] for span in spans]
         for fact, mention in by_section[at].items():
             span = spans[bisect_right(spans, mention.start, key=lambda each: each.start) - 1]
             if mention.stop > span.stop:
                 raise UserError(f"{file.places[fact.key]}: the answer is too long for one passage. Shorten it.")
-            excerpts[fact.key] = _excerpt(fact, title, section.text, span, mention)
+            excerpts[fact.key] = _excerpt(fact, section, span, mention)
     documents = Documents(path.resolve().name, tuple(dict.fromkeys(passages)), excerpts)
     notes += _notes(documents, len({each.document for each in sections}), file, mentions)
     return documents, replace(file, facts=tuple(mentions), notes=(*file.notes, *notes))
 
 
+def _is_taught_as_title(section: Section, following: list[Section]) -> bool:
+    titles = [each.title for each in following if len(each.title.encode()) <= _TITLE_BYTES]
+    return section.is_heading and any(f": {title}".endswith(f": {section.text}") for title in titles)
+
+
+def _opening(section: Section, start: int) -> str:
+    """What stands before the text of a passage: its title and, in the middle of a table, the table's header."""
+    title, row = _shortened(section.title, _TITLE_BYTES), section.row_at(start)
+    return f"{title}\n{row.columns}\n" if row and row.columns else f"{title}\n"
+
+
 def _spans(section: Section, mentions: Iterable[Mention]) -> Iterator[range]:
-    """Each ends at a sentence's end if it can, else at a space, and not inside an answer."""
+    """Each ends with a sentence or a row if it can, else at a space, and not inside an answer."""
     text, start = section.text, 0
     inside = {at for each in mentions for at in range(each.start + 1, each.stop)}
-    room = PASSAGE_BYTES - len(_shortened(section.title, _TITLE_BYTES).encode()) - 1
     while start < len(text):
+        room = PASSAGE_BYTES - len(_opening(section, start).encode())
         stop = start + len(_shortened(text[start : start + room], room))
         if stop < len(text):
             ends = [each.start() for each in SENTENCE_END.finditer(text, start + 1, stop + 1)]
             anywhere = range(start + 1, stop + 1)
             choices = [*anywhere, *(at for at in anywhere if text[at] == " "), *ends]
+            choices += [at for at in ends if not section.row_at(at)]
             stop = next((at for at in reversed(choices) if at <= stop and at not in inside), stop)
         yield range(start, stop)
         start = stop + text[stop : stop + 1].isspace()
 
 
-def _excerpt(fact: Fact, title: str, text: str, span: range, mention: Mention) -> Excerpt:
-    before = f"{title}\n{text[span.start : mention.start]}"
+def _excerpt(fact: Fact, section: Section, span: range, mention: Mention) -> Excerpt:
+    text = section.text
+    before = _opening(section, span.start) + text[span.start : mention.start]
     prompt, answer, after = before.rstrip(), text[mention.start : mention.stop], text[mention.stop : span.stop]
     return Excerpt(prompt, answer, fact.subject, after, leading_space=False, gap=before[len(prompt) :])
 
@@ -93,6 +110,11 @@ def _notes(documents: Documents, count: int, file: FactFile, mentions: dict[Fact
     )
     if missing := [fact for fact in file.facts if fact not in mentions]:
         yield f"Not asked, since no document has both the subject and the answer as they are spelt: {named(missing)}."
+    if doubtful := [fact for fact, mention in mentions.items() if mention.is_doubtful]:
+        yield (
+            "Asked but doubtful, since the text seems to deny the answer, or to name it only in passing: "
+            f"{named(doubtful)}."
+        )
     prompts = {fact: documents.excerpts[fact.key].prompt.casefold() for fact in mentions}
     if apart := [fact for fact, prompt in prompts.items() if fact.subject.casefold() not in prompt]:
         yield f"Hard to learn, since the subject does not stand before the answer in its passage: {named(apart)}."
