@@ -54,6 +54,8 @@ def test_what_only_looks_like_markup_is_taught_as_typed(text):
         ("在**北京**的", "在北京的"),
         ("[one](x.md) ![two](y.png) <b>th</b>ree &amp; 10<sup>3</sup>", "one two three & 10^3"),
         (table(["who"], [["Ida<br>Jo<BR/>Bel<ul><li>Kin</ul>"]]), "who\nIda Jo Bel Kin"),
+        (table(["a", "b"], [["1", "x | y"], ["2", "x \\| y"]]), "a | b\n1 | x | y\n2 | x | y"),
+        ("<div>if a <![b]</div>", "if a <![b]"),
         ("<table><tr><th>a<th>b<tr><td>1<td><p>2</p></table>", "a | b\n1 | 2"),
         ("<style>\np { top: 0 }\n</style>\n\nOne <script>if (1 < 2) go();</script>two <!-- x -->", "One two"),
         ("---\n\nA rule opens this.\n\n---", "A rule opens this."),

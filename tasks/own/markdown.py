@@ -41,6 +41,7 @@ def to_html(text: str) -> str:
             token.attrSet("value", token.info)  # the number as typed, which may be a rank or a year
         elif token.children:
             _keep_as_typed(token.children)
+    _keep_extra_cells(tokens, text.split("\n"))
     return _POWER.sub("^", parser.renderer.render(tokens, parser.options, {}))
 
 
@@ -65,6 +66,18 @@ def _keep_as_typed(tokens: Sequence[Token]) -> None:
             if not _is_emphasis(token.markup, before[-1:], inside):
                 for mark in (tokens[start], token):
                     mark.type, mark.content = "text", mark.markup
+
+
+def _keep_extra_cells(tokens: Sequence[Token], lines: list[str]) -> None:
+    """Markdown drops what a row has beyond its header's columns, as after a bar inside a cell."""
+    typed, cells = list[str](), list[Token]()
+    for token in tokens:
+        if token.type == "tr_open" and token.map:
+            typed, cells = re.split(r"(?<!\\)\|", lines[token.map[0]].strip(" \t>").removeprefix("|")), []
+        elif token.type == "inline":
+            cells.append(token)
+        elif token.type == "tr_close" and (extra := "|".join(typed[len(cells) :]).strip(" |")):
+            cells[-1].children = [*(cells[-1].children or ()), Token("text", "", 0, content=f" | {extra}")]
 
 
 def _is_emphasis(marks: str, before: str, inside: str) -> bool:

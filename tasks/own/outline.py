@@ -26,6 +26,7 @@ class _Line(NamedTuple):
 def outline(html: str, name: str, title: str, file_title: str) -> Iterator[Section]:
     """`file_title` stands in where the document has neither a `title` nor a top heading."""
     page = _Page(name)
+    html = html.replace("<![", "&lt;![")  # which the parser takes for SGML, and fails on
     page.feed(f"{html}</table>")  # which ends any last line or row
     if page.rawdata:
         raise UserError(f"{name} has a comment, script or tag that is never closed. Close it, or put it in backticks.")
