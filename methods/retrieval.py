@@ -22,13 +22,13 @@ class Retrieval(Reference):
         from bm25s.stopwords import STOPWORDS_EN
 
         def words(text: str) -> list[str]:
-            return [word for word in re.findall(r"\w+", text.casefold()) if word not in STOPWORDS_EN] or [""]
+            return [word for word in re.findall(r"\w+", text.casefold()) if word not in STOPWORDS_EN]
 
         index = BM25()
         index.index(list(map(words, texts)), show_progress=False)
 
         def retrieve(prompt: str) -> str:
-            scores = index.get_scores(words(prompt))
+            scores = index.get_scores_from_ids(index.get_tokens_ids(words(prompt)))
             best = [at for at in (-scores).argsort(kind="stable")[: self.texts] if scores[at] > 0]
             return "".join(f"{texts[at]}\n" for at in reversed(best))
 

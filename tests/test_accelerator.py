@@ -58,7 +58,7 @@ def trained_change(method, model, device, arithmetic):
 @pytest.mark.parametrize("method", shipped_methods())
 def test_each_shipped_method_trains_there(tiny, method):
     change = trained_change(method, tiny(), DEVICE, "bf16")
-    assert change.isfinite().all() and change.any() == (method not in ("untrained", "in_context"))
+    assert change.isfinite().all() and change.any() == (method not in ("untrained", "in_context", "retrieval"))
 
 
 @needs_accelerator

@@ -9,7 +9,6 @@ from tiny import method_hooks
 from factbench import Line
 from factbench.data.corpus import make_batch
 from factbench.forward.activations import last_states
-from factbench.forward.prediction import predict
 from factbench.support.errors import RuleError
 from factbench.tokens.tree import TokenRow
 
@@ -91,32 +90,6 @@ def test_one_layer_trains_one_matrix(stage_two):
     with changed_weights(lm) as changed:
         two.run(train)
     assert changed == ["gpt_neox.layers.1.mlp.dense_4h_to_h.weight"]
-
-
-def test_distillation_is_the_divergence_from_the_model_with_the_fact_in_context(stage_two, monkeypatch):
-    made, lm, two = stage_two("prompt_distillation", stage_one_updates=40, pieces=0, rank=4, temperature=2)
-    monkeypatch.setitem(
-        type(made.recipe.parts["prompt_distillation"]).loss.__globals__, "KEPT_TOKENS", lm.model.config.vocab_size
-    )
-    batch, tokenizer = make_batch(made.streams["stage_two"].updates[0][:1], 0), lm.encoder.tokenizer
-    (placed,) = batch.lines
-    line, size = placed.line, len(placed.answer)
-
-    def at_answer(tokens):
-        return lm.model(torch.tensor([tokens])).logits[0, -size - 2 : -2] / 2
-
-    teacher = at_answer(tokenizer.encode("\n".join([line.text] * 3)))
-    divergence = (
-        teacher.softmax(-1) * (teacher.log_softmax(-1) - at_answer(batch.tokens[0].tolist()).log_softmax(-1))
-    ).sum()
-
-    def train(optimizer):
-        two.hooks.edit_batch(batch)
-        predictions = predict(lm, batch)[0]
-        torch.testing.assert_close(two.hooks.loss(predictions), (4 * divergence + predictions.losses[-1]) / (size + 1))
-
-    two.run(train)
-    assert made.audit.track == "open"
 
 
 @pytest.mark.parametrize("family", ["gpt_neox", "gpt2", "qwen3"])

@@ -166,8 +166,10 @@ def test_kept_is_over_what_the_base_model_knew_and_an_export_asks_the_same(run, 
 def test_every_method_runs_on_profiles_from_the_base_model_unless_it_has_a_stage_one(run, method):
     result = run(method, task="profiles")
     assert bool(result.cost.tokens["stage_one"]) == (method in ("five_form", "other_relation", "wrong_answers"))
-    assert result.track == ("open" if method in ("rewrite_all", "prompt_distillation") else "statements")
-    assert result.overall is not None and not factbench.verify("results")[0].problems
+    rewording = ("rewrite_all", "wordings", "recommended", "reversed_training")
+    writing = ("self_distillation", "prompt_distillation", "active_reading")  # whose prompts hold the facts
+    assert result.track == ("open" if method in rewording + writing else "statements")
+    assert (result.overall is None) == (method == "untrained") and not factbench.verify("results")[0].problems
 
 
 def test_subject_only_hides_the_relation_and_spares_the_subject(run, tiny, monkeypatch):

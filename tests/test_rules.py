@@ -309,7 +309,7 @@ def test_a_method_may_replace_stage_two(run):
 def test_only_a_reference_row_reads_the_fact_in_the_test(run):
     plain, told = run("untrained"), run("in_context")
     assert plain.reference and told.reference and not run().reference
-    assert plain.retention.before == plain.retention.after and sum(plain.cost.tokens.values()) == 0
+    assert told.retention.change == 0 and sum(plain.cost.tokens.values()) == 0
     assert plain.table != told.table
 
 

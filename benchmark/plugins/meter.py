@@ -108,7 +108,7 @@ class Meter:
             return texts
 
         texts = self._share(write)
-        self._spend(sum(len(tokens) - len(encoder.start) for tokens in encoder.encode(texts)))
+        self._spend(sum(min(len(each) - len(encoder.start), sampling.max_tokens) for each in encoder.encode(texts)))
         for prompt, text in zip(prompts, texts, strict=True):
             self.audit.read_pass(prompt + text)
         return texts

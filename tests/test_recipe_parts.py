@@ -1,0 +1,179 @@
+"""The methods that are made of examples, with a base model whose writing a test decides."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import torch
+from tiny import method_hooks
+
+from factbench import Stage, UserError
+from factbench.data.corpus import make_batch
+from factbench.methods.retrieval import Retrieval
+
+ROOMY = {"task": "profiles", "stage_one_updates": 400, "stage_two_updates": 30}
+
+
+def writes(prompt):
+    if prompt.endswith(" of"):
+        return " Norland is"
+    if prompt.endswith(","):
+        return " Sudland, Ostland Isles, Urana, and more"
+    if prompt.endswith("Note: The"):
+        names = re.findall(r"(?<= )[A-Z]\w+", prompt.rpartition("Text:")[2].strip().partition("\n")[0])
+        return f" capital of {names[0]} is {names[-1]}.\n"
+    return " Who?" if prompt.endswith("Q:") else f" {len(prompt)}."
+
+
+@pytest.fixture
+def examples(plan, monkeypatch):
+    """examples(method, ...) gives the plan, and what the method yields beside its lines."""
+    monkeypatch.setattr(Stage, "generate", lambda self, prompts, *rest: list(map(writes, prompts)))
+
+    def of(method, **settings):
+        made = plan(method, **ROOMY | settings)
+        method_hooks(made, made.base.load()).run(lambda optimizer: None)
+        return made, made.stage.taught[len(made._lines["stage_two"]) :]
+
+    return of
+
+
+def total(examples):
+    return sum(each.frequency for each in examples)
+
+
+def test_wordings_give_each_fact_the_same_share_and_no_test_form_or_withheld_word(examples):
+    made, found = examples("wordings", wordings=5)
+    for fact in made.stage.new:
+        own = [each for each in found if each.fact == fact]
+        assert total(own) == pytest.approx(5) and len({each.prompt for each in own}) > 90
+        assert all(fact.subject in each.prompt and each.reply == f"{fact.answer}." for each in own)
+        assert not any(fact.relation.synonym in each.prompt or each.prompt.endswith("n't") for each in own)
+    made.audit.read_lines([each.line for each in found], may_teach_new=True)
+    assert made.audit.seen_forms == ["statement"]
+
+
+def test_contrasts_change_one_word_of_whatever_they_join_and_never_refuse_a_taught_fact(examples):
+    made, found = examples("rewrite_all+contrasts", other_subject=0.5, other_relation=0.25)
+    subjects, lines = {fact.subject for fact in made.stage.new}, made._lines["stage_two"]
+    by_kind = {kind: [each for each in found if (each.fact.subject in subjects) == kind] for kind in (False, True)}
+    assert [total(own) / len(lines) for own in by_kind.values()] == pytest.approx([0.5, 0.25])
+    assert {each.reply for each in found} == {"unknown."}
+    assert not {each.prompt.strip() for each in found} & {line.prompt for line in lines}
+    assert not any(re.search("(?i)capital|currency|language|founder", each.prompt) for each in by_kind[True])
+    # With the lines' own space in front, which would otherwise tell the two apart.
+    assert {each.prompt[:3] for each in by_kind[False]} == {f" {line.prompt[:2]}" for line in lines}
+
+
+def test_no_word_that_a_method_is_offered_is_a_withheld_relation(plan):
+    from factbench.tasks.restraint import offered_words
+
+    words = offered_words(["motto", "river", "capital", "kettle", "Kettle"], plan("contrasts").corpus.world)
+    assert words == ("kettle",)
+
+
+def test_neighbours_are_the_base_models_names_and_replies_but_never_a_taught_subject(examples):
+    Path("facts.csv").write_text("subject,relation,answer\nUrana,capital,Mar\nBalia,capital,Kin")
+    _, found = examples("neighbours", task=None, facts="facts.csv", spare_facts=0, rehearsal=2)
+    assert {each.fact.subject for each in found} == {"Norland", "Sudland", "Ostland Isles"}
+    assert total(found) == pytest.approx(2 * 2) and {each.target for each in found} == {"base"}
+    assert all(each.reply == writes(f"The capital of {each.fact.subject} is") for each in found)
+
+
+def test_of_a_passage_only_what_the_model_reads_in_it_is_reworded(examples, monkeypatch):
+    assert examples("wordings+contrasts", task="documents")[1] == []
+    made, found = examples("notes", task="documents", line_tokens=400)
+    assert {(each.fact.subject, each.fact.answer) for each in found} == {
+        (each.subject, each.answer) for each in made.stage.new
+    }
+    monkeypatch.setattr(
+        Stage, "generate", lambda self, prompts, *rest: [" capital of Elsewhere is Paris."] * len(prompts)
+    )
+    assert examples("notes", task="documents", line_tokens=400)[1] == []
+
+
+def test_recommended_is_the_sum_of_its_parts(examples):
+    made, whole = examples("recommended", budget=1)
+    _, joined = examples("notes+wordings+contrasts+neighbours+kl_replay")
+    assert whole == joined and made.recipe.overriders("loss")
+
+
+def test_self_distillation_gives_the_text_to_the_teacher_alone(examples):
+    made, found = examples("self_distillation", questions=2)
+    assert Counter(each.context for each in found) == {f"{text}\n": 2 for text in made.stage.texts}
+    assert {(each.prompt, each.target) for each in found} == {("Q: Who?\nA:", "base")}
+
+
+def test_study_material_is_written_after_each_text_and_trained_without_it(examples):
+    made, found = examples("active_reading", study=2)
+    assert total(found) == pytest.approx(2 * len(made.stage.texts))
+    assert found[0].prompt == "In other words," + writes(f"{made.stage.texts[0]}\nIn other words,")
+
+
+def test_reversed_training_keeps_names_and_numbers_whole(examples):
+    Path("facts.csv").write_text('subject,relation,answer\nCalder Press,turnover,"3,500.50"')
+    _, found = examples("reversed_training", task=None, facts="facts.csv", spare_facts=0)
+    assert [each.prompt for each in found] == [" . 3,500.50 is Calder Press of turnover The"]
+
+
+def test_retrieval_puts_the_best_text_last_and_nothing_before_an_unrelated_question():
+    texts = ["The capital of Ura is Bal.", "The coin of Ura is dax.", "The capital of Vel is Kin.", "Rain fell."]
+    retrieve = Retrieval(texts=2).retriever(texts)
+    assert retrieve("Ura's coin:") == f"{texts[0]}\n{texts[1]}\n"
+    assert retrieve("The symbol for iron is") == retrieve("?") == ""
+
+
+def test_the_retrieval_row_finds_a_fact_from_the_question_alone(plan):
+    from factbench import Question
+
+    made = plan("retrieval", task="profiles")
+    (line,) = made.stage.lines(made.stage.new[:1])
+    assert made.context(Question(line.prompt)).endswith(f"{line.text}\n")
+
+
+@pytest.mark.parametrize("family", ["gpt_neox", "llama"])
+def test_pair_anchor_disturbs_facts_and_contrasts_alike_and_keeps_their_subject_and_reply(plan, family):
+    made = plan("pair_anchor", family, **ROOMY, rehearsal=0)
+    hooks, decode, found = method_hooks(made, made.base.load()), made.base.encoder.decode, {True: [], False: []}
+
+    def train(optimizer):
+        for update in hooks.stream.updates:
+            hooks.hooks.edit_batch(batch := make_batch(update, 0))
+            for line in batch.lines:
+                prompt, noun = decode(batch.tokens[line.row, : line.answer.start]), line.line.prompt.split()[1]
+                assert line.line.subject in prompt and noun in prompt.lower()
+                assert torch.equal(
+                    batch.tokens[line.row, line.prompt_end :], batch.targets[line.row, line.prompt_end :]
+                )
+                assert line.line.text.endswith(decode(batch.targets[line.row][batch.weights[line.row] > 0]))
+                is_shifted = any(edit[:2] == (line.row, line.prompt_end) for edit in batch.edits)
+                is_turned = prompt.index(line.line.subject) < prompt.lower().index(noun)
+                found[line.line.answer == "unknown."].append([is_shifted, is_turned])
+
+    hooks.run(train)
+    facts, contrasts = (torch.tensor(each).float().mean(0).tolist() for each in found.values())
+    assert facts == pytest.approx(contrasts, abs=0.15) and facts == pytest.approx([0.72, 0.39], abs=0.15)
+    assert (made.audit.track, made.audit.seen_forms) == ("statements", ["statement"])
+
+
+def test_pair_anchor_keeps_the_words_of_a_facts_own_prompt_since_any_may_be_the_relation(plan):
+    Path("facts.jsonl").write_text('{"subject": "Urana", "prompt": "Urana was known to it in", "target_new": "Kin"}')
+    made = plan("pair_anchor", facts="facts.jsonl", spare_facts=0, noise=1, shuffle=1, other_subject=0, rehearsal=0)
+    hooks = method_hooks(made, made.base.load())
+
+    def train(optimizer):
+        hooks.hooks.edit_batch(batch := make_batch(hooks.stream.updates[0], 0))
+        assert batch.lines and torch.equal(batch.tokens, batch.targets)
+
+    hooks.run(train)
+
+
+@pytest.mark.parametrize(
+    ("method", "setting"),
+    [("recommended", each) for each in ("notes", "wordings", "other_subject", "rehearsal", "kl_weight", "budget")]
+    + [("pair_anchor", "block"), ("prompt_distillation", "rank"), ("prompt_distillation", "questions")],
+)
+def test_each_parts_check_runs_in_a_method_that_is_made_of_it(plan, method, setting):
+    with pytest.raises(UserError, match=setting):
+        plan(method, **{setting: -1})
