@@ -8,6 +8,7 @@ from factbench.records.replies import share_right
 from factbench.records.result import Result
 from factbench.tasks.batches import BY_BATCH
 from factbench.tasks.corrections import OLD_ANSWER
+from factbench.tasks.diagnostics import AS_TAUGHT
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.questions import BASE, END, SAVED
 
@@ -19,21 +20,21 @@ MAX_RELATIONS = 20
 _LEAST_OLD_ANSWERS = 0.2
 
 
-def print_extras(entries: Entries) -> None:
-    first = next(iter(entries.values()))[0]
-    _print_forms(first)
-    if BY_BATCH.name in first.question_sets:
-        _print_batches(entries)
-    if OLD_ANSWER.name in first.question_sets:
-        _print_old_answers(entries, first)
-    _print_diagnostics(entries, first)
-    if 1 < len(first.relations) <= MAX_RELATIONS:
-        _print_relations(entries, first.definition.forms)
-    if first.prior:
-        _print_prior(entries, first)
-    if first.chat:
-        _print_chat(entries, list(first.chat.forms))
-    print_abilities(entries)
+def print_extras(run: Result) -> None:
+    _print_forms(run)
+    if BY_BATCH.name in run.question_sets:
+        _print_batches(run)
+    if OLD_ANSWER.name in run.question_sets:
+        _print_old_answers(run)
+    _print_diagnostics(run)
+    if 1 < len(run.relations) <= MAX_RELATIONS:
+        _print_relations(run)
+    if run.prior:
+        _print_prior(run)
+    if run.chat:
+        rows = [[form, percent([share])] for form, share in (run.chat.forms | {"score": run.chat.score}).items()]
+        _print("Through the chat template", ["form", "percent"], rows, 1)
+    print_abilities({run.label: [run]})
 
 
 def _print_forms(run: Result) -> None:
@@ -45,93 +46,69 @@ def _print_forms(run: Result) -> None:
     _print("By form, in percent" + f"; {SEEN}" * bool(seen), ["form", "exact", "pool"], rows, 1)
 
 
-def _print_batches(entries: Entries) -> None:
-    rows, batches = [], list[str]()
-    for label, runs in entries.items():
-        asked = [row for row in runs[0].table if row.set == BY_BATCH.name]
-        batches = list(dict.fromkeys(row.form for row in asked)) or batches
-        moments = list(dict.fromkeys(row.moment for row in asked))
-        for at, moment in enumerate(moments):
-            # The run's phases teach the last batches.
-            taught = len(batches) - sum(each != SAVED for each in moments[at + 1 :] if each != "stage_one")
-            recalls = [_percent_right(runs, moment, BY_BATCH.name, batch) for batch in batches]
-            when = "as saved" if moment == SAVED else "stage one" if moment == "stage_one" else f"batch {taught}"
-            rows.append([label, when, *(each if place < taught else f"({each})" for place, each in enumerate(recalls))])
-    if rows:
-        title = "Each batch's statements, in percent; in brackets before it is taught"
-        _print(title, ["method", "after", *(f"batch {batch}" for batch in batches)], rows, 2)
+def _print_batches(run: Result) -> None:
+    asked, rows = [row for row in run.table if row.set == BY_BATCH.name], []
+    batches, moments = (list(dict.fromkeys(getattr(row, name) for row in asked)) for name in ("form", "moment"))
+    for at, moment in enumerate(moments):
+        # The run's phases teach the last batches.
+        taught = len(batches) - sum(each != SAVED for each in moments[at + 1 :] if each != "stage_one")
+        recalls = [_percent_right(run, moment, BY_BATCH.name, batch) for batch in batches]
+        when = "as saved" if moment == SAVED else "stage one" if moment == "stage_one" else f"batch {taught}"
+        rows.append([when, *(each if place < taught else f"({each})" for place, each in enumerate(recalls))])
+    title = "Each batch's statements, in percent; in brackets before it is taught"
+    _print(title, ["after", *(f"batch {batch}" for batch in batches)], rows, 1)
 
 
-def _print_old_answers(entries: Entries, first: Result) -> None:
-    columns = {label: (runs, END) for label, runs in entries.items()}
+def _print_old_answers(run: Result) -> None:
     # An old answer that an earlier batch taught is none that the base model could give.
-    if not first.lineage and BY_BATCH.name not in first.question_sets:
-        columns = {"base model": ([first], BASE)} | columns
+    asks_base = not run.lineage and BY_BATCH.name not in run.question_sets
+    moments = ({"base model": BASE} if asks_base else {}) | {run.label: END}
     rows = [
-        [form, *(_percent_right(*each, OLD_ANSWER.name, form) for each in columns.values())]
-        for form in first.definition.forms
+        [form, *(_percent_right(run, moment, OLD_ANSWER.name, form) for moment in moments.values())]
+        for form in run.definition.forms
     ]
-    corrected = sum(bool(fact.old_answer) for fact in first.facts)
+    corrected = sum(bool(fact.old_answer) for fact in run.facts)
     title = f"Replies that give the old answer, in percent of the facts with one ({corrected})"
-    _print(title, ["form", *columns], rows, 1)
-    if "base model" in columns and first.figures[f"{OLD_ANSWER.name}@{BASE}"] < _LEAST_OLD_ANSWERS:
+    _print(title, ["form", *moments], rows, 1)
+    if asks_base and run.figures[f"{OLD_ANSWER.name}@{BASE}"] < _LEAST_OLD_ANSWERS:
         print_text("The base model seldom gave the old answers, so this says little about correcting it.")
 
 
-def _percent_right(runs: list[Result], moment: str, question_set: str, form: str) -> str:
-    return percent(share_right(run.rows(question_set, form, moment)) for run in runs)
+def _percent_right(run: Result, moment: str, question_set: str, form: str) -> str:
+    return percent([share_right(run.rows(question_set, form, moment))])
 
 
-def _print_diagnostics(entries: Entries, first: Result) -> None:
+def _print_diagnostics(run: Result) -> None:
     meanings = {
-        "as taught": ["as_taught"],
-        "score after a preamble": [f"preamble_{form}" for form in first.definition.headlines["score"]],
+        "as taught": [AS_TAUGHT],
+        "score after a preamble": [f"preamble_{form}" for form in run.definition.headlines["score"]],
         "guessing floor (statement about an untaught subject)": ["never_taught"],
     }
+    shares = run.diagnostics.exact
     rows = [
-        [
-            meaning,
-            *(percent(run.diagnostics.exact[name] for run in runs for name in names) for runs in entries.values()),
-        ]
+        [meaning, percent(map(shares.__getitem__, names))]
         for meaning, names in meanings.items()
-        if first.diagnostics.exact.keys() >= set(names)
+        if shares.keys() >= set(names)
     ]
-    _print("Diagnostics, which are in no score", ["percent", *entries], rows, 1)
+    _print("Diagnostics, which are in no score", ["diagnostic", "percent"], rows, 1)
 
 
-def _print_relations(entries: Entries, forms: tuple[str, ...]) -> None:
-    rows = [
-        [label, name, *(percent(run.relations[name][form].exact for run in runs) for form in forms)]
-        for label, runs in entries.items()
-        for name in runs[0].relations
-    ]
-    _print("By relation", ["method", "relation", *forms], rows, 2)
+def _print_relations(run: Result) -> None:
+    forms = run.definition.forms
+    rows = [[name, *(percent([scores[form].exact]) for form in forms)] for name, scores in run.relations.items()]
+    _print("By relation", ["relation", *forms], rows, 1)
 
 
-def _print_prior(entries: Entries, first: Result) -> None:
-    if "known" not in first.prior:
+def _print_prior(run: Result) -> None:
+    if "known" not in run.prior:
         print_text("The base model knew none of these facts.")
         return
     rows = [
-        [
-            label,
-            name,
-            str(group.facts),
-            percent(run.prior[name].forms[STATEMENT.name].exact for run in runs if name in run.prior),
-            percent(run.prior[name].score for run in runs if name in run.prior),
-        ]
-        for label, runs in entries.items()
-        for name, group in runs[0].prior.items()
+        [name, str(group.facts), percent([group.forms[STATEMENT.name].exact]), percent([group.score])]
+        for name, group in run.prior.items()
     ]
     title = "The base model already knew some of these facts. The scores above count them; here they are apart"
-    _print(title, ["method", "before", "facts", "statement", "score"], rows, 2)
-
-
-def _print_chat(entries: Entries, forms: list[str]) -> None:
-    chats = [[run.chat for run in runs if run.chat] for runs in entries.values()]
-    rows = [[form, *(percent(chat.forms[form] for chat in own) for own in chats)] for form in forms]
-    rows.append(["score", *(percent(chat.score for chat in own) for own in chats)])
-    _print("Through the chat template", ["form", *entries], rows, 1)
+    _print(title, ["before", "facts", "statement", "score"], rows, 1)
 
 
 def print_abilities(entries: Entries) -> None:

@@ -40,7 +40,7 @@ def command(
             print_text(verdict([result]))
         print_fitness(result)
         print_rate_search(result)
-        print_extras({result.label: [result]})
+        print_extras(result)
     print_text(f"{sum(not row['right'] for row in rows)} misses in {len(rows)} questions")
     cells = [
         [
