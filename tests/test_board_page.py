@@ -1,21 +1,31 @@
 """The page, in a browser. Most tests share one built page, and each opens it anew at the address that it needs."""
 
+import math
 import re
 import shutil
-from itertools import combinations
+from itertools import combinations, count
 from urllib.parse import urlencode
 
 import pytest
 from records import store_entry
 
 import factbench
+from factbench.leaderboard.comparison import compare_entries
 from factbench.leaderboard.trials import trials_file
+from factbench.records.verdict import judge_fitness
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\">"
 REPOSITORY = "https://example.org/factbench"
 OLD = "capitals, quick, benchmark version 1"
 CROWD = [f"crowd_{number}" for number in range(10)]
+MAIN, TWIN = "pythia-410m", "twin noise=0.4"
+TWIN_CODE = f'"Holds the filler."\nclass Twin(Method):\n    noise: float = 0  # how often {MARKUP}\n'
 PHONE, TABLET, DESKTOP = 390, 834, 1280
+VISITS = count()
+IS_UNCOVERED = """(node = document.activeElement) => {
+    const { x, width, top, bottom } = node.getClientRects()[0];
+    return [top + 2, bottom - 2].every((y) => node.contains(document.elementFromPoint(x + width / 2, y)));
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -26,16 +36,18 @@ def folder(tmp_path_factory):
         return store_entry(folder, method, seeds, version=3, **options)
 
     store(rate=0.2, rates={"list": 0.9, "colon": 0})
-    store("shift", rate=0.6, rates={"list": 0.5}, seen_forms=["statement", "list"], code='"""Moves a state."""\n')
-    ours, *_ = store("subject_anchor", rate=0.9, restraint=0.2, loss=4.2)
+    store("shift", rate=0.6, rates={"list": 0.5}, kept=0.6, seen_forms=["statement", "list"], code='"Moves a state."')
+    ours, *_ = store("subject_anchor", [0], rate=0.9, restraint=0.2, loss=4.2)
     (trials := trials_file(folder, factbench.read_result(ours))).parent.mkdir()
     trials.write_text("17")
     store(MARKUP, [0], rates={"list": 0}, code=f"'''{MARKUP} '''\n")
     store(seeds=[0], model="bigger", tokenizer="b", known=10)
     store("rewrite", [0], track="open")
-    store(task="profiles", luck="same")
-    store("twin", task="profiles", luck="same", rate=0.502)
-    store(seeds=[0], task="profiles", model="bigger", known=10)
+    # The twin is a little higher, but its loss makes it unfit.
+    alike = {"task": "profiles", "model": MAIN, "luck": "same", "kept": 0.95}
+    store(rate=0.805, loss=4.3, **alike)
+    store("twin", rate=0.8055, loss=4.6, fields={"noise": 0.4}, code=TWIN_CODE, **alike)
+    store(seeds=[0], task="profiles", known=10)
     for place, name in enumerate(CROWD):  # the first two coincide, and all cost the same
         store_entry(folder, name, [0], rate=0.3 + max(place, 1) / 100, luck="same")
     return folder
@@ -76,10 +88,9 @@ def visit(tab, built):
     for event, listener in listeners.items():
         tab.on(event, listener)
 
-    def open_page(width=DESKTOP, file=built, scheme="light", **view):
-        tab.goto("about:blank")
+    def open_page(width=DESKTOP, file=built, **view):
+        view["visit"] = next(VISITS)  # the same address again would be a reload, which keeps its place
         tab.set_viewport_size({"width": width, "height": 800})
-        tab.emulate_media(color_scheme=scheme)
         tab.goto(f"{file.as_uri()}?{urlencode({key.replace('_', '.'): each for key, each in view.items()}, True)}")
         return tab
 
@@ -91,6 +102,20 @@ def visit(tab, built):
 
 def methods(page, table="#recall .ranking"):
     return page.locator(f"{table} .entry .name code").all_inner_texts()
+
+
+def compared(found, a, b):
+    return compare_entries(found.entries, a, b)[0]
+
+
+def redrawn(page, change):
+    """Changes the main model's rows of the fitness board in the page's data, which is quicker than a new page."""
+    rows = "DATA.boards.find((board) => board.task === 'profiles').entries.filter((row) => row.model === model)"
+    page.evaluate(f"(model) => {{ const rows = {rows}; {change}; parts[1].redraw(); }}", MAIN)
+
+
+def is_uncovered(locator):
+    return locator.evaluate(IS_UNCOVERED)
 
 
 def press(page, name, section="#recall"):
@@ -114,31 +139,72 @@ def test_it_opens_with_a_fact_its_forms_and_the_replies_in_the_record(visit, fol
     assert {"Restraint", "Kept"} <= set(page.inner_text("#example").split())
 
 
-def test_it_explains_its_methods_its_terms_and_its_leads(visit, folder):
+def test_it_explains_its_methods_its_terms_and_its_leads(visit, found):
     page = visit()
     assert methods(page) == ["shift", "statement_only", "subject_anchor", MARKUP]
-    assert methods(page, "#fitness .ranking") == ["twin", "statement_only"]
+    assert methods(page, "#fitness .ranking") == [TWIN, "statement_only"]
     assert "Moves a state." in page.inner_text("#recall .ranking")
     assert page.locator("#recall .ranking .tag.ours").all_inner_texts() == ["ours · 17 trials"]
     for section, figure, a, b, word in [
         ("#recall", "score", "shift", "statement_only", "is significant"),
-        ("#fitness", "overall", "twin", "statement_only", "is not significant"),
+        ("#fitness", "overall", TWIN, "statement_only", "is not significant"),
     ]:
-        lead = factbench.compare(a, b, folders=folder)[0].differences[figure]
+        lead = compared(found, a, b).differences[figure]
         sentence = f"{100 * lead.difference:.1f} points over {b} {word} (95% interval {100 * lead.low:.1f} to "
-        assert sentence in page.inner_text(f"{section} .verdict")
-    assert "subject_anchor is higher, but unranked" in page.inner_text("#recall .verdict")
+        assert sentence in page.inner_text(f"{section} .leaders")
+    assert "subject_anchor is higher, but unranked" in page.inner_text("#recall .leaders")
+    assert f"noise=0.4: how often {MARKUP}" in page.inner_text("#fitness .about") and not page.locator("img").count()
+    page.locator("#fitness .about .term", has_text="filler").click()
+    assert "Ordinary text" in page.inner_text("#meaning") and is_uncovered(page.locator("#meaning dd"))
+    assert "Ranks are by overall" in page.inner_text("#fitness .legend")
+    assert re.search(r"five_form: \w", page.inner_text("#reported .legend"))
     assert all(term in page.inner_text("#terms") for term in ("quick", "track", "self-reported", "loss change"))
     links = set(page.eval_on_selector_all("a", "links => links.map((link) => link.getAttribute('href'))"))
-    assert {"https://arxiv.org/abs/2610.03251", "#submit", f"{REPOSITORY}/blob/HEAD/CONTRIBUTING.md"} <= links
+    assert {
+        "https://arxiv.org/abs/2610.03251",
+        "#submit",
+        "#reported",
+        f"{REPOSITORY}/blob/HEAD/CONTRIBUTING.md",
+    } <= links
     assert "as reported by" in page.inner_text("#reported") and "twice the budget" in page.inner_text("#reported")
+
+
+def test_it_opens_on_the_main_model_and_says_which_method_to_use(visit, found):
+    page = visit(PHONE)
+    assert page.inner_text("#fitness .controls [aria-pressed=true]").startswith(MAIN)
+    assert is_uncovered(page.locator("#answer b"))
+    for text in (page.inner_text("#answer"), page.inner_text(".advice")):
+        assert f"Use statement_only. It is the only ranked entry that leaves {MAIN} fit to use" in text
+        assert f"{TWIN} stands higher" in text and "reaches below it for recall." in text
+    assert page.locator("#fitness .fitness").all_inner_texts() == [
+        "not fit to use its loss on other text is up by 0.60 nats.",
+        "fit to use as far as these questions show.",
+    ]
+    (shift,) = [entry for entry in found.entries if entry.method == "shift"]
+    reasons = "; ".join(judge_fitness([factbench.read_result(run.file) for run in shift.counted])[1])
+    assert "it has lost" in reasons and reasons in page.inner_text("#recall .fitness")
+    assert f"It is not fit to use: {reasons}" in page.inner_text("#recall .leaders")
+
+    for change, advice in [
+        ("rows[1].rank = null", f"No ranked method is shown to leave {MAIN} fit to use. statement_only has no rank"),
+        ("rows[1].fit = null", f"None of the 2 entries here is shown to leave {MAIN} fit to use."),
+        ("rows[1].fit = false", f"leaves {MAIN} fit to use. The highest ranked, {TWIN}, is not fit to use: its loss"),
+        ("rows[0].ours = true; rows[0].loss_change = null", "We designed twin ourselves."),
+    ]:
+        redrawn(page, change)
+        assert advice in page.inner_text(".advice")
+    assert page.locator("#fitness .ranking .entry td:nth-last-child(3)").all_inner_texts() == ["\N{EN DASH}", "+0.30"]
+
+    opens_on = "rows => usualModel(rows.map(([model, kept]) => ({ model, kept, rank: 1 })))"
+    models = [["tiny", None], ["tiny", None], ["small", 0.9], ["large", 0.5], ["huge", None]]
+    assert [page.evaluate(opens_on, rows) for rows in (models, [[MAIN, 0.1], *models])] == ["large", MAIN]
 
 
 def test_the_tables_show_the_boards_figures_and_no_time(visit, found):
     page = visit(recall_view="forms", fitness_view="models")
     for section, task in (("#recall", "capitals"), ("#fitness", "profiles")):
         board = next(board for board in found.boards if board.task == task)
-        row = board.by_model()["pythia-70m"].entries[0]
+        row = next(row for row in board.entries if row.rank)
         titles = page.locator(f"{section} .ranking thead button").all_inner_texts()
         cells = page.locator(f"{section} .ranking .entry").first.locator("th, td").all_inner_texts()
         shown = dict(zip(titles, cells, strict=True))
@@ -154,24 +220,29 @@ def test_the_tables_show_the_boards_figures_and_no_time(visit, found):
     assert page.inner_text("#fitness .grid").count("†") == 1  # the model without kept
 
 
-def test_every_point_is_labelled_and_names_itself_by_hover_tap_and_keyboard(visit):
+def test_on_a_phone_every_point_has_a_letter_and_names_itself_by_key_hover_tap_and_keyboard(visit):
     page = visit(PHONE, recall_board=OLD, recall_view="cost")
     assert "Superseded" in page.inner_text("#recall .warning")
-    page.locator("#recall .plot").scroll_into_view_if_needed()
+    key = dict(text.split() for text in page.locator("#recall .letters button").all_inner_texts())
+    page.locator("#recall .letters button").last.click()
+    assert sorted(key.values()) == CROWD and page.inner_text("#recall .tip code") == [*key.values()][-1]
     boxes = "nodes => nodes.map((node) => [node.ariaLabel ?? node.textContent, node.getBoundingClientRect().toJSON()])"
-    labels = dict(page.eval_on_selector_all("#recall .labels text", boxes))
+    labels = {key[letter]: box for letter, box in page.eval_on_selector_all("#recall .labels text", boxes)}
     assert sorted(labels) == CROWD
     for a, b in combinations(labels.values(), 2):
         assert abs(a["y"] - b["y"]) > 12 or a["right"] < b["left"] or b["right"] < a["left"]
     points, tip = page.eval_on_selector_all("#recall .points circle", boxes), page.locator("#recall .tip")
     for label, box in points:
+        letter = labels[label.partition(":")[0]]
+        assert math.dist((letter["x"], letter["y"]), (box["x"], box["y"])) < 60
+    for label, box in points[::3]:
         for point_at in (page.mouse.move, page.touchscreen.tap):
+            page.mouse.move(box["x"], box["y"])
             page.mouse.move(0, 0)
             assert tip.is_hidden()
             point_at(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
             assert label.partition(":")[0] in tip.locator("code").all_inner_texts()
-            page.mouse.move(box["x"], box["y"])
-    page.locator("#recall .closer button").last.focus()
+    page.locator("#recall .closer .switches button").last.focus()
     for label, _ in points:
         page.keyboard.press("Tab")
         assert tip.locator("code").first.inner_text() == label.partition(":")[0]
@@ -180,6 +251,7 @@ def test_every_point_is_labelled_and_names_itself_by_hover_tap_and_keyboard(visi
 def test_points_stand_at_their_figures_and_one_alone_has_a_whole_axis(visit, found):
     page = visit()
     rows = found.boards[0].by_model()["pythia-70m"].entries
+    assert {"shift", "statement_only"} < set(page.locator("#recall .labels text").all_text_contents())
     places = page.eval_on_selector_all(
         "#recall .points circle", "all => all.map((c) => [c.cx, c.cy].map((at) => at.baseVal.value))"
     )
@@ -189,7 +261,7 @@ def test_points_stand_at_their_figures_and_one_alone_has_a_whole_axis(visit, fou
             for place, row in list(zip(places, rows, strict=True))[1:]
         ]
         assert slopes == pytest.approx([slopes[0]] * 3, rel=0.01) and sign * slopes[0] > 0
-    page.get_by_label("Find methods").first.fill("shift")
+    page.locator("#recall input[type=search]").fill("shift")
     press(page, "Cost")
     ticks = page.locator("#recall [aria-label='x-axis tick label'] text").all_text_contents()
     assert page.locator("#recall .points circle").count() == 1 and ticks[0] == "0" and len(set(ticks)) == len(ticks) > 2
@@ -197,9 +269,9 @@ def test_points_stand_at_their_figures_and_one_alone_has_a_whole_axis(visit, fou
 
 def test_back_reload_and_a_link_restore_the_view(visit):
     page = visit()
-    menu, usual = page.get_by_label("Task and protocol").first, methods(page)
+    menu, usual = page.locator("#recall .controls select"), methods(page)
     menu.select_option(OLD)
-    page.get_by_label("Find methods").first.fill("_1, _2")
+    page.locator("#recall input[type=search]").fill("_1, _2")
     link = page.evaluate("location.href")  # page.url can lag behind the history
 
     def is_restored():
@@ -213,7 +285,7 @@ def test_back_reload_and_a_link_restore_the_view(visit):
     page.go_back()
     assert (menu.input_value(), methods(page)) == ("capitals, quick", usual)
     page.goto(link)
-    assert is_restored()
+    assert is_restored() and is_uncovered(page.locator("#recall h2"))
 
 
 def test_a_table_sorts_by_itself_and_says_how(visit):
@@ -226,22 +298,51 @@ def test_a_table_sorts_by_itself_and_says_how(visit):
     assert page.locator("#recall [aria-sort=ascending] button").all_inner_texts() == ["rank", "list"]
 
 
-def test_two_ticked_methods_are_compared(visit, folder):
-    page = visit()
+def test_two_ticked_methods_are_compared_in_every_part_and_the_ticks_stay_in_reach(visit, found):
+    page = visit(PHONE, recall_sort=["rank", "up"])
+    assert is_uncovered(page.locator("#recall h2"))  # a link that has lost its #recall
     for method in ("statement_only", "shift"):
-        page.get_by_label(f"Compare {method}").first.click()
-    lead = factbench.compare("shift", "statement_only", folders=folder)[0].differences["score"]
-    assert page.inner_text("#recall .comparison p") == (
+        page.locator(f"#recall [aria-label='Compare {method}']").click()
+    comparison = compared(found, "shift", "statement_only")
+    lead = comparison.differences["score"]
+    assert page.inner_text(".ticks p") == (
         f"shift is {100 * lead.difference:.1f} points above statement_only in score "
         f"(95% interval {100 * lead.low:.1f} to {100 * lead.high:.1f}). That is significant."
     )
-    press(page, "Show only these")
+    page.click("text=Side by side")
+    assert is_uncovered(page.locator(".sides b").first)
+    printed = {name: cells for name, *cells in comparison.rows()}
+    lines = page.eval_on_selector_all(".comparison tbody tr", "rows => rows.map((row) => row.innerText)")
+    shown = {line.split()[0]: re.findall(r"[-+]?\d+\.\d+|\b[AB](?= is better)", line) for line in lines}
+    assert shown.pop("loss_change") == ["0.00"] * 5 and {"overall", "recall", "restraint", "kept"} < shown.keys()
+    for name, cells in shown.items():
+        assert cells == " ".join(printed[name]).replace(" to", "").split()
+
+    page.locator("#recall .plot").evaluate("node => node.scrollIntoView()")
+    assert is_uncovered(page.locator("text=Show only these"))
+    page.click("text=Show only these")
     assert methods(page) == ["shift", "statement_only"] and page.locator("#recall .points circle").count() == 2
+    assert is_uncovered(page.locator("#recall .ranking .name code").first)
+    page.click("#recall [data-key='Model bigger']")
+    assert methods(page) == ["statement_only"] and "tick" not in page.evaluate("location.search")
+
+
+def test_the_keyboards_focus_is_never_covered_or_lost(visit):
+    page = visit(recall_board=OLD, recall_tick=CROWD[:2])
+    page.set_viewport_size({"width": DESKTOP, "height": 330})
+    page.locator("#recall .ranking input").first.focus()
+    for key in ["Tab"] * 6 + ["Shift+Tab"] * 6:
+        page.keyboard.press(key)
+        assert page.evaluate(f"({IS_UNCOVERED})()")
+    page.locator("text=Show only these").focus()
+    for key, focused in [("Enter", "narrow"), ("Tab", "Untick"), ("Enter", f"tick {CROWD[0]}")]:
+        page.keyboard.press(key)
+        assert page.evaluate("document.activeElement.dataset.key") == focused and page.evaluate(f"({IS_UNCOVERED})()")
 
 
 def test_names_stay_text_and_a_command_is_copied(visit, found):
     page = visit(recall_tick=[MARKUP, "shift"], example_model="pythia-70m", example_right=MARKUP)
-    assert "One seed cannot show" in page.inner_text("#recall .comparison")
+    assert "One seed cannot show" in page.inner_text("#recall .ticks")
     press(page, MARKUP)
     press(page, "Copy")
     page.get_by_text("Copied").wait_for()
@@ -257,12 +358,15 @@ def test_an_empty_view_gives_its_reason(visit):
     assert "No method on bigger has “shift” in its name. There is one on pythia-70m" in page.inner_text(
         "#recall .empty"
     )
-    assert "Nothing is ranked on bigger" in page.inner_text("#recall .verdict")
+    assert "Nothing is ranked on bigger" in page.inner_text("#recall .leaders")
     assert "has been reproduced" in page.inner_text("#fitness .empty") and "“gone”" in page.inner_text(
         "#fitness .warning"
     )
     press(page, "Show all entries")
-    assert methods(page) == ["statement_only"]
+    assert methods(page) == ["statement_only"] and page.inner_text("#recall .fitness").startswith("no verdict")
+    page.click("#fitness [data-key='Model pythia-70m']")
+    assert page.inner_text(".advice").startswith("pythia-70m cannot say. It knew too little to show forgetting")
+    assert f"Fit elsewhere on this task: statement_only on {MAIN}." in page.inner_text(".advice")
 
 
 def test_a_page_of_private_facts_holds_none_and_says_what_it_lacks(visit, tmp_path):
@@ -272,13 +376,15 @@ def test_a_page_of_private_facts_holds_none_and_says_what_it_lacks(visit, tmp_pa
     (file := tmp_path / "own.html").write_text(text, encoding="utf-8")
     page = visit(file=file)
     assert "Land1" not in text and "Towna1" not in text
-    assert "leaves out some methods" in page.inner_text("#fitness .verdict")
+    assert "leaves out some methods" in page.inner_text("#answer")
     assert methods(page, "#fitness .ranking") == ["statement_only"] and "--task capitals" in page.inner_text("#recall")
 
 
 @pytest.mark.parametrize("width", [PHONE, TABLET])
 def test_on_a_small_screen_nothing_is_cut_off_and_headings_stay(visit, width):
-    page = visit(width, recall_view="forms", recall_open=MARKUP, fitness_view="figures")
+    page = visit(
+        width, recall_view="forms", recall_open=MARKUP, fitness_view="figures", fitness_tick=[TWIN, "statement_only"]
+    )
     cut_off = """() => [...document.querySelectorAll("td, th, .tag, .command")].filter((node) =>
         node.getBoundingClientRect().right > innerWidth || node.scrollWidth > node.clientWidth + 1
     ).map((node) => node.innerText)"""
@@ -289,15 +395,16 @@ def test_on_a_small_screen_nothing_is_cut_off_and_headings_stay(visit, width):
         assert page.locator(f"{table} thead").bounding_box()["y"] == 0
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_zero_is_the_cell_that_stands_out_least(visit, scheme):
-    page = visit(scheme=scheme, recall_view="forms", recall_find="statement_only")
+def test_zero_is_the_cell_that_stands_out_least(visit):
+    page = visit(recall_view="forms", recall_find="statement_only")
     brightness = """nodes => nodes.map((node) => {
         const canvas = document.createElement("canvas").getContext("2d");
         canvas.fillStyle = getComputedStyle(node).backgroundColor;
         canvas.fillRect(0, 0, 1, 1);
         return d3.sum(canvas.getImageData(0, 0, 1, 1).data.slice(0, 3));
     })"""
-    card, *cells = page.eval_on_selector_all("#recall .card, #recall .heat", brightness)
-    contrast = [abs(each - card) for each in cells]
-    assert (card < 200) == (scheme == "dark") and contrast[-1] == min(contrast) and contrast[0] == max(contrast)
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        card, *cells = page.eval_on_selector_all("#recall .card, #recall .heat", brightness)
+        contrast = [abs(each - card) for each in cells]
+        assert (card < 200) == (scheme == "dark") and contrast[-1] == min(contrast) and contrast[0] == max(contrast)

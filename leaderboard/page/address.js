@@ -25,9 +25,9 @@ class Address {
     history[isNewStep ? "pushState" : "replaceState"](null, "", address);
   }
 
-  set(changes) {
+  set(changes, focusKey) {
     this.write(changes);
-    this.redraw();
+    this.redraw(focusKey);
   }
 
   toggle(key, value) {
@@ -35,11 +35,7 @@ class Address {
     this.set({ [key]: values.includes(value) ? values.filter((each) => each !== value) : [...values, value] });
   }
 
-  // Drawing replaces the control that was used, and the keyboard must not lose its place.
-  redraw() {
-    const focused = document.activeElement?.dataset.key, section = document.getElementById(this.section);
-    const hadFocus = focused && section.contains(document.activeElement);
-    this.draw(this);
-    if (hadFocus) section.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+  redraw(focusKey) {
+    keepingFocus(document.getElementById(this.section), () => this.draw(this), focusKey);
   }
 }

@@ -10,28 +10,23 @@ const SHOWN = {
   ticked: { label: "ticked only", passes: (row, ticks) => ticks.includes(row.method), why: "No entry here is ticked." },
 };
 
-// The one with most ranked entries, and of those the one with most entries.
-const fullest = (groups, rowsOf) =>
-  d3.sort(groups, (each) => -rowsOf(each).filter((row) => row.rank).length, (each) => -rowsOf(each).length)[0];
-
 function chosenView(boards, address) {
-  const current = boards.filter((each) => !each.superseded);
-  const usual = fullest(current.length ? current : boards, (each) => each.entries);
+  const usual = usualBoard(boards);
   const experiment = boards.find((each) => each.experiment === address.get("board"))?.experiment ?? usual.experiment;
   const tracks = boards.filter((each) => each.experiment === experiment);
   const board = tracks.find((each) => each.track === address.get("track")) ?? tracks[0];
-  const byModel = d3.group(board.entries, (row) => row.model), models = [...byModel.keys()];
-  const model = byModel.has(address.get("model")) ? address.get("model") : fullest(models, (name) => byModel.get(name));
-  const entries = byModel.get(model), ticks = address.all("tick");
+  const byModel = d3.group(board.entries, (row) => row.model);
+  const model = byModel.has(address.get("model")) ? address.get("model") : usualModel(board.entries);
+  const entries = byModel.get(model), picked = entries.filter((row) => address.all("tick").includes(row.method));
+  const ticks = picked.map((row) => row.method);
   const show = Object.keys(SHOWN).find((name) => name === address.get("show")) ?? "all";
   const words = (address.get("find") ?? "").toLowerCase().split(/[\s,]+/).filter((word) => word);
   const isFound = (row) => !words.length || words.some((word) => row.method.toLowerCase().includes(word));
   const passes = (row) => isFound(row) && SHOWN[show].passes(row, ticks);
   const missing = Object.entries({ board: experiment, track: board.track, model }).filter(([key, value]) => (address.get(key) ?? value) !== value);
   return {
-    address, board, tracks, byModel, model, entries, show, isFound, passes,
+    address, board, tracks, byModel, model, entries, show, isFound, passes, picked,
     rows: entries.filter(passes),
-    picked: entries.filter((row) => ticks.includes(row.method)),
     missing: missing.map(([key]) => `${key} “${address.get(key)}”`),
   };
 }
@@ -48,30 +43,35 @@ function drawBoard(card, address) {
   const { paddingLeft, paddingRight } = getComputedStyle(card);
   const width = card.clientWidth - parseFloat(paddingLeft) - parseFloat(paddingRight);
   const drawResults = (view) => fill(results,
-    view.rows.length ? [html("div", {}, rankingTable(view), comparison(view)), legend(view), closerLook(view, width)] : whyEmpty(view));
+    view.rows.length ? [rankingTable(view), sideBySide(view), legend(view), closerLook(view, width)] : [whyEmpty(view), sideBySide(view)]);
   drawResults(view);
-  fill(card, choices(boards, view), setting(view), html("p", { class: "verdict" }, DATA.is_partial && "This page leaves out some methods. Of those that it has: ", verdict(view)),
-    filters(view, () => drawResults(chosenView(boards, address))), results);
+  fill(card, choices(boards, view), setting(view),
+    figure === "overall" && html("p", { class: "advice" }, advice(view)),
+    html("p", { class: "leaders" }, DATA.is_partial && "This page leaves out some methods. Of those that it has: ", leaders(view)),
+    filters(view, () => drawResults(chosenView(boards, address))), results, ticksBar(view));
 }
 
-function choices(boards, { address, board, tracks, byModel, model }) {
+function choices(boards, { address, board, tracks, byModel, model, show }) {
   const options = [...d3.group(boards, (each) => each.experiment)].map(([value, [each]]) => ({
     value,
     label: each.standard && !value.includes(" #") ? `${each.task}, ${each.protocol}${each.superseded ? `, version ${each.benchmark}` : ""}` : value,
     group: `Benchmark version ${each.benchmark}${each.superseded ? " (superseded)" : ""}`,
   }));
   const models = [...byModel].map(([value, rows]) => ({ value, label: [value, " ", small(String(rows.length))] }));
-  const go = (target) =>
-    address.set({ board: target.experiment, track: target.track, model: target.entries.some((row) => row.model === model) ? model : null });
+  // Ticks are of one table, and would otherwise act unseen on the next.
+  const move = (changes) => address.set({ ...changes, tick: null, open: null, show: show === "ticked" ? null : address.get("show") });
+  const isCarried = (target) => target.entries.some((row) => row.model === model) &&
+    (target.experiment === board.experiment || model !== usualModel(board.entries)); // a model that nobody chose stays behind
+  const go = (target) => move({ board: target.experiment, track: target.track, model: isCarried(target) ? model : null });
   return html("div", { class: "controls" },
     field("Task and protocol", menu("Task and protocol", options, board.experiment, (name) => go(boards.find((each) => each.experiment === name)))),
-    field("Model", switches("Model", models, model, (name) => address.set({ model: name }))),
+    field("Model", switches("Model", models, model, (name) => name !== model && move({ model: name }))),
     tracks.length > 1 && field("Track",
       switches("Track", plainOptions(tracks.map((each) => each.track)), board.track, (track) => go(tracks.find((each) => each.track === track)))));
 }
 
 function setting({ board, missing }) {
-  const term = (kind, name, meaning) => html("span", {}, `${kind} `, code(name), meaning ? [": ", prose(meaning)] : ". ");
+  const term = (kind, name, meaning) => html("span", {}, `${kind} `, code(name), meaning ? [": ", explained(meaning)] : ". ");
   return [
     missing.length > 0 && html("p", { class: "warning" }, "The link names the ", listed(missing), ", which this page does not have. This is another."),
     board.superseded && html("p", { class: "warning" }, html("b", {}, "Superseded. "),
@@ -102,5 +102,5 @@ function whyEmpty({ address, board, entries, model, show, isFound }) {
   const why = !entries.some(isFound)
     ? [`No method on ${model} has “${address.get("find")}” in its name. `, elsewhere.length > 0 && ["There is one on ", listed(elsewhere), "."]]
     : [SHOWN[show].why.replace("here", entries.every(isFound) ? `on ${model}` : "of that name")];
-  return html("div", { class: "empty" }, html("p", {}, why), action("Show all entries", () => address.set({ find: null, show: null })));
+  return html("div", { class: "empty" }, html("p", {}, why), action("Show all entries", () => address.set({ find: null, show: null }, "Show")));
 }

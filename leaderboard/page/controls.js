@@ -15,7 +15,7 @@ function switches(title, options, chosen, choose) {
 
 const plainOptions = (values) => values.map((value) => ({ value, label: value }));
 const field = (title, control) => html("div", { class: "field" }, html("span", {}, title), control);
-const action = (label, click) => html("button", { class: "action", "data-key": label, click }, label);
+const action = (label, click, key = label) => html("button", { class: "action", "data-key": key, click }, label);
 
 function copyButton(source) {
   const click = async () => {
@@ -28,7 +28,7 @@ function copyButton(source) {
     }
     setTimeout(() => (button.textContent = "Copy"), 2000);
   };
-  const button = html("button", { class: "action", "aria-live": "polite", click }, "Copy");
+  const button = html("button", { class: "action", "aria-live": "polite", "data-key": source.textContent, click }, "Copy");
   return button;
 }
 

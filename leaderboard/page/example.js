@@ -1,14 +1,14 @@
 // One taught fact, the questions about it, and what two trained models replied.
 const EXAMPLE_GROUPS = {
   score: ["Recall", "the same fact in eight forms"],
-  restraint: ["Restraint", "no taught answer fits these, and giving any of them fails"],
-  kept: ["Kept", "before training, the model knew this"],
+  restraint: ["Restraint", "no taught answer fits these, so the model should give none"],
+  kept: ["Kept", "the model knew this before training, so a miss is forgetting"],
 };
 
 function drawExample(address) {
   const board = DATA.boards[DATA.example.board], { models } = DATA.example;
   const comparable = models.filter((each) => Object.keys(each.replies).length > 1);
-  const { model, facts, replies } = models.find((each) => each.model === address.get("model")) ?? comparable.at(-1) ?? models.at(-1);
+  const { model, facts, replies } = models.find((each) => each.model === address.get("model")) ?? comparable.find((each) => isMain(each.model)) ?? comparable.at(-1) ?? models.at(-1);
   const rows = board.entries.filter((row) => row.model === model && Object.hasOwn(replies, row.method));
   const named = (method) => rows.find((row) => row.method === method);
   const left = named(address.get("left")) ?? named(DATA.baseline) ?? rows[0];
@@ -19,10 +19,11 @@ function drawExample(address) {
 
   const methods = rows.map((row) => ({ value: row.method, label: row.method + (row.ours ? " (ours)" : "") }));
   const heading = ([side, row]) => html("th", { scope: "col" },
-    menu(`Method on the ${side}`, methods, row.method, (method) => address.set({ [side]: method })), small(prose(row.description)));
+    menu(`Method on the ${side}`, methods, row.method, (method) => address.set({ [side]: method })), aboutMethod(row));
   const line = (question) => html("tr", {},
     html("th", { class: "prompt", scope: "row" }, small(kindOfQuestion(question)), question.prompt),
     sides.map(([, row]) => replyCell(replies[row.method][at][question.place], share(row, question.name), star(row, question.name))));
+  const lenient = board.benchmark === 2 && " In this version, only a reply that starts with a taught answer fails restraint.";
   const group = ([figure, members]) => html("tbody", {},
     html("tr", { class: "group" }, html("th", { colspan: sides.length + 1, scope: "rowgroup" }, EXAMPLE_GROUPS[figure][0], " ", small(EXAMPLE_GROUPS[figure][1]))),
     members.map(line));
@@ -38,7 +39,7 @@ function drawExample(address) {
       html("thead", {}, html("tr", {}, html("td", { class: "prompt" }, small("Trained with")), sides.map(heading))),
       [...d3.group(questions, (question) => question.counts_for)].map(group)),
     html("p", { class: "note" }, "How the replies of each method's first run begin. Beside each is the method's pass rate over all such questions.",
-      isStarred && " *It trained on this form or computed with it."));
+      lenient, isStarred && " *It trained on this form or computed with it."));
 }
 
 const kindOfQuestion = ({ counts_for, name, answer }) =>

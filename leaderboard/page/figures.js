@@ -5,11 +5,12 @@ const fixed = (digits, signDisplay = "auto") =>
   new Intl.NumberFormat("en", {
     minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven", signDisplay,
   }).format;
-const [noDigits, oneDigit, signed] = [fixed(0), fixed(1), fixed(2, "always")];
+const [noDigits, oneDigit, signedPoints, signedNats] = [fixed(0), fixed(1), fixed(1, "exceptZero"), fixed(2, "exceptZero")];
+const signed = (nats) => (nats === null ? "–" : signedNats(nats));
 const percent = (fraction) => (fraction === null ? "–" : oneDigit(100 * fraction));
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
 
-const HEADLINES = ["score", "unseen_score", "recall", "restraint", "kept", "overall"];
+const HEADLINES = ["score", "unseen_score", "recall", "restraint", "kept", "overall", "loss_change"];
 const share = (row, name) => (HEADLINES.includes(name) ? row[name] : (row.forms[name] ?? row.figures[name] ?? null));
 const bounds = (row, name) => (name === "score" ? [row.low, row.high] : (row.intervals[name] ?? []));
 const span = (row, name) => bounds(row, name).map(percent).join("–");

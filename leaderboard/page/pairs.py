@@ -1,18 +1,23 @@
-"""Paired differences in the figure that ranks a board, from which the page says whether a lead is significant."""
+"""Paired differences between a board's entries, from which the page says whether a lead is significant."""
 
 from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import combinations
 from typing import Any
 
+import numpy as np
+
 from factbench.spec.figures import OVERALL
 
 from ..boards import Board
 from ..entries import Entry
 from ..estimates import Estimate
-from ..intervals import Interval, difference_interval
+from ..intervals import Interval, Table, difference_interval, seed_margin
 
 _MOST_ENTRIES = 30  # of a model, from the top: pairs grow with the square
+
+Seeds = tuple[int, ...]
+Difference = tuple[float, float | None, float | None, bool]  # with its interval, and whether it is significant
 
 
 def pairs(board: Board, entry_of: Mapping[tuple[str, str, str], Entry]) -> dict[str, list[dict[str, Any]]]:
@@ -20,35 +25,52 @@ def pairs(board: Board, entry_of: Mapping[tuple[str, str, str], Entry]) -> dict[
     if not entry_of:
         return {}
     return {
-        model: list(_pairs([entry_of[board.key(row)] for row in each.entries[:_MOST_ENTRIES]], board.ranked_by))
+        model: list(_pairs([entry_of[board.key(row)] for row in each.entries[:_MOST_ENTRIES]]))
         for model, each in board.by_model().items()
     }
 
 
-def _pairs(entries: list[Entry], figure: str) -> Iterator[dict[str, Any]]:
-    @cache
-    def overall(at: int, seeds: tuple[int, ...]) -> Estimate:
-        return entries[at].estimate(OVERALL, seeds)
-
-    def difference(a: int, b: int, seeds: tuple[int, ...]) -> Interval:
-        if figure == OVERALL:
-            return overall(a, seeds).less(overall(b, seeds), same_units=True)
-        forms = entries[a].record.definition.headlines[figure]
-        tables = (entries[at].table(forms, seeds) for at in (a, b))
-        return difference_interval(*tables, same_facts=True, forms=len(forms))
-
+def _pairs(entries: list[Entry]) -> Iterator[dict[str, Any]]:
+    definition = entries[0].record.definition
+    estimated = (*definition.fitness_figures, *definition.means, *definition.kept_sets)
+    held = [list(filter(entry.has_figure, estimated)) for entry in entries]
     parts = [entry.fitness_figures for entry in entries]
+
+    @cache
+    def estimate(at: int, figure: str, seeds: Seeds) -> Estimate:
+        return entries[at].estimate(figure, seeds)
+
+    @cache
+    def table(at: int, forms: tuple[str, ...], seeds: Seeds) -> Table:
+        return entries[at].table(forms, seeds)
+
+    def intervals(a: int, b: int, seeds: Seeds) -> Iterator[tuple[str, Interval]]:
+        for name, forms in definition.headlines.items():
+            tables = table(a, forms, seeds), table(b, forms, seeds)
+            yield name, difference_interval(*tables, same_facts=True, forms=len(forms))
+        for name in held[a]:
+            if name in held[b] and (name != OVERALL or parts[a] == parts[b]):
+                yield name, estimate(a, name, seeds).less(estimate(b, name, seeds), same_units=True)
+
     for (a, one), (b, other) in combinations(enumerate(entries), 2):
-        is_same_figure = figure != OVERALL or (OVERALL in parts[a] and parts[a] == parts[b])
-        if is_same_figure and (seeds := tuple(seed for seed in one.seeds if seed in other.seeds)):
-            interval = difference(a, b, seeds)
-            mean, low, high = map(float, interval)
-            yield {
-                "a": one.method,
-                "b": other.method,
-                "seeds": len(seeds),
-                "difference": mean,
-                "low": low,
-                "high": high,
-                "significant": interval.is_significant(len(seeds)),
-            }
+        if seeds := tuple(seed for seed in one.seeds if seed in other.seeds):
+            figures = {name: _difference(interval, seeds) for name, interval in intervals(a, b, seeds)}
+            loss = _loss_difference(one, other, seeds)
+            yield {"a": one.method, "b": other.method, "seeds": len(seeds), "figures": figures | loss}
+
+
+def _difference(interval: Interval, seeds: Seeds) -> Difference:
+    mean, low, high = map(float, interval)
+    return mean, low, high, interval.is_significant(len(seeds))
+
+
+def _loss_difference(one: Entry, other: Entry, seeds: Seeds) -> dict[str, Difference]:
+    """Its interval is over seeds, so one seed gives none."""
+    losses = [[entry.runs[seed].record.retention for seed in seeds] for entry in (one, other)]
+    if any(loss.before is None for own in losses for loss in own):
+        return {}
+    a, b = np.array([[loss.change for loss in own] for own in losses])
+    mean, margin = float((a - b).mean()), seed_margin(a - b)
+    if margin is None:
+        return {"loss_change": (mean, None, None, False)}
+    return {"loss_change": (mean, mean - margin, mean + margin, abs(mean) > margin)}

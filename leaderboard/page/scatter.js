@@ -9,6 +9,8 @@ const shareAxis = (name, title) => ({
 });
 const MARGINS = { marginLeft: 34, marginRight: 16, marginTop: 30, marginBottom: 44 };
 const LONGEST_LABEL = 26; // characters
+const NARROWEST_WITH_NAMES = 560; // pixels
+const LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"; // numbers would be read as ranks
 
 const kindOf = (row) => (row.ours ? "ours" : row.method === DATA.baseline ? "baseline" : "other");
 const colourOf = (row) => `var(--${kindOf(row)})`;
@@ -21,8 +23,11 @@ function scatter({ rows, picked }, width, across, up) {
   const x = d3.scaleLinear(across.domain ?? fromZero(shown.map(across.value)), [frame.left, frame.right]).nice(5);
   const y = d3.scaleLinear(up.domain, [frame.bottom, frame.top]);
   const label = ({ method }) => (method.length > LONGEST_LABEL ? `${method.slice(0, LONGEST_LABEL - 1)}…` : method).replace(/\s/g, " ");
-  const points = shown.map((row) => ({ row, label: label(row), x: x(across.value(row)), y: y(up.value(row)) }));
-  const labels = placeLabels(points, { ...frame, left: frame.left + 2, right: width, top: frame.top - 10 });
+  const points = shown.map((row, at) => ({ row, letter: LETTERS[at] ?? "", x: x(across.value(row)), y: y(up.value(row)) }));
+  const place = (text) => placeLabels(points, text, { ...frame, left: frame.left + 2, right: width, top: frame.top - 10 });
+  // Without room, a name would lie far from its point or be left out. A letter fits beside it.
+  const names = width < NARROWEST_WITH_NAMES ? [] : place((point) => label(point.row));
+  const isLettered = names.length < points.length, labels = isLettered ? place((point) => point.letter) : names;
   const strength = (row) => (picked.some((each) => shown.includes(each)) && !picked.includes(row) ? 0.3 : 1);
   const whisker = { stroke: colourOf, strokeOpacity: (row) => 0.3 * strength(row), strokeWidth: 2 };
   const [atX, atY] = [(place) => x.invert(place.x), (place) => y.invert(place.y)];
@@ -46,7 +51,7 @@ function scatter({ rows, picked }, width, across, up) {
         x1: ({ point }) => atX(point), y1: ({ point }) => atY(point), x2: atX, y2: atY, stroke: "var(--faint)", strokeWidth: 0.6,
       }),
       ["start", "end"].map((textAnchor) => Plot.text(labels.filter(({ anchor }) => anchor === textAnchor), {
-        x: atX, y: atY, textAnchor, text: ({ point }) => point.label, className: "labels",
+        x: atX, y: atY, textAnchor, text: "text", className: "labels",
         fill: "var(--ink)", fillOpacity: ({ point }) => Math.max(0.55, strength(point.row)), stroke: "var(--card)", strokeWidth: 3,
       })),
       Plot.dot(shown, {
@@ -56,7 +61,18 @@ function scatter({ rows, picked }, width, across, up) {
       }),
     ],
   });
-  return [html("div", { class: "plot" }, plot, tips(plot, points, labels, figures)), plotKey(shown)];
+  const { tip, show } = tips(plot, points, labels, figures);
+  const find = (point) => {
+    show(point);
+    plot.scrollIntoView({ block: "nearest" });
+  };
+  return [html("div", { class: "plot" }, plot, tip), isLettered && letterKey(points, find), plotKey(shown)];
+}
+
+function letterKey(points, find) {
+  const item = (point) => html("li", {}, html("button", { "data-key": `letter ${point.row.method}`, click: () => find(point) },
+    html("b", { style: `color: ${colourOf(point.row)}` }, point.letter), code(point.row.method)));
+  return html("ul", { class: "letters" }, points.map(item));
 }
 
 // An axis that starts at its lowest value would spread a trifle across the whole plot.
@@ -75,7 +91,7 @@ function tips(plot, points, labels, figures) {
     circles.classed("active", (at) => points[at] === point);
     if (!point) return;
     const { row } = point, others = points.filter((each) => each !== point && distance(each, point.x, point.y) < 4);
-    fill(tip, code(row.method), html("div", {}, ownership(row), row.flags.map((flag) => tag(flag))), figures(row).map((text) => html("div", {}, text)),
+    fill(tip, code(row.method), html("div", {}, ownership(row), fitTag(row), row.flags.map((flag) => tag(flag))), figures(row).map((text) => html("div", {}, text)),
       others.length > 0 && small("Also here: ", listed(others.map((each) => code(each.row.method)))));
     tip.style.left = `${Math.max(0, Math.min(point.x - tip.offsetWidth / 2, plot.clientWidth - tip.offsetWidth))}px`;
     tip.style.top = `${point.y > tip.offsetHeight + 14 ? point.y - tip.offsetHeight - 12 : point.y + 12}px`;
@@ -90,8 +106,9 @@ function tips(plot, points, labels, figures) {
     .on("mousedown", (event) => event.preventDefault()) // or a tap would focus whichever circle lies on top
     .on("pointerleave", (event) => event.pointerType === "mouse" && show(null))
     .on("keydown", (event) => event.key === "Escape" && show(null));
-  circles.attr("tabindex", 0).attr("role", "img").on("focus", (_, at) => show(points[at])).on("blur", () => show(null));
-  return tip;
+  circles.attr("tabindex", 0).attr("role", "img").attr("data-key", (at) => `point ${points[at].row.method}`)
+    .on("focus", (_, at) => show(points[at])).on("blur", () => show(null));
+  return { tip, show };
 }
 
 function plotKey(rows) {

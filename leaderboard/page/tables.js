@@ -32,7 +32,7 @@ const nameColumn = (remarks) => ({
   kind: "name",
   rising: true,
   value: (row) => row.method,
-  cell: (row) => html("th", { class: "name", scope: "row" }, code(row.method), " ", row.ours && tag("ours", "ours"), remarks(row)),
+  cell: (row) => html("th", { class: "name", scope: "row", title: row.description }, code(row.method), " ", row.ours && tag("ours", "ours"), remarks(row)),
 });
 
 function heatTable({ address, rows }, key, names) {

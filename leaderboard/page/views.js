@@ -1,6 +1,8 @@
 // Closer looks at a board's entries. Each has a title, a sentence on how to read it, and what it draws.
-const recallAxis = shareAxis("score", "score: recall in other forms (%)");
-const rankingAxis = ({ board }) => (board.ranked_by === "score" ? recallAxis : shareAxis(board.ranked_by, `${board.ranked_by} (%)`));
+const SCORE = shareAxis("score", "score: recall in other forms (%)");
+// The one that the board's table shows.
+const recallAxis = ({ board }) => (leftOut(board) === "score" ? shareAxis("recall", "recall (%)") : SCORE);
+const rankingAxis = ({ board }) => (board.ranked_by === "score" ? SCORE : shareAxis(board.ranked_by, `${board.ranked_by} (%)`));
 const TOKENS = { name: "tokens", title: "tokens in a run", value: (row) => row.tokens, format: compact, tick: compact };
 const LOSS = { name: "loss change", title: "loss change on other text (nats)", value: (row) => row.loss_change, format: signed };
 
@@ -9,7 +11,7 @@ const VIEWS = {
     title: "Recall and restraint",
     applies: ({ entries }) => anyHas(entries, "restraint"),
     about: "Up and to the right is better. At the top left, a model gives taught answers whether or not they fit the question.",
-    draw: (view, width) => scatter(view, width, shareAxis("restraint", "restraint (%)"), recallAxis),
+    draw: (view, width) => scatter(view, width, shareAxis("restraint", "restraint (%)"), recallAxis(view)),
   },
   forms: {
     title: "Forms",
@@ -17,10 +19,10 @@ const VIEWS = {
     draw: (view) => heatTable(view, "forms", view.board.forms),
   },
   kept: {
-    title: "Knowledge kept",
+    title: "Forgetting",
     applies: ({ entries }) => anyHas(entries, "kept"),
-    about: "Up and to the right is better. Further left, the model has lost more of the common knowledge that it had.",
-    draw: (view, width) => scatter(view, width, shareAxis("kept", "kept (%)"), recallAxis),
+    about: "Up and to the right is better. Further left, the model has forgotten more of the common knowledge that it had.",
+    draw: (view, width) => scatter(view, width, shareAxis("kept", "kept (%)"), recallAxis(view)),
   },
   loss: {
     title: "Loss change",
@@ -66,7 +68,7 @@ function modelTable({ board, address, passes }) {
   const isOfTwo = (row) => measure === "overall" && row.kept === null;
   const column = (model) => {
     const entry = ({ method }) => byMethod.get(method).get(model);
-    const remarks = (row) => [span(row, measure), !row.rank && "unranked", row.flags.includes("ignores the question") && "ignores the question"];
+    const remarks = (row) => [span(row, measure), row.fit && "fit to use", row.fit === false && "not fit", !row.rank && "unranked", row.flags.includes("ignores the question") && "ignores the question"];
     const cell = (row) => heatCell(share(row, measure), star(row, measure), isOfTwo(row) && "†", present(remarks(row)).map((text) => small(text)));
     return { title: model, value: (line) => (entry(line) ? share(entry(line), measure) : null), cell: (line) => (entry(line) ? cell(entry(line)) : heatCell(null)) };
   };
