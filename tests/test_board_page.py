@@ -1,9 +1,9 @@
-"""The page, in a browser. Most tests share one built page, and each opens it anew at the address that it needs."""
+"""The page, in a browser. Most tests share one loaded page, and each moves it to the address that it needs."""
 
 import math
 import re
 import shutil
-from itertools import combinations, count
+from itertools import combinations
 from urllib.parse import urlencode
 
 import pytest
@@ -21,7 +21,13 @@ CROWD = [f"crowd_{number}" for number in range(10)]
 MAIN, TWIN = "pythia-410m", "twin noise=0.4"
 TWIN_CODE = f'"Holds the filler."\nclass Twin(Method):\n    noise: float = 0  # how often {MARKUP}\n'
 PHONE, TABLET, DESKTOP = 390, 834, 1280
-VISITS = count()
+GO_TO = """(address) => {
+    history.pushState(null, "", address);
+    document.activeElement.blur();
+    drawnWidth = innerWidth;
+    drawAll();
+    scrollTo(0, 0);
+}"""
 IS_UNCOVERED = """(node = document.activeElement) => {
     const { x, width, top, bottom } = node.getClientRects()[0];
     return [top + 2, bottom - 2].every((y) => node.contains(document.elementFromPoint(x + width / 2, y)));
@@ -88,10 +94,16 @@ def visit(tab, built):
     for event, listener in listeners.items():
         tab.on(event, listener)
 
-    def open_page(width=DESKTOP, file=built, **view):
-        view["visit"] = next(VISITS)  # the same address again would be a reload, which keeps its place
+    def open_page(width=DESKTOP, file=built, load=False, **view):
+        address = f"{file.as_uri()}?{urlencode({key.replace('_', '.'): each for key, each in view.items()}, True)}"
+        is_loaded = not load and tab.url.startswith(file.as_uri())
+        if not is_loaded:
+            tab.goto("about:blank")
         tab.set_viewport_size({"width": width, "height": 800})
-        tab.goto(f"{file.as_uri()}?{urlencode({key.replace('_', '.'): each for key, each in view.items()}, True)}")
+        if is_loaded:
+            tab.evaluate(GO_TO, address)  # loading takes most of a test's time
+        else:
+            tab.goto(address)
         return tab
 
     yield open_page
@@ -108,10 +120,15 @@ def compared(found, a, b):
     return compare_entries(found.entries, a, b)[0]
 
 
-def redrawn(page, change):
-    """Changes the main model's rows of the fitness board in the page's data, which is quicker than a new page."""
-    rows = "DATA.boards.find((board) => board.task === 'profiles').entries.filter((row) => row.model === model)"
-    page.evaluate(f"(model) => {{ const rows = {rows}; {change}; parts[1].redraw(); }}", MAIN)
+def advice_if(page, change):
+    """The advice after a change to a copy of the main model's rows, which is quicker than building another page."""
+    script = f"""(model) => {{
+        const board = DATA.boards.find((each) => each.task === "profiles");
+        const rows = structuredClone(board.entries.filter((row) => row.model === model));
+        {change};
+        return html("p", {{}}, advice({{ board, model, entries: rows }})).textContent;
+    }}"""
+    return page.evaluate(script, MAIN)
 
 
 def is_uncovered(locator):
@@ -156,6 +173,7 @@ def test_it_explains_its_methods_its_terms_and_its_leads(visit, found):
     assert f"noise=0.4: how often {MARKUP}" in page.inner_text("#fitness .about") and not page.locator("img").count()
     page.locator("#fitness .about .term", has_text="filler").click()
     assert "Ordinary text" in page.inner_text("#meaning") and is_uncovered(page.locator("#meaning dd"))
+    page.keyboard.press("Escape")
     assert "Ranks are by overall" in page.inner_text("#fitness .legend")
     assert re.search(r"five_form: \w", page.inner_text("#reported .legend"))
     assert all(term in page.inner_text("#terms") for term in ("quick", "track", "self-reported", "loss change"))
@@ -189,11 +207,10 @@ def test_it_opens_on_the_main_model_and_says_which_method_to_use(visit, found):
         ("rows[1].rank = null", f"No ranked method is shown to leave {MAIN} fit to use. statement_only has no rank"),
         ("rows[1].fit = null", f"None of the 2 entries here is shown to leave {MAIN} fit to use."),
         ("rows[1].fit = false", f"leaves {MAIN} fit to use. The highest ranked, {TWIN}, is not fit to use: its loss"),
-        ("rows[0].ours = true; rows[0].loss_change = null", "We designed twin ourselves."),
+        ("rows[1].ours = true", "We designed statement_only ourselves."),
     ]:
-        redrawn(page, change)
-        assert advice in page.inner_text(".advice")
-    assert page.locator("#fitness .ranking .entry td:nth-last-child(3)").all_inner_texts() == ["\N{EN DASH}", "+0.30"]
+        assert advice in advice_if(page, change)
+    assert page.evaluate("[null, 0.3].map(signed)") == ["\N{EN DASH}", "+0.30"]  # a reference may have no loss change
 
     opens_on = "rows => usualModel(rows.map(([model, kept]) => ({ model, kept, rank: 1 })))"
     models = [["tiny", None], ["tiny", None], ["small", 0.9], ["large", 0.5], ["huge", None]]
@@ -299,7 +316,7 @@ def test_a_table_sorts_by_itself_and_says_how(visit):
 
 
 def test_two_ticked_methods_are_compared_in_every_part_and_the_ticks_stay_in_reach(visit, found):
-    page = visit(PHONE, recall_sort=["rank", "up"])
+    page = visit(PHONE, load=True, recall_sort=["rank", "up"])
     assert is_uncovered(page.locator("#recall h2"))  # a link that has lost its #recall
     for method in ("statement_only", "shift"):
         page.locator(f"#recall [aria-label='Compare {method}']").click()
