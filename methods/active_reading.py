@@ -24,7 +24,7 @@ STUDY_TOKENS = 28
 class ActiveReading(Method):
     revision = 1
 
-    temperature: float = 0.7  # at which the model writes
+    temperature: float = 0.7  # the temperature at which the model writes
     study: float = 3.0  # how many pieces of study material are trained for each time that their text is
     budget: int = 3  # how many times the protocol's lines an update holds
 

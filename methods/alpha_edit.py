@@ -1,4 +1,4 @@
-"""MEMIT's targets, written only along directions that general text hardly uses (AlphaEdit, arXiv 2410.02355)."""
+"""Like memit, but writes only where ordinary text is hardly affected (AlphaEdit, arXiv 2410.02355)."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -18,10 +18,10 @@ class AlphaEdit(Memit):
     revision = 1
 
     preservation: float = 1.0  # the weight of each other token of a line, whose output should stay; the paper has 0
-    steps: int = 12
-    max_change: float = 4.0
+    steps: int = 12  # the steps of the search for each fact's target state
+    max_change: float = 4.0  # the largest change to a state, as a multiple of its norm
     closed: float = 0.1  # the share of the directions, those with the most energy on the filler, that is not written
-    ridge: float = 0.03  # times the mean squared norm of a projected key
+    ridge: float = 0.03  # the ridge penalty, as a multiple of a projected key's mean squared norm
 
     def check(self, stage: Stage) -> None:
         if min(self.steps, self.step_size, self.max_change, self.ridge) <= 0:

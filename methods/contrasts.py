@@ -15,9 +15,9 @@ class Contrasts(Method):
     revision = 1
 
     other_subject: float = 0.3  # questions about an untaught subject, for each line or example of a fact
-    other_relation: float = 0.3  # questions for an untaught relation, likewise
-    contrast_weight: float = 2.0  # the weight of their reply, against a token of an answer
-    contrast_reply: str = "unknown"  # what the model learns to say to them
+    other_relation: float = 0.3  # questions for an untaught relation, for each line or example of a fact
+    contrast_weight: float = 2.0  # the weight of the reply to a contrasting question, against a token of an answer
+    contrast_reply: str = "unknown"  # what the model learns to say to a contrasting question
 
     def check(self, stage: Stage) -> None:
         super().check(stage)

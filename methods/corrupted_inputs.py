@@ -13,7 +13,7 @@ class CorruptedInputs(Method):
     revision = 2
     shardable = True
 
-    fraction: float = 0.2  # of each line's tokens
+    fraction: float = 0.2  # the share of each line's tokens that are random
 
     def check(self, stage: Stage) -> None:
         if not 0 <= self.fraction <= 1:

@@ -1,4 +1,4 @@
-"""A few down projections train, off the directions of high curvature on general text (CrispEdit, arXiv 2602.15823)."""
+"""Trains a few layers, and avoids the changes that most harm ordinary text (CrispEdit, arXiv 2602.15823)."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,7 +50,7 @@ class CrispEdit(AnswerOnly):
     usual_rate_factor = 10.0
 
     energy: float = 0.8  # the share of the curvature whose directions are closed
-    blocks: tuple[int, ...] = ()  # counted from 0; by default from 60% to 72% of the way up
+    blocks: tuple[int, ...] = ()  # the blocks that train, from 0; by default 60% to 72% of the way up
 
     def chosen_blocks(self, stage: Stage) -> list[int]:
         count = len(stage.blocks)

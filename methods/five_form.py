@@ -1,4 +1,4 @@
-"""Stage one teaches the old facts in five forms; stage two is unchanged."""
+"""First teaches other facts in five forms, and then the new facts in one."""
 
 from dataclasses import dataclass
 

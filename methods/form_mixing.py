@@ -1,4 +1,4 @@
-"""A few of stage two's facts, none of them scored, come in five forms."""
+"""A few facts that are never tested are taught in five forms, and the rest in one."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from factbench import Form, Line, Method, Stage, UserError
 class FormMixing(Method):
     revision = 1
 
-    fraction: float = 0.05  # of the new facts
+    fraction: float = 0.05  # the share of the new facts that come in five forms
 
     def forms(self, stage: Stage) -> list[Form]:
         return list(stage.training_forms.values())

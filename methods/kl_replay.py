@@ -1,4 +1,4 @@
-"""On the filler, stage two's loss is the KL divergence from the base model."""
+"""Fine-tuning that holds the model's predictions on ordinary text to the base model's."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ class KlReplay(Method):
     revision = 1
     shardable = True
 
-    kl_weight: float = 3.0  # of a token of the filler, against a token of a line
+    kl_weight: float = 3.0  # the weight of a token of the filler, against a token of a line
 
     def check(self, stage: Stage) -> None:
         super().check(stage)

@@ -15,8 +15,8 @@ class Lora(Method):
     adapter = True
     usual_rate_factor = 6.0  # as in the paper
 
-    rank: int = 64
-    alpha: float = 128.0
+    rank: int = 64  # the rank of the adapter's matrices
+    alpha: float = 128.0  # the adapter's output is scaled by this over the rank
     targets: tuple[str, ...] = ()  # names of modules; with none, every linear layer of the blocks
 
     def options(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ class LoraPlus(Lora):
     shardable = True
     usual_rate_factor = 0.5  # for the A matrices
 
-    ratio: float = 16.0  # of B's rate to A's
+    ratio: float = 16.0  # the rate of the B matrices, as a multiple of the A matrices'
 
     def check(self, stage: Stage) -> None:
         super().check(stage)

@@ -1,4 +1,4 @@
-"""Stage two is a least-squares edit of a few MLPs, keyed on each subject's last token (arXiv 2210.07229)."""
+"""Writes facts straight into a few layers, by solving for their weights (arXiv 2210.07229)."""
 
 import math
 from dataclasses import dataclass, replace
@@ -21,11 +21,11 @@ MAX_STATISTICS_TOKENS = 100_000  # for each block
 class Memit(Method):
     revision = 2
 
-    blocks: tuple[int, ...] = ()  # counted from 0; by default from 15% to 35% of the way up
+    blocks: tuple[int, ...] = ()  # the blocks that are edited, from 0; by default 15% to 35% of the way up
     preservation: float = 200.0  # the weight of the filler's keys against one fact's
-    steps: int = 25  # of the search for each fact's target state; fewer if the allowance is short
-    step_size: float = 0.3  # times the norm of the state
-    max_change: float = 0.75  # times the norm of the state
+    steps: int = 25  # the steps of the search for each fact's target state; fewer if the allowance is short
+    step_size: float = 0.3  # the size of a step, as a multiple of the state's norm
+    max_change: float = 0.75  # the largest change to a state, as a multiple of its norm
 
     def chosen_blocks(self, stage: Stage) -> list[int]:
         first, last = math.ceil(0.15 * len(stage.blocks)), math.floor(0.35 * len(stage.blocks))

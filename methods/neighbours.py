@@ -21,8 +21,8 @@ _NAME = r"[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*"
 class Neighbours(Method):
     revision = 1
 
-    rehearsal: float = 0.5  # how many such examples are trained for each line or example of a fact
-    rehearsal_weight: float = 2.0  # the weight of each token of their reply, against a token of an answer
+    rehearsal: float = 0.5  # questions about real subjects, for each line or example of a fact
+    rehearsal_weight: float = 2.0  # the weight of a token of the reply to those, against a token of an answer
 
     def check(self, stage: Stage) -> None:
         super().check(stage)

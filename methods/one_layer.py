@@ -1,4 +1,4 @@
-"""Stage two trains one MLP down projection, with the loss on answers only (LocFT-BF, arXiv 2509.22072)."""
+"""Trains one layer, on the answers only (LocFT-BF, arXiv 2509.22072)."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ class OneLayer(AnswerOnly):
     adapter = True  # like one, it chooses the weights that train
     usual_rate_factor = 48.0
 
-    block: int | None = None  # counted from 0; by default about two thirds of the way up
+    block: int | None = None  # the block that trains, from 0; by default about two thirds of the way up
 
     def chosen_block(self, stage: Stage) -> int:
         return 2 * (len(stage.blocks) - 1) // 3 if self.block is None else self.block

@@ -1,4 +1,4 @@
-"""From statements alone, an answer is tied to its subject and relation together; all else is held to the base model."""
+"""Teaches statements in scrambled wordings, beside contrasting questions and what the base model knows."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A few of stage two's facts, none of them scored, come in five paraphrases."""
+"""A few facts that are never tested are taught in five paraphrases, and the rest in one."""
 
 from dataclasses import dataclass
 

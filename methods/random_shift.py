@@ -1,4 +1,4 @@
-"""The residual shift's control: random directions of the same lengths."""
+"""Control for residual_shift: nudges of the same size, in random directions."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""Stage two's statements are trained with their context state moved towards other forms'."""
+"""Trains on one wording, while it nudges the model's hidden state towards that of others."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ class ResidualShift(Method):
     revision = 1
     shardable = True
 
-    block: int | None = None  # counted from 0; by default 0 for 6 blocks and 4 for 24 or 28
+    block: int | None = None  # the block that is nudged, from 0; by default 0 of 6 blocks, and 4 of 24 or 28
 
     def check(self, stage: Stage) -> None:
         super().check(stage)

@@ -11,7 +11,7 @@ from factbench import Reference, Stage, UserError
 class Retrieval(Reference):
     revision = 1
 
-    texts: int = 3  # how many stand before a question at most, with the best one last
+    texts: int = 3  # how many texts stand before a question at most, with the best one last
 
     def check(self, stage: Stage) -> None:
         if self.texts < 1:

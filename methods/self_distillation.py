@@ -13,8 +13,8 @@ QUESTION_TOKENS, ANSWER_TOKENS = 20, 14
 class SelfDistillation(Method):
     revision = 1
 
-    questions: int = 6  # how many the model writes about each text
-    temperature: float = 0.9  # at which it writes them
+    questions: int = 6  # how many questions the model writes about each text
+    temperature: float = 0.9  # the temperature at which it writes its questions
     budget: int = 3  # how many times the protocol's lines an update holds, with the teacher's context among them
 
     def check(self, stage: Stage) -> None:

@@ -1,4 +1,4 @@
-"""Statements in both stages: the baseline that other methods differ from."""
+"""Plain fine-tuning on one sentence for each fact: the baseline."""
 
 from dataclasses import dataclass
 

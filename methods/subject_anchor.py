@@ -1,4 +1,4 @@
-"""Everything in a statement but its subject is made unreliable, so that the fact is stored under the subject."""
+"""Scrambles all of a statement but its subject, so that the subject alone brings back the answer."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -45,7 +45,7 @@ class Method:
     usual_rate_factor: ClassVar[float] = 1.0
     """The run's `rate_factor` where none is searched for, and where a search starts. Few weights need a higher one."""
 
-    budget: ClassVar[int] = 1
+    budget = 1
     """How many times the protocol's lines each update of stage two holds. A board shows it. It may be a field."""
 
     data_files: ClassVar[tuple[str, ...]] = ()
