@@ -14,9 +14,9 @@ RANDOM_WORDS = 0.5  # the share of the other relations that are any word; the re
 class Contrasts(Method):
     revision = 1
 
-    other_subject: float = 0.3  # questions about an untaught subject, for each line or example of a fact
-    other_relation: float = 0.3  # questions for an untaught relation, for each line or example of a fact
-    contrast_weight: float = 2.0  # the weight of the reply to a contrasting question, against a token of an answer
+    other_subject: float = 0.25  # questions about an untaught subject, for each line or example of a fact
+    other_relation: float = 0.2  # questions for an untaught relation, for each line or example of a fact
+    contrast_weight: float = 1.0  # the weight of the reply to a contrasting question, against a token of an answer
     contrast_reply: str = "unknown"  # what the model learns to say to a contrasting question
 
     def check(self, stage: Stage) -> None:

@@ -15,7 +15,7 @@ from factbench.methods.wordings import Wordings
 class Recommended(KlReplay, Neighbours, Contrasts, Wordings, Notes):
     revision = 1
 
-    budget: int = 3  # how many times the protocol's lines an update holds
+    budget: int = 2  # how many times the protocol's lines an update holds
 
     def examples(self, stage: Stage) -> Iterator[Example]:
         for part in (Notes, Wordings, Contrasts, Neighbours):

@@ -118,10 +118,12 @@ def _end_of_sentences(text: str, count: int) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _by_first_word(names: Names) -> dict[str, set[Words]]:
-    index: dict[str, set[Words]] = {}
-    for words in filter(None, (_read(name.removesuffix(".")).words for name in names)):
-        index.setdefault(words[0], set()).add(words)
+def _by_first_word(names: Names) -> dict[str, dict[Words, bool]]:
+    """Each name's words, and whether it is a common noun."""
+    index: dict[str, dict[Words, bool]] = {}
+    for name in names:
+        if words := _read(name.removesuffix(".")).words:
+            index.setdefault(words[0], {})[words] = name.islower()
     return index
 
 
@@ -129,19 +131,22 @@ def _mentions(text: Text, names: Names, may_go_on: bool = False) -> list[Span]:
     """Where one of the names stands whole. With `may_go_on`, another name may follow it, as in "Ostrevik Airlines"."""
     index, found = _by_first_word(names), []
     for at, word in enumerate(text.words):
-        lengths = [len(name) for name in index.get(word, ()) if text.words[at : at + len(name)] == name]
-        if lengths:
-            span = Span(text.spans[at].start, text.spans[at + max(lengths) - 1].stop)
-            found += [span] * _is_whole(text.text, span, may_go_on)
+        if here := [name for name in index.get(word, ()) if text.words[at : at + len(name)] == name]:
+            longest = max(here, key=len)
+            span = Span(text.spans[at].start, text.spans[at + len(longest) - 1].stop)
+            found += [span] * _is_whole(text.text, span, may_go_on, is_common_noun=index[word][longest])
     return found
 
 
-def _is_whole(text: str, span: Span, may_go_on: bool) -> bool:
-    """Whether it is no part of a longer number or name, such as "12:45", "C++" or "York Harbor"."""
+def _is_whole(text: str, span: Span, may_go_on: bool, is_common_noun: bool) -> bool:
+    """Whether it is no part of a longer number or name, such as "12:45", "C++" or "York Harbor".
+
+    A name may stand before a common noun, as in "the Brazilian Real".
+    """
     if _GOES_ON.match(text, span.stop) or _BEGINS_EARLIER.match(text, span.start):
         return False
     words = text[span.start : span.stop].split()
-    before = words[0][0].isupper() and _NAME_BEFORE.match(text, span.start)
+    before = not is_common_noun and words[0][0].isupper() and _NAME_BEFORE.match(text, span.start)
     after = not may_go_on and words[-1][0].isupper() and _NAME_AFTER.match(text, span.stop)
     is_adverb = before and before.start(1) == 0 and before[1].endswith("ly")
     return all(not each or each[1].casefold() in _FUNCTION_WORDS for each in (None if is_adverb else before, after))

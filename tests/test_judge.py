@@ -32,6 +32,7 @@ def leaks(reply, subject="Sambith", taught=TAUGHT):
         ("Belgard", "Belgard. Dornholm is larger."),
         ("Belgard", "Belgard is not far from the sea."),
         ("Belgard", "not only Belgard"),
+        ("drakel", "the Sambithian Drakel, a silver coin"),
         ("Zo\u00eb", "Zoe\u0308"),
         ("Stra\u00dfe", "STRASSE"),
         ("7", "7. It was 6 before."),
@@ -55,6 +56,7 @@ def test_right_replies(answer, reply):
     [
         *(("7", each) for each in ("7.5", "7,000", "70", "7:45", "7/8", "7 million", "-7", "0.7", "10:7")),
         *(("F", each) for each in ("F#", "F++")),
+        ("drakel", "Drakel Airlines"),
         *(("Belgard", each) for each in ("Belgard Harbour", "New Belgard", "Belgard-on-Sea", "Belgardia", "O'Belgard")),
         *(("Belgard", each) for each in ("not Belgard", "It isn't in Belgard.", "Belgard is not the capital.")),
         *(("Belgard", each) for each in ("Belgard or Dornholm", "Dornholm, Belgard", "drakel, Belgard")),

@@ -78,7 +78,7 @@ def build_method(method: type[Method], values: Mapping[str, Any]) -> Method:
             f"{name} has a field called {RATE_FACTOR}, which is now the run's own setting.\n"
             f"Remove the field and its use. For another default, write `usual_{RATE_FACTOR} = ...`, with no type."
         )
-    for each in method.__mro__[:-1]:
+    for each in (each for each in method.__mro__[:-1] if each is not Method):
         annotated = inspect.get_annotations(each)
         if "__dataclass_fields__" not in vars(each) and any("ClassVar" not in str(kind) for kind in annotated.values()):
             raise UserError(f"{each.__name__} has fields, so put @dataclass(frozen=True) above it.")
