@@ -10,7 +10,7 @@ def written(
     prompts: Sequence[str],
     max_tokens: int,
     temperature: float = 0.0,
-    stop: str = "\n",
+    stop: Sequence[str] = ("\n",),
     share: float = 0.3,
 ) -> list[str]:
     """What it writes after the first prompts, as far as `share` of the allowance goes. That is all, but on `smoke`."""
@@ -19,4 +19,4 @@ def written(
         if (left := left - len(stage.tokenizer.encode(prompt)) - max_tokens) < 0:
             break
         affordable.append(prompt)
-    return [text.rstrip() for text in stage.generate(affordable, max_tokens, temperature, [stop])]
+    return [text.rstrip() for text in stage.generate(affordable, max_tokens, temperature, stop)]

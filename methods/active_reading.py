@@ -38,4 +38,5 @@ class ActiveReading(Method):
             stage, [f"{text}\n{strategy}" for text, strategy in asked], STUDY_TOKENS, self.temperature, share=0.6
         )
         for (_, strategy), piece in zip(asked, pieces, strict=False):
-            yield Example(strategy + piece, frequency=self.study / len(STRATEGIES))
+            if piece:
+                yield Example(strategy + piece, frequency=self.study / len(STRATEGIES))

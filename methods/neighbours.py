@@ -51,7 +51,7 @@ def _known(stage: Stage, facts: list[Fact]) -> dict[str, list[tuple[str, str]]]:
     taught = {word for fact in (*facts, *stage.earlier, *stage.new) for word in fact.subject.lower().split()}
     names = [name for name in _names(stage, samples) if taught.isdisjoint(name.lower().split())]
     asked = [fact.about(name) for name in names for fact in samples][:STATEMENTS]
-    replies = written(stage, [_statement(stage, fact) for fact in asked], ANSWER_TOKENS, stop=".")
+    replies = written(stage, [_statement(stage, fact) for fact in asked], ANSWER_TOKENS, stop=["."])
     known: dict[str, list[tuple[str, str]]] = {}
     for fact, reply in zip(asked, replies, strict=False):
         if reply:

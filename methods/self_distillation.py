@@ -27,10 +27,8 @@ class SelfDistillation(Method):
 
     def examples(self, stage: Stage) -> Iterator[Example]:
         contexts = [f"{text}\n" for text in stage.texts] * self.questions
-        asked = written(
-            stage, [f"{each}Q:" for each in contexts], QUESTION_TOKENS, self.temperature, stop="?", share=0.2
-        )
+        asked = written(stage, [f"{each}Q:" for each in contexts], QUESTION_TOKENS, self.temperature, ["?", "\n"], 0.45)
         prompts = [f"Q:{question}\nA:" for question in asked]
-        answers = written(stage, list(map(str.__add__, contexts, prompts)), ANSWER_TOKENS, share=0.3)
+        answers = written(stage, list(map(str.__add__, contexts, prompts)), ANSWER_TOKENS, share=0.6)
         for context, prompt, answer in zip(contexts, prompts, answers, strict=False):
             yield Example(prompt, answer, target="base", context=context)

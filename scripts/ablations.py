@@ -1,38 +1,28 @@
-"""What each part of `pair_anchor` adds, on the calibration world of `profiles`. It takes about an hour on one core.
+"""What each part of our two recipes adds, on the calibration world of `profiles`. It takes hours on one core.
 
-python scripts/ablations.py [FOLDER]
+python scripts/ablations.py [MODEL]
 """
 
 import sys
-from pathlib import Path
 
 import factbench
 
-SEEDS = (0, 1)
-PARTS = ("other_relation", "other_subject", "shift", "shuffle", "rehearsal")
-RATE = {"rate_factor": [2.0]}
-VARIANTS: dict[str, tuple[str | Path, dict[str, list[float]]]] = {
-    "none": ("pair_anchor", RATE),
-    **{f"`{part}=0`": ("pair_anchor", RATE | {part: [0]}) for part in PARTS},
-    "`noise=0.4`": ("pair_anchor", RATE | {"noise": [0.4]}),
+PARTS = {
+    "recommended": ("wordings", "other_subject", "other_relation", "rehearsal"),
+    "pair_anchor": ("shuffle", "shift", "other_subject", "other_relation", "rehearsal"),
 }
+FIGURES = ("overall", "recall", "restraint", "kept")
 
 
-def main(out: str = "results/board") -> None:
-    print("| change | `overall` on each seed | `recall` | `restraint` | loss change |\n" + "| --- " * 5 + "|")
-    for name, (method, grid) in VARIANTS.items():
-        *each, mean = (
-            factbench.tune(method, "pythia-70m", grid, task="profiles", seeds=seeds, out=out, quiet=True).trials[0]
-            for seeds in (*([seed] for seed in SEEDS), SEEDS)
-        )
-        overall = ", ".join(_percent(trial.overall) for trial in each)
-        print(
-            f"| {name} | {overall} | {_percent(mean.recall)} | {_percent(mean.restraint)} | {mean.loss_change:+.2f} |"
-        )
-
-
-def _percent(share: float | None) -> str:
-    return "" if share is None else f"{100 * share:.0f}"
+def main(model: str = "smollm2-135m") -> None:
+    print(f"| method | change | {' | '.join(FIGURES)} |\n" + "| --- " * (2 + len(FIGURES)) + "|")
+    for method, parts in PARTS.items():
+        for change in ({}, *({part: [0]} for part in parts), {"budget": [1]}):
+            grid = {"rate_factor": [2.0]} | change
+            (trial,) = factbench.tune(method, model, grid, task="profiles", out="results/board", quiet=True).trials
+            name = ", ".join(f"`{field}={value}`" for field, (value,) in change.items()) or "none"
+            cells = ["" if (share := getattr(trial, each)) is None else f"{100 * share:.0f}" for each in FIGURES]
+            print(f"| `{method}` | {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -16,10 +16,17 @@ SHIPPED, WORK = Path("leaderboard/results"), Path("results/board")
 SEEDS = range(5)
 
 # Of each method's own fields. The search for the rate is the same for all, and is not counted.
-TRIALS = {"pair_anchor": 23, "subject_anchor": 17, "subject_only": 17, "crisp_edit": 5, "alpha_edit": 5}
+TRIALS = {
+    "recommended": 2,
+    "pair_anchor": 25,
+    "subject_anchor": 17,
+    "subject_only": 17,
+    "crisp_edit": 5,
+    "alpha_edit": 5,
+}
 TRIALS |= dict.fromkeys(["lora", "rslora", "dora", "pissa", "lora_plus", "corrupted_inputs"], 3)
 
-LEADING = "statement_only pair_anchor kl_replay"
+LEADING = "statement_only recommended pair_anchor kl_replay"
 ENTRIES = [
     ("pythia-70m", "capitals", "statement_only five_form residual_shift pair_anchor subject_only subject_anchor"),
     ("pythia-70m", "capitals", "random_shift form_mixing paraphrase_mixing lora corrupted_inputs kl_replay"),
@@ -27,7 +34,7 @@ ENTRIES = [
     ("pythia-410m", "capitals", "statement_only five_form residual_shift pair_anchor"),
     ("smollm2-135m", "profiles", f"{LEADING} five_form residual_shift lora subject_only word_for_word lead_in"),
     ("pythia-410m", "profiles", LEADING),
-    ("smollm2-135m", "documents", "statement_only kl_replay residual_shift"),
+    ("smollm2-135m", "documents", "statement_only recommended kl_replay residual_shift"),
     ("smollm2-135m", "batches", LEADING),
     ("smollm2-135m", "corrections", LEADING),
     ("qwen2.5-0.5b", "profiles", f"{LEADING} five_form residual_shift lora"),

@@ -114,7 +114,7 @@ def test_a_held_target_is_the_divergence_from_the_base_model_after_the_context_w
             checked.extend(lines)
 
     hooks = trained(made, lm, train)
-    assert checked and hooks.meter.tokens > 0 == hooks.meter.gradient_tokens
+    assert checked and hooks.meter.held_tokens > 0 == hooks.meter.tokens
 
 
 def test_generation_is_the_base_models_batched_seeded_metered_and_cached(plan, monkeypatch):
@@ -156,7 +156,8 @@ def test_the_track_follows_the_text_of_the_examples(run):
         Example(f"Say it of {each.subject}:", each.answer, fact=each) for each in stage.new
     ]
     assert run(Given()).track_reason.startswith("stage two has the line 'Say it of")
-    assert run("contrasts+lora").track == "statements"
+    HOOKS["examples"] = lambda stage: [Example("Say it:", "so", target="base", context=text) for text in stage.texts]
+    assert run(Given(), out="other", force=True).track_reason.startswith("its teacher read")
 
 
 def test_a_larger_budget_is_trained_recorded_flagged_and_on_the_same_board(run):

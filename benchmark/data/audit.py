@@ -79,6 +79,12 @@ class Audit:
             if not is_allowed and self._mentions(line.text):
                 self._note_breach(f"stage {'two' if may_teach_new else 'one'} has the line", line.text)
 
+    def read_context(self, context: str, text: str) -> None:
+        """What the base model reads to give an example's targets, which then teach any fact in it in other words."""
+        self.read_pass(context + text)
+        if self._mentions(context):
+            self._note_breach("its teacher read", context)
+
     def read_pass(self, text: str) -> None:
         """The text of an extra pass, which may hold many lines and may begin or end inside one."""
         self._note_forms(text, self._filler)  # every method reads the filler, so a form in it is no method's doing

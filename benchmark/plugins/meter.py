@@ -36,6 +36,7 @@ class Meter:
         self._global_hook: Any = None  # which finds the models that a method loads by itself
         self.tokens = 0
         self.gradient_tokens = 0  # those of them that could train the weights
+        self.held_tokens = 0  # read for examples' targets. They have taken room in an update, and need no allowance.
         self._is_paused = False
         self._uncounted = 0  # of the latest pass, which no trainable weight was part of
 
@@ -125,6 +126,11 @@ class Meter:
 
     def make_batch(self, lines: Sequence[Line]) -> Batch:
         return make_batch(self.lm.encoder.encode_lines(lines), self.lm.encoder.padding)
+
+    def held_log_probs(self, batch: Batch) -> torch.Tensor:
+        self.held_tokens += sum(batch.lengths)
+        with self.paused(), torch.no_grad():
+            return predict(self._base.model(), batch)[0].log_probs()
 
     def predict(self, batch: Batch, base: bool) -> Predictions:
         batch = batch.moved(torch.Tensor.cpu)  # it may come from `Predictions`

@@ -141,7 +141,7 @@ class Runner:
         seconds = dict.fromkeys(plan.streams, 0.0) | training.log.seconds
         seconds["scoring"] = working_seconds(lm.device) - started
         cost = Cost(
-            tokens=training.tokens | {"extra": training.log.extra_tokens},
+            tokens=training.tokens | {"extra": training.log.extra_tokens + training.log.held_tokens},
             seconds={name: round(value, 1) for name, value in seconds.items()},
             peak_memory_bytes=peak(),
             excess_training_tokens=training.excess_tokens,

@@ -37,8 +37,7 @@ def with_held_losses(predictions: Predictions, meter: Meter) -> Predictions:
     asked.weights.zero_()
     for row, own_places in enumerate(places):
         asked.weights[row, own_places] = 1
-    with torch.no_grad():
-        wanted = meter.predict(asked, base=True).log_probs()
+    wanted = meter.held_log_probs(asked)
     chosen, losses = is_chosen.to(wanted.device)[predictions.rows, predictions.positions], predictions.losses.clone()
     losses[chosen] = (wanted.exp() * (wanted - predictions.log_probs()[chosen])).sum(-1)
     return replace(predictions, losses=losses)

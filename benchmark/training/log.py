@@ -13,6 +13,7 @@ class TrainingLog:
     tokens: dict[str, int] = field(default_factory=dict)  # that the harness trained on, by phase
     extra_tokens: int = 0
     gradient_tokens: int = 0
+    held_tokens: int = 0
     seen: list[str] = field(default_factory=list)
     breach: str = ""
     micro_batch: int | None = None  # as the trainer settled it
@@ -21,10 +22,12 @@ class TrainingLog:
 
     def read_meter(self, meter: Meter) -> None:
         self.extra_tokens, self.gradient_tokens = meter.tokens, meter.gradient_tokens
+        self.held_tokens = meter.held_tokens
         self.seen, self.breach = sorted(meter.audit.seen), meter.audit.breach
 
     def set_meter(self, meter: Meter) -> None:
         meter.tokens, meter.gradient_tokens = self.extra_tokens, self.gradient_tokens
+        meter.held_tokens = self.held_tokens
         self.tell(meter.audit)
 
     def tell(self, audit: Audit) -> None:

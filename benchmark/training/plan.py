@@ -84,7 +84,10 @@ class Plan:
             raise RuleError(f"{self.recipe.name} gives neither lines nor examples, so there is nothing to train on.")
         stream = self.corpus.stream(phase, lines, self.seed, examples, self.recipe.budget)
         placed = (each for update in stream.updates for passage in update for each in passage.lines)
-        self.audit.read_lines((each.line for each in placed if isinstance(each.line, ExampleLine)), may_teach_new=True)
+        drawn = dict.fromkeys(each.line for each in placed if isinstance(each.line, ExampleLine))
+        self.audit.read_lines(drawn, may_teach_new=True)
+        for line in (line for line in drawn if line.example.context):
+            self.audit.read_context(line.example.context, line.text)
         return stream
 
     @cached_property
