@@ -4,7 +4,7 @@ BIN := $(abspath $(VENV))/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 INSTALLED := $(VENV)/.installed
 
-.PHONY: setup demo test test-slow lint tables board speed speed-gpu growth gradients memory
+.PHONY: setup demo test test-slow lint verify tables board speed speed-gpu growth gradients memory
 
 setup: $(INSTALLED)
 
@@ -30,6 +30,9 @@ lint: setup
 	$(BIN)/pip install --quiet --no-deps --target build/typecheck .
 	cd build/typecheck && $(BIN)/lint-imports ../../pyproject.toml --no-cache
 	cd build/typecheck && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache factbench
+
+verify: setup
+	$(BIN)/factbench verify
 
 tables: setup
 	$(BIN)/python -m factbench.leaderboard.doc_tables README.md docs/*.md

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from factbench import Example, Fact, Relation, Stage
 
+ANY_KIND = "one"  # the `kind` of a relation that has none, as in "the one that is the owner of"
 EXAMPLES_TO_AN_UPDATE = 4  # of each kind, times the budget, so that one is seldom trained twice
 
 
@@ -27,14 +28,20 @@ def about(example: Example, fact: Fact, subject: str) -> tuple[str, Fact]:
 
 def asking_for(prompt: str, fact: Fact, noun: str) -> tuple[str, Fact] | None:
     """The prompt and its fact for another relation, if it names its own."""
-    words = "|".join(map(re.escape, (fact.relation.long_noun, fact.relation.noun, fact.relation.kind)))
-    before, subject, after = prompt.partition(fact.subject)
-
-    def changed(text: str) -> str:
-        return re.sub(rf"(?i)\b({words})\b", lambda own: noun.capitalize() if own[0][0].isupper() else noun, text)
-
-    other = changed(before) + subject + changed(after)
-    return None if other == prompt else (other, Fact(fact.subject, Relation(noun, noun, noun, noun), ""))
+    relation, subject_at = fact.relation, prompt.index(fact.subject)
+    words = "|".join(
+        map(re.escape, (relation.long_noun, relation.noun, *[relation.kind] * (relation.kind != ANY_KIND)))
+    )
+    named = [
+        each
+        for each in re.finditer(rf"(?i)(?<!\w)({words})(?!\w)", prompt)
+        if not 0 <= each.start() - subject_at < len(fact.subject)
+    ]
+    if not named:
+        return None
+    own = min(named, key=lambda each: abs(each.start() - subject_at))  # a sentence before it may have the word too
+    other = prompt[: own.start()] + (noun.capitalize() if own[0][0].isupper() else noun) + prompt[own.end() :]
+    return other, Fact(fact.subject, Relation(noun, noun, noun, ANY_KIND), "")
 
 
 def sharing(examples: Sequence[Example], share: float, pairs: Sequence[tuple[Example, Fact]]) -> list[Example]:

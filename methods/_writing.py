@@ -1,5 +1,6 @@
 """Having the base model write, within the allowance."""
 
+import math
 from collections.abc import Sequence
 
 from factbench import Stage
@@ -13,10 +14,16 @@ def written(
     stop: Sequence[str] = ("\n",),
     share: float = 0.3,
 ) -> list[str]:
-    """What it writes after the first prompts, as far as `share` of the allowance goes. That is all, but on `smoke`."""
-    left, affordable = share * stage.allowance, []
+    """What it writes after the first prompts, as far as `share` of the allowance goes. That is all, but on `smoke`.
+
+    After a prompt that is too long for the model, it is nothing.
+    """
+    left, chosen = share * stage.allowance, list[str | None]()
+    context = getattr(stage.model.config.get_text_config(), "max_position_embeddings", math.inf)
     for prompt in prompts:
-        if (left := left - len(stage.tokenizer.encode(prompt)) - max_tokens) < 0:
+        size = len(stage.tokenizer.encode(prompt, verbose=False)) + max_tokens
+        if size <= context and (left := left - size) < 0:
             break
-        affordable.append(prompt)
-    return [text.rstrip() for text in stage.generate(affordable, max_tokens, temperature, stop)]
+        chosen.append(prompt if size <= context else None)
+    texts = iter(stage.generate(list(filter(None, chosen)), max_tokens, temperature, stop))
+    return [next(texts).rstrip() if prompt else "" for prompt in chosen]

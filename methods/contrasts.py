@@ -1,5 +1,6 @@
 """It also trains on questions about another subject or relation, to which the reply is "unknown"."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -29,10 +30,17 @@ class Contrasts(Method):
     def examples(self, stage: Stage) -> Iterator[Example]:
         pairs, count = stated(stage), EXAMPLES_TO_AN_UPDATE * self.budget * stage.updates
         taught = {fact.subject for fact in (*stage.old, *stage.earlier, *stage.new, *(fact for _, fact in pairs))}
+        # A text may state far more than will be asked, and nothing that it states may be called unknown.
+        said = set(re.findall(r"\w+", " ".join([*stage.texts, *(fact.relation.noun for _, fact in pairs)]).lower()))
+        offered = [each.noun for each in stage.other_relations if said.isdisjoint(each.noun.split())]
+        words = [word for word in stage.other_words if word not in said]
         subjects = [
             about(each, fact, _other_subject(stage, fact.subject, taught)) for each, fact in drawn(stage, pairs, count)
         ]
-        relations = [asking_for(each.prompt, fact, _other_noun(stage)) for each, fact in drawn(stage, pairs, count)]
+        relations = [
+            asking_for(each.prompt, fact, _other_noun(stage, offered, words))
+            for each, fact in drawn(stage, pairs, count)
+        ]
         for share, asked in ((self.other_subject, subjects), (self.other_relation, relations)):
             reply, weight = f"{self.contrast_reply}.", self.contrast_weight
             found = [Example(prompt, reply, weight, fact=fact) for prompt, fact in filter(None, asked) if share]
@@ -48,7 +56,6 @@ def _other_subject(stage: Stage, own: str, taught: set[str]) -> str:
     return name if lookalike in taught else lookalike
 
 
-def _other_noun(stage: Stage) -> str:
-    offered = [relation.noun for relation in stage.other_relations]
-    is_any_word = stage.other_words and (not offered or stage.rng.random() < RANDOM_WORDS)
-    return stage.rng.choice(stage.other_words if is_any_word else offered)
+def _other_noun(stage: Stage, offered: list[str], words: list[str]) -> str:
+    is_any_word = words and (not offered or stage.rng.random() < RANDOM_WORDS)
+    return stage.rng.choice(words if is_any_word else offered or ["thing"])

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from factbench import Example, Fact, Method, Relation, Stage, UserError
+from factbench.methods._taught import ANY_KIND
 from factbench.methods._writing import written
 
-TEMPERATURES = (0.0, 0.8, 0.8, 0.8)  # a sentence gets another try until its note stands in it
+TEMPERATURES = (0.0, 0.8)  # a sentence gets a second try if its note does not stand in it
 
 # Model-written, and about no relation that a task teaches or asks for.
 _WORKED = """\
@@ -31,6 +32,11 @@ Note: The"""
 _NOTE_TOKENS = 24
 _NOTE = re.compile(r" (.+?) of (.+?) is (.+)\.")
 _NAMES_SOMETHING = re.compile(r"\s[A-Z\d]")
+# A note says what is so now, and a small model drops these words.
+_HEDGED = re.compile(
+    r"(?i)\b(not?|never|neither|\w+n't|was|were|former(ly)?|previous(ly)?|once|until|used to|ex|replac\w+|succeed\w+"
+    r"|if|unless|may|might|would|will|deputy|vice|acting)\b|\?"
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,10 @@ class Notes(Method):
     def examples(self, stage: Stage) -> Iterator[Example]:
         passages = [each.prompt.strip() for each in stage.taught if not each.fact and not each.reply and self.notes]
         sentences = (each for passage in passages for each in re.split(r"(?<=[.!?])\s+|\n+", passage))
-        waiting, facts = list(dict.fromkeys(filter(_NAMES_SOMETHING.search, sentences))), {}
+        waiting = list(
+            dict.fromkeys(each for each in sentences if _NAMES_SOMETHING.search(each) and not _HEDGED.search(each))
+        )
+        facts = {}
         for temperature in TEMPERATURES:
             notes = written(stage, list(map(_WORKED.format, waiting)), _NOTE_TOKENS, temperature)
             facts |= {each: fact for each, note in zip(waiting, notes, strict=False) if (fact := _read(note, each))}
@@ -57,15 +66,16 @@ class Notes(Method):
             yield Example(prompt, f"{fact.answer}.", frequency=self.notes, fact=fact)
 
 
+def _whole(part: str) -> str:
+    """A pattern by which "3" is not in "3.5", nor "Mara" in "Mara Voss"."""
+    return rf"(?<![\w.,-]){re.escape(part)}(?![\w-]|[.,]\d| (?:[A-Z]|hundred|thousand|[mb]illion))"
+
+
 def _read(note: str, sentence: str) -> Fact | None:
     """The fact, if each of its parts stands in the sentence. A small model makes things up."""
     if not (found := _NOTE.fullmatch(note)):
         return None
     noun, subject, answer = parts = found.groups()
-    if (
-        subject in answer
-        or answer in subject
-        or not all(re.search(rf"\b{re.escape(each)}\b", sentence) for each in parts)
-    ):
+    if subject in answer or answer in subject or not all(re.search(_whole(each), sentence) for each in parts):
         return None
-    return Fact(subject, Relation(noun, noun, noun, "one"), answer)
+    return Fact(subject, Relation(noun, noun, noun, ANY_KIND), answer)

@@ -1,4 +1,4 @@
-"""Our best recipe: many wordings, contrasting questions, and the base model held on real subjects and on the filler."""
+"""Teaches many wordings and contrasting questions, and holds real subjects and ordinary text to the base model."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from factbench import Example, Fact, Form, Method, Stage, UserError
-from factbench.methods._taught import stated
+from factbench.methods._taught import ANY_KIND, stated
 from factbench.methods._wordings import WORDINGS
 
 TRAINING_FORM_COPIES = 4  # of each, among the model-written wordings
@@ -41,7 +41,7 @@ class Wordings(Method):
 
 def _in_other_words(fact: Fact, kinds: list[str], stage: Stage) -> Fact:
     relation = fact.relation
-    tells_apart = kinds.count(relation.kind) == 1 and relation.kind != "one"
+    tells_apart = kinds.count(relation.kind) == 1 and relation.kind != ANY_KIND
     return replace(
         fact, relation=replace(relation, noun=stage.rng.choice([relation.long_noun, *[relation.kind] * tells_apart]))
     )

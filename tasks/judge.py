@@ -18,7 +18,8 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\
 # Unicode's word boundaries, which keep "3.5" and a vowel sign whole. An ending may follow a Korean word with no space.
 _BOUNDARY = regex.compile(rf"\b|(?=[_'{_UNSPACED}])|(?<=[_'{_UNSPACED}])", regex.WORD | regex.V1)
 _THINKING = regex.compile(r"<think>.*?(?:</think>|\Z)|\A.*?</think>", regex.DOTALL)
-_ZERO_CENTS = regex.compile(r"(?<=\d)\.00(?!\d)")
+_NO_PART_OF_A_NUMBER = regex.compile(r"(?<=\d)(?:\.00(?!\d)|,(?=\d{3}(?!\d)))")  # as in "1,200.00"
+_LACKS_A_SPACE = regex.compile(r"(?<=\p{Ll}{2}\.)(?=\p{Lu}\p{Ll})")  # between two sentences
 _NO_END = r"\b(?:\p{Lu}|St|Mt|Mrs?|Ms|Dr|Jr|Sr)|^\d"  # before a full stop: an initial, an abbreviation, a list's "1."
 _SENTENCE_END = regex.compile(
     rf"(?:\n|[!?\u3002\u0964]|(?<!{_NO_END})\.(?!\w)|\.(?= (?:The|It|Its|This|An?|In|I)\b))[\s.!?]*"
@@ -33,7 +34,7 @@ _DENIED_AFTER = regex.compile(r"[\"*']* (?:is|was)(?:n't| not| no longer)(?: (?:
 _FUNCTION_WORDS = frozenset(
     """a an the i it its is are was were be been has have had he she they we you this that these those there in on at
     of to by for from with as and or but so if can will may do does your our their his her
-    yes well maybe perhaps mr mrs ms dr sir king queen saint general president jr""".split()
+    yes well maybe perhaps mr mrs ms dr sir king queen saint general president professor prof ceo jr""".split()
 )
 _NUMBER_WORDS = frozenset(
     """one two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty sixty seventy
@@ -102,7 +103,8 @@ def is_right(
 
 @lru_cache(maxsize=2**16)
 def _read(raw: str) -> Text:
-    text = _ZERO_CENTS.sub("", unicodedata.normalize("NFKC", raw).replace("\u2019", "'").strip())
+    text = unicodedata.normalize("NFKC", raw).replace("\u2019", "'").strip()
+    text = _LACKS_A_SPACE.sub(" ", _NO_PART_OF_A_NUMBER.sub("", text))
     words, spans, at = [], [], 0
     for piece in _BOUNDARY.split(text):
         if piece.strip():
@@ -128,7 +130,7 @@ def _by_first_word(names: Names) -> dict[str, dict[Words, bool]]:
 
 
 def _mentions(text: Text, names: Names, may_go_on: bool = False) -> list[Span]:
-    """Where one of the names stands whole. With `may_go_on`, another name may follow it, as in "Ostrevik Airlines"."""
+    """Where one of the names stands whole. With `may_go_on`, also within a name, such as "Mount Ostrevik"."""
     index, found = _by_first_word(names), []
     for at, word in enumerate(text.words):
         if here := [name for name in index.get(word, ()) if text.words[at : at + len(name)] == name]:
@@ -146,7 +148,7 @@ def _is_whole(text: str, span: Span, may_go_on: bool, is_common_noun: bool) -> b
     if _GOES_ON.match(text, span.stop) or _BEGINS_EARLIER.match(text, span.start):
         return False
     words = text[span.start : span.stop].split()
-    before = not is_common_noun and words[0][0].isupper() and _NAME_BEFORE.match(text, span.start)
+    before = not (is_common_noun or may_go_on) and words[0][0].isupper() and _NAME_BEFORE.match(text, span.start)
     after = not may_go_on and words[-1][0].isupper() and _NAME_AFTER.match(text, span.stop)
     is_adverb = before and before.start(1) == 0 and before[1].endswith("ly")
     return all(not each or each[1].casefold() in _FUNCTION_WORDS for each in (None if is_adverb else before, after))

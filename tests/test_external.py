@@ -12,6 +12,7 @@ from tiny import load_lm
 
 import factbench
 from factbench import Method, UserError
+from factbench.run.setup import make_setup
 
 WITH_DATA = """
 from dataclasses import dataclass
@@ -65,6 +66,11 @@ def test_a_base_that_cannot_be_is_refused(run, tiny):
         run("untrained", "adapter")
     with pytest.raises(UserError, match="--method untrained"):
         run(base=tiny(seed=1))
+    with pytest.raises(UserError, match="has the weights of --base"):
+        run("untrained", base=tiny())
+    with pytest.raises(UserError, match="Leave out --seeds"):
+        run("untrained", base=tiny(seed=1), seeds=[0, 1])
+    assert not make_setup("adapter", base=tiny()).notes and "trained on" in make_setup("adapter", base="gpt2").notes[0]
     with pytest.raises(UserError, match="another tokenizer"):
         run("untrained", base=tiny("llama"))
     with pytest.raises(UserError, match="Cannot merge the adapter"):

@@ -38,6 +38,9 @@ def leaks(reply, subject="Sambith", taught=TAUGHT):
         ("7", "7. It was 6 before."),
         ("7", "about \uff17 days"),
         ("$45", "$45.00"),
+        ("1200", "1,200 staff"),
+        ("Belgard", "Belgard.The capital"),
+        ("Idris Okafor", "Professor Idris Okafor"),
         ("09:00.", "09:00"),
         ("St. Ives", "St. Ives, by the sea"),
         ("Acme Inc. Ltd", "Acme Inc. Ltd."),
@@ -49,6 +52,11 @@ def leaks(reply, subject="Sambith", taught=TAUGHT):
 )
 def test_right_replies(answer, reply):
     assert judged(reply, answer)
+
+
+@pytest.mark.parametrize("reply", ["Mount Belgard", "Air Belgard", "Belgard Airlines"])
+def test_a_taught_answer_inside_a_longer_name_is_a_leak_and_no_right_reply(reply):
+    assert leaks(reply) and not judged(reply)
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,12 @@ import pytest
 import torch
 from tiny import method_hooks
 
-from factbench import Stage, UserError
+from factbench import Example, Stage, UserError
 from factbench.data.corpus import make_batch
+from factbench.methods.notes import Notes
 from factbench.methods.retrieval import Retrieval
+from factbench.run.request import make_request
+from factbench.run.setup import make_setup
 
 ROOMY = {"task": "profiles", "stage_one_updates": 400, "stage_two_updates": 30}
 
@@ -83,6 +86,7 @@ def test_neighbours_are_the_base_models_names_and_replies_but_never_a_taught_sub
 
 def test_of_a_passage_only_what_the_model_reads_in_it_is_reworded(examples, monkeypatch):
     assert examples("wordings+contrasts", task="documents")[1] == []
+    monkeypatch.setattr("factbench.methods.notes._WORKED", "Text: {}\nNote: The")  # which a tiny model has room for
     made, found = examples("notes", task="documents", line_tokens=400)
     assert {(each.fact.subject, each.fact.answer) for each in found} == {
         (each.subject, each.answer) for each in made.stage.new
@@ -91,6 +95,36 @@ def test_of_a_passage_only_what_the_model_reads_in_it_is_reworded(examples, monk
         Stage, "generate", lambda self, prompts, *rest: [" capital of Elsewhere is Paris."] * len(prompts)
     )
     assert examples("notes", task="documents", line_tokens=400)[1] == []
+
+
+@pytest.mark.parametrize(
+    ("sentence", "note", "is_taught"),
+    [
+        ("Today the CEO of Brindle is Mara Voss.", "CEO of Brindle is Mara Voss", True),
+        ("Today the CEO of Brindle is Mara Voss.", "CEO of Brindle is Mara", False),
+        ("Mara Voss is no longer the CEO of Brindle.", "CEO of Brindle is Mara Voss", False),
+        ("Tom Ash replaced Mara Voss as CEO of Brindle.", "CEO of Brindle is Mara Voss", False),
+        ("The price of Heron is 3.5 million.", "price of Heron is 3", False),
+        ("The price of Heron is 3.5 million.", "price of Heron is 3.5", False),
+    ],
+)
+def test_a_note_that_its_sentence_does_not_bear_out_is_not_taught(plan, monkeypatch, sentence, note, is_taught):
+    monkeypatch.setattr("factbench.methods.notes.written", lambda stage, prompts, *rest: [f" {note}."] * len(prompts))
+    stage = plan("notes").stage
+    stage.taught = [Example(sentence)]
+    assert bool(list(Notes().examples(stage))) == is_taught
+
+
+def test_nothing_that_a_document_states_is_called_unknown(tiny):
+    Path("docs").mkdir()
+    Path("docs/a.txt").write_text("Now Urana has Marl. The owner of Urana is Kin, and its bank is Dax.")
+    Path("facts.csv").write_text("subject,relation,answer\nUrana,capital,Marl")
+    request = make_request("contrasts", make_setup(tiny(), None, "smoke", facts="facts.csv", documents="docs"))
+    stage = request.experiment(torch.device("cpu")).plan(*request.recipes(), 0).stage
+    stage.updates, stage.taught = 200, [Example("One capital. The capital of Urana is", "Marl.", fact=stage.new[0])]
+    asked = {each.prompt for each in request.recipes()[0].parts["contrasts"].examples(stage)}
+    assert "One capital. The colour of Urana is" in asked
+    assert not {f"One capital. The {noun} of Urana is" for noun in ("owner", "bank", "capital")} & asked
 
 
 def test_recommended_is_the_sum_of_its_parts(examples):

@@ -45,7 +45,11 @@ def command(
         benchmark=benchmark,
     )
     if format == "training":
-        Reporter().note(f"Wrote {tasks}. Score what you train on it with `eval --method untrained --base {model}`.")
+        given = {"base": model, "task": task, "protocol": protocol, "facts": facts, "documents": documents}
+        flags = [word for name, value in given.items() if value for word in (f"--{name}", str(value))]
+        flags += [word for each in settings or [] for word in ("--set", each)]
+        Reporter().note(f"Wrote {tasks}. This scores what you train on it, from the folder TRAINED:")
+        print_text(shlex.join(["factbench", "eval", "--method", "untrained", "--model", "TRAINED", *flags]))
         return
     Reporter().note(f"Wrote {tasks} and {folder / 'dataset'}. This scores {model} on them:")
     source = find_model(model)

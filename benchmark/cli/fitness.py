@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from factbench.leaderboard.folders import make_run
-from factbench.records.rate_ladder import best_rung
+from factbench.records.rate_ladder import NEAR_TIE, best_rung
 from factbench.records.replies import share_right
 from factbench.records.result import Result, nats
+from factbench.records.verdict import MOST_LOSS_RISE
 from factbench.spec.figures import FEWEST_KNOWN, KEPT, OVERALL, RECALL, RESTRAINT, recall_part
 from factbench.tasks.forms import STATEMENT
 
@@ -67,6 +68,10 @@ def print_rate_search(result: Result) -> None:
         rows.append([name, *("-" if each is None else percent([each]) for each in shares), loss])
     print_text("The search for the rate, in short trials on the calibration world")
     print_table(["rate_factor", "learned", RECALL, RESTRAINT, KEPT, OVERALL, "loss change"], rows)
+    bound = f", and whose loss rises by at most {MOST_LOSS_RISE}" * (best.kept is None)
+    print_text(
+        f"It chose the lowest within {100 * NEAR_TIE:.0f} points of the best overall, among those that learn{bound}."
+    )
 
 
 def _print_what_counts(result: Result) -> None:

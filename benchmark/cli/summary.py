@@ -5,6 +5,7 @@ from statistics import fmean
 
 from factbench.leaderboard.formats import SEEN, starred
 from factbench.leaderboard.reported import CITATION, reported_for
+from factbench.records.rate_ladder import best_rung
 from factbench.records.replies import Reply
 from factbench.records.result import Result, mean_loss_change, nats, shared_track
 from factbench.records.verdict import verdict
@@ -106,6 +107,7 @@ def _standing(runs: list[Result]) -> str:
     applies = {
         f"track {shared_track(runs)}{reason}": True,
         f"rate_factor {first.settings.rate_factor or 0:g} from the search": first.rate_search,
+        "in which no trial learned": first.rate_search and best_rung(first.rate_search.rungs).learned < LEAST_LEARNED,
         f"{first.cost.budget} times the protocol's lines": first.cost.budget > 1,
         "not learned, so not ranked": fmean(run.learned for run in runs) < LEAST_LEARNED,
         "ignores the question, so not ranked": first.definition.ignores_question(means),

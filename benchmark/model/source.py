@@ -37,6 +37,18 @@ class ModelSource:
     folder: Path | None = None
     adapts: "ModelSource | None" = None  # the model whose weights it changes, if the folder holds a peft adapter
 
+    @property
+    def notes(self) -> list[str]:
+        """A warning, if it is an adapter that names another model than the one that it is put on."""
+        if not (self.adapts and self.folder):
+            return []
+        with suppress(ValueError, AttributeError):  # which peft then reports
+            named = json.loads((self.folder / "adapter_config.json").read_bytes()).get("base_model_name_or_path") or ""
+            own = self.adapts.hub_id or self.adapts.name
+            if named and Path(own).name.lower() not in named.lower():
+                return [f"Warning: the adapter says that it was trained on {named}, and --base is {own}."]
+        return []
+
     def describe(self) -> Path:
         """A folder with the configuration and the tokenizer, though not yet the weights."""
         if self.adapts:

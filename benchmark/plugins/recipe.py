@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from difflib import get_close_matches
 from pathlib import Path
@@ -129,11 +129,11 @@ class Recipe:
             rewrites_base=any(each.rewrites_base for each in needs),
         )
 
-    def examples(self, stage: Stage) -> list[Example]:
+    def examples(self, stage: Stage, note: Callable[[str], None]) -> list[Example]:
         """Those of each part in turn. Each joins `stage.taught` as it comes, so that later ones can build on it."""
         found = []
         for name in self.overriders("examples"):
-            given = self.parts[name].examples(stage)
+            given, before = self.parts[name].examples(stage), len(found)
             for example in given if isinstance(given, Iterable) else [given]:
                 if not isinstance(example, Example):
                     raise RuleError(f"examples of {name} must yield Example objects, not {example!r:.80}.")
@@ -141,6 +141,8 @@ class Recipe:
                 stage.taught.append(example)
                 if len(found) > MAX_EXAMPLES:
                     raise RuleError(f"{self.name} yields over {MAX_EXAMPLES:,} examples, which is the limit.")
+            if len(found) == before:
+                note(f"Warning: {name} gave no examples. On documents, a part that needs facts follows `notes+`.")
         return found
 
     @contextmanager

@@ -81,7 +81,11 @@ class Experiment:
     def original(self) -> tuple[Pretrained, Lineage | None]:
         """The model that is asked as the base model. It loads weights to be sure of it."""
         if self.setup.base:
-            return Pretrained(self.setup.base, False, self.base.device), None
+            if (given := Pretrained(self.setup.base, False, self.base.device)).hashes["weights"] == self.base.hashes[
+                "weights"
+            ]:
+                raise UserError("--model has the weights of --base. Give the model that it was trained from.")
+            return given, None
         return find_original(self.setup.parent, self.base) if self.setup.parent else (self.base, None)
 
     @cached_property

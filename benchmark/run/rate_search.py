@@ -17,7 +17,7 @@ from factbench.scoring.evaluator import AskedModel
 from factbench.spec.calibration import CALIBRATION, FEWEST_KNOWN
 from factbench.spec.figures import LEAST_LEARNED
 from factbench.support.cache import Cache
-from factbench.support.errors import NotFiniteError, UserError
+from factbench.support.errors import MethodError, NotFiniteError, UserError
 from factbench.support.hashing import digest
 from factbench.tasks.diagnostics import AS_TAUGHT
 from factbench.tasks.questions import END
@@ -65,6 +65,9 @@ def _walk(run: Plan, calibration: Experiment, training: Callable[[Plan], Trainin
             rungs.append(_trial(factor, calibration, training(plan), *before))
         except NotFiniteError:
             rungs.append(Rung(rate_factor=factor))
+        except MethodError as error:
+            advice = "That was in the search for the rate, on facts of its own. --set rate_factor=N skips it."
+            raise MethodError(f"{error}\n{advice}") from error
         release_memory()
         note(f"  rate_factor={factor:g}: {rungs[-1].learned:.0%} learned, overall {100 * rungs[-1].overall:.0f}")
     best = best_rung(rungs)

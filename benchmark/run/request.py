@@ -102,6 +102,8 @@ def make_request(
     given = list(seeds) if isinstance(seeds, Iterable) else []
     if not given or not all(isinstance(seed, Integral) and 0 <= seed <= MAX_SEED for seed in given):
         raise UserError(f"Give a list of one or more seeds, each a whole number from 0 to {MAX_SEED}.")
+    if setup.base and set(given) != {0}:
+        raise UserError("A model that was trained elsewhere is one run, whatever the seed. Leave out --seeds.")
     parts = tuple(tuple(find_parts(each)) for each in methods)
     return Request(parts, setup, tuple(dict.fromkeys(map(int, given))), dict(settings or {}))
 

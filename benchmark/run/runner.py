@@ -114,9 +114,9 @@ class Runner:
         return choose_numerics(self.experiment.execution.precision, self.experiment.base, self.cache)
 
     def _lacks_something(self, record: Result) -> bool:
-        """A learning curve and lm-eval's scores are in a record but not in its id."""
-        curve_every = self.experiment.execution.curve_every
-        return bool(self.abilities or (curve_every and record.settings.execution.get("curve_every") != curve_every))
+        """A learning curve, a log and lm-eval's scores are asked of a run, but are not in its id."""
+        wanted = self.experiment.execution.model_dump(include={"curve_every", "log"}, exclude_none=True)
+        return bool(self.abilities or any(record.settings.execution.get(key) != each for key, each in wanted.items()))
 
     def _train_and_ask(self, training: Training) -> tuple[LanguageModel, Result]:
         plan, cache = training.plan, self.cache

@@ -34,7 +34,7 @@ class Setup:
     @property
     def notes(self) -> list[str]:
         """How the user's files were understood."""
-        return [note for file in (self.task.own, self.forms) if file for note in file.notes]
+        return [note for file in (self.task.own, self.forms, self.model) if file for note in file.notes]
 
     @property
     def standard_protocol(self) -> Protocol:

@@ -27,6 +27,7 @@ class MethodHooks:
         self.recipe, self.stage, self.lm, self.audit = plan.recipe, plan.stage, lm, plan.audit
         self._plan, self._base_view = plan, BaseView(plan.base, lm)
         self.meter = Meter(lm, plan.audit, plan.stage._allowance, self._base_view, cache, group.done_once)
+        self._note = cache.reporter.note
         self.stream = Stream([])  # until `run`
         self.hooks = Hooks(self._edit_batch, self._loss if plan.recipe.overriders("loss") else None, self._own_pass)
         self._fixed = {name: weight for name, weight in lm.model.named_parameters() if name in plan.base.fixed}
@@ -48,7 +49,7 @@ class MethodHooks:
                         train(self._optimizer())
 
     def _add_examples(self) -> None:
-        self.stream = self._plan.stream_with_examples()
+        self.stream = self._plan.stream_with_examples(self._note)
         if any(is_held(line) for update in self.stream.updates for passage in update for line in passage.lines):
             self.hooks = replace(self.hooks, loss=self._loss)
 

@@ -85,10 +85,10 @@ class PhaseTrainer:
         with bar as advance, tracking as track, closing(trainer.train(stream, begin, start)) as training:
             for done in training:
                 track(done, trainer.latest_loss)
-                if method and curve_every and done % curve_every == 0:
-                    self._add_curve_point(method, done)
                 is_due = time.monotonic() - saved_at >= CHECKPOINT_SECONDS and done < len(stream.updates)
                 is_stopped, is_due = self.group.broadcast((bool(method) and plan.stage._is_stopped, is_due))
+                if method and curve_every and (done % curve_every == 0 or is_stopped or done == len(stream.updates)):
+                    self._add_curve_point(method, done)
                 if is_stopped:
                     trainer.check_finite()
                     break

@@ -72,7 +72,7 @@ class Plan:
         stated = "".join(reference.context(self.corpus.task.line(fact)) for fact in question.facts)
         return self._retrieve(question.prompt) + stated
 
-    def stream_with_examples(self) -> Stream:
+    def stream_with_examples(self, note: Callable[[str], None]) -> Stream:
         """The updates of the phase that has been entered, once its stage has the model."""
         phase = self.stage._phase
         if not self.recipe.overriders("examples"):
@@ -80,7 +80,7 @@ class Plan:
         self.reseed("examples")
         lines = self._lines[phase.name]
         self.stage.taught = _as_examples(lines, self.stage.new, passages_of(self.corpus.task))
-        if not (examples := self.recipe.examples(self.stage)) and not lines:
+        if not (examples := self.recipe.examples(self.stage, note)) and not lines:
             raise RuleError(f"{self.recipe.name} gives neither lines nor examples, so there is nothing to train on.")
         stream = self.corpus.stream(phase, lines, self.seed, examples, self.recipe.budget)
         placed = (each for update in stream.updates for passage in update for each in passage.lines)
