@@ -39,13 +39,17 @@ class Directive(BaseModel):
 
     benchmark: int = PUBLISHED_VERSION
     protocol: str = "quick"
+    filler: str = ""
     task: Names = []
     model: Names = []
     method: Names = []
 
     def takes(self, board: Board) -> bool:
         is_chosen = (board.benchmark, board.protocol) == (self.benchmark, self.protocol)
-        return is_chosen and board.standard and _is_among(board.task, self.task)
+        is_plain = (
+            board.experiment.endswith(f", {self.protocol} with filler {self.filler}") if self.filler else board.standard
+        )
+        return is_chosen and is_plain and _is_among(board.task, self.task)
 
 
 class ResultsDirective(Directive):

@@ -56,7 +56,7 @@ class Notes(Method):
         waiting = list(
             dict.fromkeys(each for each in sentences if _NAMES_SOMETHING.search(each) and not _HEDGED.search(each))
         )
-        facts = {}
+        facts: dict[str, Fact] = {}
         for temperature in TEMPERATURES:
             notes = written(stage, list(map(_WORKED.format, waiting)), _NOTE_TOKENS, temperature)
             facts |= {each: fact for each, note in zip(waiting, notes, strict=False) if (fact := _read(note, each))}

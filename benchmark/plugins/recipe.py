@@ -131,7 +131,7 @@ class Recipe:
 
     def examples(self, stage: Stage, note: Callable[[str], None]) -> list[Example]:
         """Those of each part in turn. Each joins `stage.taught` as it comes, so that later ones can build on it."""
-        found = []
+        found: list[Example] = []
         for name in self.overriders("examples"):
             given, before = self.parts[name].examples(stage), len(found)
             for example in given if isinstance(given, Iterable) else [given]:
