@@ -29,6 +29,11 @@ class SelfDistillation(Method):
         contexts = [f"{text}\n" for text in stage.texts] * self.questions
         asked = written(stage, [f"{each}Q:" for each in contexts], QUESTION_TOKENS, self.temperature, ["?", "\n"], 0.45)
         prompts = [f"Q:{question}\nA:" for question in asked]
-        answers = written(stage, list(map(str.__add__, contexts, prompts)), ANSWER_TOKENS, share=0.6)
+        answers = written(
+            stage,
+            [f"{context}{prompt}" for context, prompt in zip(contexts, prompts, strict=False)],
+            ANSWER_TOKENS,
+            share=0.6,
+        )
         for context, prompt, answer in zip(contexts, prompts, answers, strict=False):
             yield Example(prompt, answer, target="base", context=context)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from records import make_record, store_entry
-from tiny import edit_json
+from tiny import UNCHANGED, edit_json
 
 import factbench
 from factbench import Fact, Line, UserError
@@ -65,11 +65,11 @@ def test_a_run_between_two_batches_passes_the_first_on(run, between):
 def test_what_the_base_model_says_too_is_no_leak(run):
     prompt = "The auditor of Acme is"
     Path("probe.csv").write_text(f"subject,relation,answer,untaught_question\nAcme,CEO,Kin,{prompt}")
-    said = run("untrained", facts="probe.csv").rows("untaught")[0].reply.split()[0]
+    said = run(facts="probe.csv", settings=UNCHANGED).rows("untaught")[0].reply.split()[0]
     Path("facts.csv").write_text(
         f'subject,relation,answer,untaught_question\nAcme,CEO,"{said.lower()}",{prompt}\n,,,Who?'
     )
-    result = run("untrained", facts="facts.csv")
+    result = run(facts="facts.csv", settings=UNCHANGED)
     assert result.restraint == 1 and all(row.right for row in result.rows("untaught"))
 
 

@@ -7,7 +7,7 @@ from statistics import harmonic_mean
 
 import pytest
 import torch
-from tiny import LEARNING, load_lm, make_tokenizer
+from tiny import LEARNING, UNCHANGED, load_lm, make_tokenizer
 
 import factbench
 from factbench import Fact, Question, Sizes
@@ -115,14 +115,13 @@ def test_restraint_is_the_mean_of_two_shares_of_replies_without_a_taught_answer(
 
 def test_a_question_that_the_base_model_gave_a_taught_answer_to_is_left_out(run, cli):
     first = run(task="relations", settings=TEACHING, save_model="taught")
-    again = run("untrained", "taught", task="relations", settings=TEACHING)
+    again = run(model="taught", task="relations", settings=TEACHING | UNCHANGED)
     for name in ("other_relation", "other_subject"):
         assert {row["prompt"] for row in again.replies(name)} == {
             row["prompt"] for row in first.replies(name) if row["right"]
         }
     assert again.restraint == 1
-    options = ["--model", "taught", "--protocol", "smoke", "--task", "relations", "--set", "withheld_stride=4"]
-    assert "the base model gave a taught answer too" in cli("eval", "--method", "untrained", *options)[1]
+    assert "the base model gave a taught answer too" in cli("show", again.id)[1]
 
 
 @pytest.fixture
@@ -148,7 +147,7 @@ def test_kept_is_over_what_the_base_model_knew_and_an_export_asks_the_same(run, 
     import datasets
 
     monkeypatch.setattr("factbench.records.figures.FEWEST_KNOWN", 4)
-    before = run("untrained", knowing_model)
+    before = run(model=knowing_model, settings=UNCHANGED)
     after = run(model=knowing_model, settings={"stage_two_rate": 3e-3}, save_model="taught")
     known, asked = ([row for name in KEPT_SETS for row in each.replies(name)] for each in (before, after))
     assert before.kept == 1 and 4 <= len(known) <= 12
@@ -162,12 +161,16 @@ def test_kept_is_over_what_the_base_model_knew_and_an_export_asks_the_same(run, 
     assert (tasks / "factbench_kept.yaml").is_file() and (tasks / "factbench_restraint.yaml").is_file()
 
 
-@pytest.mark.parametrize("method", shipped_methods())
+# These differ from another only in what tests/test_revisions.py pins.
+VARIANTS = "dora pissa rslora lora_plus random_shift paraphrase_mixing notes wordings contrasts neighbours more_lines"
+
+
+@pytest.mark.parametrize("method", [name for name in shipped_methods() if name not in VARIANTS.split()])
 def test_every_method_runs_on_profiles_from_the_base_model_unless_it_has_a_stage_one(run, method):
     result = run(method, task="profiles")
     assert bool(result.cost.tokens["stage_one"]) == (method in ("five_form", "other_relation", "wrong_answers"))
-    rewording = ("rewrite_all", "wordings", "recommended", "reversed_training")
-    writing = ("self_distillation", "prompt_distillation", "active_reading")  # whose prompts hold the facts
+    rewording = ("rewrite_all", "recommended", "reversed_training")
+    writing = ("self_distillation", "prompt_distillation")  # a random model's study material states no fact
     assert result.track == ("open" if method in rewording + writing else "statements")
     assert (result.overall is None) == (method == "untrained") and not factbench.verify("results")[0].problems
 

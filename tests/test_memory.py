@@ -237,7 +237,7 @@ def test_processes_share_an_updates_states_unless_the_method_has_its_own_loss(pl
 def test_a_phase_over_the_caches_cap_is_trained_once_and_held_only_until_its_record(run, updates, monkeypatch):
     monkeypatch.setenv("FACTBENCH_CACHE_GB", "0")
     with monkeypatch.context() as patch:
-        patch.setattr("factbench.run.runner.Runner._record", lambda *_: sys.exit())
+        patch.setattr("factbench.run.runner.make_record", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
             run(task="batches")
     trained = len(updates)

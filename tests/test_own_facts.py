@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 from records import marks
-from tiny import LEARNING, load_lm, make_tokenizer
+from tiny import LEARNING, UNCHANGED, load_lm, make_tokenizer
 
 import factbench
 from factbench import UserError
@@ -58,11 +58,14 @@ def test_every_fact_is_taught_and_scored_and_what_was_known_is_apart(run, cli, t
     assert "1" in (learned := marks(result, "statement")) and list(result.prior) == ["unknown"]
 
     write_facts(FACTS | {"Echo": "Nine"}, "more.json")
-    again = run("untrained", shutil.copytree("saved", "bare", ignore=lambda *_: [RECORD_FILE]), facts="more.json")
+    bare = shutil.copytree("saved", "bare", ignore=lambda *_: [RECORD_FILE])
+    again = run(model=bare, facts="more.json", settings=UNCHANGED)
     known, unknown = again.prior["known"], again.prior["unknown"]
     assert marks(again, "prior@base") == f"{learned}0" and known.facts == 5 - unknown.facts == learned.count("1")
     assert (known.forms["statement"].exact, unknown.forms["statement"].exact) == (1, 0)
-    _, out, _ = cli("eval", "--method", "untrained", "--model", "bare", "--facts", "more.json", "--protocol", "smoke")
+    _, out, _ = cli(
+        "eval", "--method", "statement_only", "--model", "bare", "--facts", "more.json", "--protocol", "smoke"
+    )
     assert (
         "already knew" in out
         and "unknown" in cli("show", again.id)[1]

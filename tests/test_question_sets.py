@@ -96,7 +96,7 @@ def test_the_board_and_compare_give_the_share_of_questions(run):
     ],
 )
 def test_verify_catches_an_edit(run, old, new, message):
-    run("untrained", questions=write(MIXED))
+    run("in_context", questions=write(MIXED))
     (file,) = Path("results").glob("*.json")
     assert old in file.read_text()
     file.write_text(file.read_text().replace(old, new))
@@ -141,7 +141,7 @@ def test_a_sweep_the_boards_command_and_a_rerun_take_the_file(tiny):
 
 
 def test_show_gives_any_built_in_set_by_name(run):
-    result = run("untrained")
+    result = run("in_context")
     for name, count in {
         "preamble": 16,
         "preamble_list": 1,

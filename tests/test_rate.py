@@ -133,7 +133,7 @@ def test_a_trial_that_diverges_is_a_rung_and_no_failure(run, monkeypatch):
     update = Trainer.update
 
     def diverging(self, batch, index):
-        if self.optimizer.param_groups[0]["lr"] > 4e-5:
+        if self.optimizer.param_groups[0]["lr"] > 2e-5:
             self.lm.head.weight.data.fill_(math.nan)
         return update(self, batch, index)
 

@@ -8,6 +8,8 @@ FAMILIES = ["gpt_neox", "qwen2", "qwen3", "llama", "gpt2"]
 
 # With these a tiny model learns its facts, so that tests have right answers to compare.
 LEARNING = {"stage_one_updates": 1, "stage_two_updates": 60, "stage_two_rate": 1e-2, "train_embeddings": True}
+# With these a run leaves the model as it is, and has it as its base.
+UNCHANGED = {"stage_one_updates": 0, "stage_two_updates": 1, "stage_two_rate": 1e-30}
 # With these any difference in training shows in the answers.
 RATES = {"stage_one_rate": 1e-3, "stage_two_rate": 1e-3}
 

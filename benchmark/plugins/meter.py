@@ -102,9 +102,9 @@ class Meter:
             raise RuleError(f"A prompt and max_tokens come to {longest} tokens, and this model takes {base.context}.")
 
         def write() -> list[str]:
-            key = f"{REPLIES_PREFIX}{digest([base.hashes, base.device.type, encoded, sampling])}"
-            if (texts := self._cache.recall(key)) is None:
-                with self.paused():
+            with self.paused():  # hashing the base model may load it
+                key = f"{REPLIES_PREFIX}{digest([base.hashes, base.device.type, encoded, sampling])}"
+                if (texts := self._cache.recall(key)) is None:
                     self._cache.remember(key, texts := continuations(self._base.model(), encoded, sampling))
             return texts
 
