@@ -159,7 +159,7 @@ def compare_pair(one: Entry, other: Entry) -> Comparison:
         seeds=seeds,
         paired_by_fact=same_facts,
         differences=differences,
-        loss_change=_loss_difference(one, other, seeds),
+        loss_change=loss_difference(one, other, seeds),
         notes=list(_notes(one, other, seeds, same_facts)),
     )
 
@@ -175,7 +175,7 @@ def _difference(first: Table, second: Table, interval: Interval) -> Difference:
     return Difference(a=first.mean(), b=second.mean(), difference=mean, low=low, high=high, significant=significant)
 
 
-def _loss_difference(one: Entry, other: Entry, seeds: list[int]) -> LossDifference | None:
+def loss_difference(one: Entry, other: Entry, seeds: Sequence[int]) -> LossDifference | None:
     if not (one.record.has_base and other.record.has_base):
         return None
     a, b = (np.array([entry.runs[seed].record.retention.change for seed in seeds]) for entry in (one, other))

@@ -75,7 +75,7 @@ def source_hash(
 
 def declared_data(file: Path, module: str) -> dict[str, bytes]:
     """The files that a module's classes name in `data_files`, by their path from the top of its package."""
-    package = module.split(".") if file.name == "__init__.py" else module.split(".")[:-1]
+    package = _package(file, module)
     found = {}
     for name in _declared_names(file):
         if name.is_absolute() or ".." in name.parts or name.suffix == ".py" or str(name) == "index.json":
@@ -115,8 +115,12 @@ def _parse(file: Path) -> ast.Module:
         raise UserError(f"{file}:{error.lineno}: {(error.text or '').strip()}\nSyntaxError: {error.msg}") from error
 
 
+def _package(file: Path, module: str) -> list[str]:
+    return module.split(".") if file.name == "__init__.py" else module.split(".")[:-1]
+
+
 def _imports(file: Path, module: str) -> Iterator[str]:
-    package = module.split(".") if file.name == "__init__.py" else module.split(".")[:-1]
+    package = _package(file, module)
     for node in ast.walk(_parse(file)):
         if isinstance(node, ast.Import | ast.ImportFrom):
             base = []

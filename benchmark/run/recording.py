@@ -36,7 +36,9 @@ def make_record(
     table, definition = mark(replies, sets, facts), definition_for(setup.protocol, setup.task.name)
     curve = [experiment.curve.marked(point, table, definition) for point in log.curve]
     original, lineage = experiment.original
-    base = ExternalBase(name=original.source.name, checkpoint=identity(original), hashes=original.hashes)
+    base = None
+    if setup.base:
+        base = ExternalBase(name=setup.base.name, checkpoint=identity(original), hashes=original.hashes)
     # Weights that came with no pass through any model were made somewhere else.
     is_external = bool(setup.base or (plan.recipe.overriders("replace_stage_two") and not log.extra_tokens))
     result = Result(
@@ -56,7 +58,7 @@ def make_record(
         settings=settings,
         inputs=experiment.inputs(plan.recipe),
         checkpoint=identity(plan.base),
-        base=base if setup.base else None,
+        base=base,
         external=is_external,
         lineage=lineage,
         history=history_of(setup.saved) if setup.saved and passes_on else None,

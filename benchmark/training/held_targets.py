@@ -20,8 +20,9 @@ def with_held_losses(predictions: Predictions, meter: Meter) -> Predictions:
 
     The base model reads an example by itself, after its context, and without any noise or shift.
     """
+    if not (held := list(filter(is_held, predictions.batch.lines))):
+        return predictions
     batch, encoder = predictions.batch.moved(torch.Tensor.cpu), meter.lm.encoder
-    held = [placed for placed in batch.lines if is_held(placed)]
     contexts = encoder.encode([placed.line.example.context for placed in held if isinstance(placed.line, ExampleLine)])
     is_chosen, rows, places = torch.zeros_like(batch.weights, dtype=torch.bool), [], []
     for placed, context in sorted(zip(held, contexts, strict=True), key=lambda pair: _place(pair[0])):

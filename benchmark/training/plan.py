@@ -126,7 +126,7 @@ class Plan:
 def _as_examples(lines: Sequence[Line], facts: Sequence[Fact], passages: Sequence[str]) -> list[Example]:
     """A line that is one fact's says which. A passage does not, since a reader is not told what it will be asked."""
     by_pair = grouped(facts, lambda fact: (fact.subject, fact.answer))
-    found = [Example(text) for text in passages if any(isinstance(line, Excerpt) for line in lines)]
+    found = list(map(Example, passages)) if any(isinstance(line, Excerpt) for line in lines) else []
     for line in (line for line in lines if not isinstance(line, Excerpt)):
         lead, stated = " " * line.leading_space, by_pair.get((line.subject, line.answer), [])
         if line.after or not stated:

@@ -5,14 +5,13 @@ from functools import cache
 from itertools import combinations
 from typing import Any
 
-import numpy as np
-
 from factbench.spec.figures import OVERALL
 
 from ..boards import Board
+from ..comparison import loss_difference
 from ..entries import Entry
 from ..estimates import Estimate
-from ..intervals import Interval, Table, difference_interval, seed_margin
+from ..intervals import Interval, Table, difference_interval
 
 _MOST_ENTRIES = 30  # of a model, from the top: pairs grow with the square
 
@@ -55,22 +54,11 @@ def _pairs(entries: list[Entry]) -> Iterator[dict[str, Any]]:
     for (a, one), (b, other) in combinations(enumerate(entries), 2):
         if seeds := tuple(seed for seed in one.seeds if seed in other.seeds):
             figures = {name: _difference(interval, seeds) for name, interval in intervals(a, b, seeds)}
-            loss = _loss_difference(one, other, seeds)
-            yield {"a": one.method, "b": other.method, "seeds": len(seeds), "figures": figures | loss}
+            if loss := loss_difference(one, other, seeds):
+                figures["loss_change"] = loss.difference, loss.low, loss.high, loss.significant
+            yield {"a": one.method, "b": other.method, "seeds": len(seeds), "figures": figures}
 
 
 def _difference(interval: Interval, seeds: Seeds) -> Difference:
     mean, low, high = map(float, interval)
     return mean, low, high, interval.is_significant(len(seeds))
-
-
-def _loss_difference(one: Entry, other: Entry, seeds: Seeds) -> dict[str, Difference]:
-    """Its interval is over seeds, so one seed gives none."""
-    losses = [[entry.runs[seed].record.retention for seed in seeds] for entry in (one, other)]
-    if any(loss.before is None for own in losses for loss in own):
-        return {}
-    a, b = np.array([[loss.change for loss in own] for own in losses])
-    mean, margin = float((a - b).mean()), seed_margin(a - b)
-    if margin is None:
-        return {"loss_change": (mean, None, None, False)}
-    return {"loss_change": (mean, mean - margin, mean + margin, abs(mean) > margin)}
