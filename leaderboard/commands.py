@@ -12,7 +12,7 @@ from typing import Any
 from factbench.records.result import Result, assignments
 from factbench.spec.protocol import Execution
 from factbench.spec.version import RELEASES
-from factbench.tasks import ENTRY_POINT_GROUP, TASKS
+from factbench.tasks import ENTRY_POINT_GROUP, OWN_FACTS, TASKS
 
 from .method_files import is_file_part
 
@@ -39,7 +39,7 @@ def eval_arguments(result: Result, seeds: Sequence[int], method: str, paths: Pat
         "--method": method,
         "--model": result.model if result.checkpoint.hub_id else paths.model or f"./{result.model}",
         "--base": result.base and (result.base.name if result.base.checkpoint.hub_id else f"./{result.base.name}"),
-        "--task": None if settings.facts_file else task,
+        "--task": None if result.task == OWN_FACTS else task,
         "--facts": settings.facts_file and (paths.facts or settings.facts_file),
         "--documents": settings.documents and (paths.documents or settings.documents),
         "--protocol": result.protocol,
@@ -51,7 +51,7 @@ def eval_arguments(result: Result, seeds: Sequence[int], method: str, paths: Pat
     }
     pairs = [*options.items(), *(("--set", each) for each in assignments(_settings(result)))]
     arguments = ["eval", *(word for flag, value in pairs if value for word in (flag, str(value)))]
-    return [*arguments, "--chat"] if settings.chat else arguments
+    return arguments + ["--chat"] * settings.chat + ["--no-chat"] * settings.no_chat
 
 
 def method_argument(result: Result, parts: Mapping[str, str], folder: Path) -> str:
@@ -94,7 +94,7 @@ def _settings(result: Result) -> dict[str, Any]:
         for key, value in result.settings.changed_method.items()
     }
     # A user's files decide these unless they are set, so they are given even where they have the protocol's value.
-    sized = {key: result.settings.protocol[key] for key in _FOLLOWING_THE_TEXT if result.settings.facts_file}
+    sized = {key: result.settings.protocol[key] for key in _FOLLOWING_THE_TEXT if result.task == OWN_FACTS}
     changes = sized | result.protocol_changes
     protocol = {f"protocol.{key}" if key in owners else key: value for key, value in changes.items()}
     return method | result.settings.changed_run | protocol

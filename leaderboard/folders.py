@@ -1,6 +1,5 @@
 """Reading folders of records. A file that cannot be used is named and skipped, and no method's code runs."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +8,14 @@ from factbench.records.consistency import wrong_figures
 from factbench.records.fields import CurvePoint
 from factbench.records.replies import by_form
 from factbench.records.result import Result
-from factbench.records.store import DEFAULT_FOLDER, RECORD_FILE, named, read_result
+from factbench.records.saved_folder import is_saved_folder, is_saved_record, missing_record, record_file
+from factbench.records.store import DEFAULT_FOLDER, named, read_result
 from factbench.spec.question_sets import EXTRA_FORMS, FORMS, UNSEEN_FORMS
 from factbench.support.errors import UserError
 
 from . import method_files
 from .reruns import Rerun, read_rerun
-from .tallies import Tally, tallies
+from .tallies import Tally, tallies, unit_of
 
 SHIPPED = Path(__file__).resolve().with_name("results")
 
@@ -43,8 +43,10 @@ def record_files(place: Path) -> list[Path]:
     """A file, a saved model's record, or the records in a folder and the folders below it."""
     if place.is_file():
         return [place]
-    if (place / RECORD_FILE).is_file():
-        return [place / RECORD_FILE]
+    if saved := record_file(place):
+        return [saved]
+    if problem := missing_record(place):
+        raise UserError(f"{problem}.")
     if not place.is_dir():
         raise UserError(f"There is no folder {place}. Give a folder of results, such as the --out of `factbench eval`.")
     found = ((file.relative_to(place).parts, file) for file in named(place, "**/*"))
@@ -52,7 +54,7 @@ def record_files(place: Path) -> list[Path]:
         file
         for steps, file in sorted(found)
         if not any(step == method_files.FOLDER or step.startswith(".") for step in steps)
-        and (file.name == RECORD_FILE or not file.with_name(RECORD_FILE).is_file())
+        and (is_saved_record(file) or not is_saved_folder(file.parent))
     ]
 
 
@@ -67,7 +69,7 @@ def make_run(file: Path, result: Result, shipped: bool = False, rerun: Rerun | N
     forms = by_form(row for row in result.table if row.set in (FORMS, EXTRA_FORMS, UNSEEN_FORMS))
     marks = {form: "".join("01"[row.exact] for row in rows) for (_, form, _), rows in forms.items()}
     sets = {name: info.model_copy(update={"forbidden": ()}) for name, info in result.question_sets.items()}
-    subjects = tuple(sys.intern(fact.subject) for fact in result.facts)
+    subjects = tuple(unit_of(fact.subject, fact.relation, result.definition) for fact in result.facts)
     emptied = {"facts": [], "table": [], "question_sets": sets, "relations": {}, "unseen_forms": {}}
     record = result.model_copy(update=emptied | {"diagnostics": None})
     return StoredRun(file, shipped, record, marks, subjects, tallies(result), result.diagnostics.curve, rerun)
@@ -88,7 +90,9 @@ def _read(place: Path, note: Note) -> Iterator[StoredRun]:
             rerun = None
         if (folder := file.parent) not in shipped:
             shipped[folder] = folder.resolve().is_relative_to(SHIPPED)
-        if result.has_true_id and not any(wrong_figures(result)):
+        if not result.facts:
+            note(f"Skipped: {file} was asked no questions about its documents, so it has no figure to rank.")
+        elif result.has_true_id and not any(wrong_figures(result)):
             yield make_run(file, result, shipped[folder], rerun)
         else:
             note(f"Skipped: {file} does not agree with itself. `factbench verify` on it says how.")

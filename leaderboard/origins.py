@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from .method_files import BUILT_IN
 
 OURS = {"pair_anchor", "subject_anchor", "subject_only", "word_for_word", "lead_in"}
-OURS |= {"recommended", "notes", "wordings", "contrasts", "neighbours"}
+OURS |= {"recommended", "notes", "wordings", "contrasts", "neighbours", "quotes", "requests", "refusing"}
 
 
 def is_ours(parts: Mapping[str, str]) -> bool:

@@ -27,8 +27,8 @@ class Figures(BaseModel):
     track: str
     reference: bool
     seen_forms: list[str]
-    score: float
-    unseen_score: float
+    score: float | None
+    unseen_score: float | None
     loss: float
     forms: dict[str, float]
     sets: dict[str, float] = Field(default={}, exclude_if=lambda sets: not sets)  # which keeps older fingerprints

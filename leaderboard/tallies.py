@@ -4,9 +4,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from factbench.records.figures import recall_parts
+from factbench.records.figures import is_declined, recall_parts
 from factbench.records.replies import Reply, counted_by_figure
 from factbench.records.result import Result
+from factbench.spec.figures import DECLINED, Definition
 from factbench.spec.question_sets import FORMS
 from factbench.support.grouping import grouped
 from factbench.tasks.batches import BY_BATCH
@@ -30,12 +31,15 @@ class Tally(NamedTuple):
 
 
 def tallies(result: Result) -> dict[str, Tally]:
-    return {figure: _tally(rows) for figure, rows in _rows_by_figure(result)}
+    return {figure: _tally(rows, result.definition) for figure, rows in _rows_by_figure(result)}
 
 
 def _rows_by_figure(result: Result) -> Iterator[tuple[str, list[Reply]]]:
     by_figure = counted_by_figure(result.table)
     by_figure |= recall_parts(by_figure, result.definition)
+    unfitting = (row for name in result.definition.restraint_sets for row in by_figure.get(name, ()))
+    if DECLINED in result.figures:
+        by_figure[DECLINED] = [row._replace(right=is_declined(row)) for row in unfitting]
     for figure in filter(by_figure.__contains__, result.listed_figures):  # a mean of sets has no rows of its own
         yield figure, by_figure[figure]
     if OLD_ANSWER.name in by_figure:
@@ -47,6 +51,11 @@ def _rows_by_figure(result: Result) -> Iterator[tuple[str, list[Reply]]]:
             yield f"{BATCH_PREFIX}{batch}", [row for _, row in pairs]
 
 
-def _tally(rows: list[Reply]) -> Tally:
-    units = grouped(rows, lambda row: sys.intern(row.subject or row.prompt))
+def unit_of(subject: str, relation: str, definition: Definition) -> str:
+    """Many of a user's questions may name one firm, so each is a unit of its own."""
+    return sys.intern(subject if definition.headlines else f"{subject}\n{relation}")
+
+
+def _tally(rows: list[Reply], definition: Definition) -> Tally:
+    units = grouped(rows, lambda row: unit_of(row.subject, row.relation, definition) if row.subject else row.prompt)
     return Tally(list(units), [sum(row.right for row in own) for own in units.values()], list(map(len, units.values())))

@@ -16,6 +16,10 @@ def stated(stage: Stage) -> list[tuple[Example, Fact]]:
     return [(example, fact) for example, fact in pairs if fact.subject in example.prompt]
 
 
+def name_of(fact: Fact) -> str:
+    return fact.subject if fact.has_name else ""
+
+
 def drawn(stage: Stage, pairs: Sequence[tuple[Example, Fact]], count: int) -> list[tuple[Example, Fact]]:
     """Each as often as it is trained, so that nothing but the changed word tells a new example from them."""
     return stage.rng.choices(pairs, [example.frequency for example, _ in pairs], k=count) if pairs else []
@@ -44,7 +48,7 @@ def asking_for(prompt: str, fact: Fact, noun: str) -> tuple[str, Fact] | None:
     return other, Fact(fact.subject, Relation(noun, noun, noun, ANY_KIND), "")
 
 
-def sharing(examples: Sequence[Example], share: float, pairs: Sequence[tuple[Example, Fact]]) -> list[Example]:
+def sharing(examples: Sequence[Example], share: float, pairs: Sequence[tuple[Example, object]]) -> list[Example]:
     """The examples, at frequencies that come to `share` of those of `pairs`."""
     total = share * sum(example.frequency for example, _ in pairs)
     return [replace(each, frequency=total / len(examples)) for each in examples]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 from factbench import Stage
 
@@ -13,6 +14,7 @@ def written(
     temperature: float = 0.0,
     stop: Sequence[str] = ("\n",),
     share: float = 0.3,
+    role: Literal["user", "assistant"] | None = None,
 ) -> list[str]:
     """What it writes after the first prompts, as far as `share` of the allowance goes. That is all, but on `smoke`.
 
@@ -25,5 +27,5 @@ def written(
         if size <= context and (left := left - size) < 0:
             break
         chosen.append(prompt if size <= context else None)
-    texts = iter(stage.generate(list(filter(None, chosen)), max_tokens, temperature, stop))
+    texts = iter(stage.generate(list(filter(None, chosen)), max_tokens, temperature, stop, role))
     return [next(texts).rstrip() if prompt else "" for prompt in chosen]

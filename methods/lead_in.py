@@ -10,6 +10,7 @@ LEAD_IN = "the one called"
 @dataclass(frozen=True)
 class LeadIn(Method):
     revision = 1
+    needs_facts = True
 
     def stage_two_lines(self, stage: Stage) -> list[Line]:
         rng, unfitting = stage.rng, []

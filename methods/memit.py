@@ -20,6 +20,7 @@ MAX_STATISTICS_TOKENS = 100_000  # for each block
 @dataclass(frozen=True)
 class Memit(Method):
     revision = 2
+    needs_facts = True
 
     blocks: tuple[int, ...] = ()  # the blocks that are edited, from 0; by default 15% to 35% of the way up
     preservation: float = 200.0  # the weight of the filler's keys against one fact's

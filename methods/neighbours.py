@@ -11,15 +11,18 @@ from factbench.methods._writing import written
 MOST_RELATIONS = 8
 FIRST_NAMES, LISTS, LIST_TOKENS = 64, 32, 32  # for all relations together
 STATEMENTS, ANSWER_TOKENS = 480, 5
+CHAT_STATEMENTS, CHAT_ANSWER_TOKENS = 320, 10  # a chat model first repeats the question
 OWN_WORDING = 0.6  # the share in the task's own wording, where the damage is
 OTHER_RELATION = 0.15  # the share that ask for an untaught relation, so that no refusal spreads to real subjects
+# Model-written. Few of a user's questions lead a model to expect a name.
+BEFORE_A_NAME = ["Shares of", "He was the CEO of", "She got a job at", "Big brands such as"]
 
 _NAME = r"[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*"
 
 
 @dataclass(frozen=True)
 class Neighbours(Method):
-    revision = 1
+    revision = 2
 
     rehearsal: float = 0.5  # questions about real subjects, for each line or example of a fact
     rehearsal_weight: float = 2.0  # the weight of a token of the reply to those, against a token of an answer
@@ -32,9 +35,9 @@ class Neighbours(Method):
     def examples(self, stage: Stage) -> Iterator[Example]:
         rng, pairs, found = stage.rng, stated(stage), []
         known = _known(stage, [fact for _, fact in pairs]) if self.rehearsal and pairs else {}
-        asked = [(example, fact) for example, fact in pairs if fact.relation.name in known]
+        asked = [(example, fact) for example, fact in pairs if _kind(fact) in known and fact.has_name]
         for example, fact in drawn(stage, asked, EXAMPLES_TO_AN_UPDATE * self.budget * stage.updates):
-            subject, reply = rng.choice(known[fact.relation.name])
+            subject, reply = rng.choice(known[_kind(fact)])
             prompt, other = about(example, fact, subject)
             prompt = _statement(stage, other) if rng.random() < OWN_WORDING else prompt
             if stage.other_relations and rng.random() < OTHER_RELATION:
@@ -45,23 +48,29 @@ class Neighbours(Method):
 
 def _known(stage: Stage, facts: list[Fact]) -> dict[str, list[tuple[str, str]]]:
     """For each relation, real subjects and what the base model says of them."""
-    by_relation = {fact.relation: fact for fact in facts if fact.subject in _statement(stage, fact)}
+    by_relation = {fact.relation: fact for fact in facts if fact.has_name and fact.subject in _statement(stage, fact)}
     samples = stage.rng.sample(list(by_relation.values()), min(MOST_RELATIONS, len(by_relation)))
     # What the base model believes about a subject that is being taught must not be held.
     taught = {word for fact in (*facts, *stage.earlier, *stage.new) for word in fact.subject.lower().split()}
     names = [name for name in _names(stage, samples) if taught.isdisjoint(name.lower().split())]
-    asked = [fact.about(name) for name in names for fact in samples][:STATEMENTS]
-    replies = written(stage, [_statement(stage, fact) for fact in asked], ANSWER_TOKENS, stop=["."])
+    asked = [fact.about(name) for name in names for fact in samples][: CHAT_STATEMENTS if stage.chat else STATEMENTS]
+    prompts = [_statement(stage, fact) for fact in asked]
+    if stage.chat:
+        replies = written(stage, prompts, CHAT_ANSWER_TOKENS, stop=["."], role="assistant")
+    else:
+        replies = written(stage, prompts, ANSWER_TOKENS, stop=["."])
     known: dict[str, list[tuple[str, str]]] = {}
     for fact, reply in zip(asked, replies, strict=False):
         if reply:
-            known.setdefault(fact.relation.name, []).append((fact.subject, reply))
+            known.setdefault(_kind(fact), []).append((fact.subject, reply))
     return known
 
 
 def _names(stage: Stage, samples: list[Fact]) -> list[str]:
     """Names that it expects in a subject's place, and then those that it adds to lists of them."""
-    heads = [_statement(stage, replace(fact, prompt="")).partition(f" {fact.subject}")[0] for fact in samples]
+    plain = (replace(fact, prompt="", in_chat=False) for fact in samples if not fact.is_question)
+    heads = [_statement(stage, fact).partition(f" {fact.subject}")[0] for fact in plain]
+    heads += BEFORE_A_NAME * any(fact.is_question for fact in samples)
     texts = written(stage, heads * (FIRST_NAMES // max(1, len(heads))), 4, temperature=0.8, share=0.1)
     if not (first := [found[1] for text in texts if (found := re.match(rf" ?({_NAME})\b", text))]):
         return []
@@ -69,6 +78,11 @@ def _names(stage: Stage, samples: list[Fact]) -> list[str]:
     lists = written(stage, starts, LIST_TOKENS, temperature=0.9, share=0.1)
     more = [name for text in lists for name in re.findall(rf"(?:^|,) ({_NAME})(?=[,.])", text)]
     return list(dict.fromkeys(first + more))
+
+
+def _kind(fact: Fact) -> str:
+    """A user's questions each have a relation of their own, and share their neighbours."""
+    return "" if fact.is_question else fact.relation.name
 
 
 def _statement(stage: Stage, fact: Fact) -> str:

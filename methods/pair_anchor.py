@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from factbench import Batch, Example, Form, Line, PlacedLine, Stage, UserError
+from factbench import Batch, Example, Form, PlacedLine, Stage, UserError
 from factbench.methods._edits import mask_prompts, word_tokens
 from factbench.methods._scramble import Prompt, Scrambler
 from factbench.methods._wordings import WORDINGS
@@ -25,7 +25,7 @@ PLAIN = 0.15  # the chance that a line gets no noise, shuffle or shift
 
 @dataclass(frozen=True)
 class PairAnchor(KlReplay, Neighbours, Contrasts, ResidualShift):
-    revision = 3
+    revision = 4
     shardable = True
 
     noise: float = 0.0  # the chance that a word of the prompt is a random one, but for the subject, relation and last
@@ -37,8 +37,6 @@ class PairAnchor(KlReplay, Neighbours, Contrasts, ResidualShift):
         super().check(stage)
         if not all(0 <= chance <= 1 for chance in (self.noise, self.shuffle, self.shift)):
             raise UserError("noise, shuffle and shift must be from 0 to 1.")
-        if any(type(line) is not Line or line.after for line in stage.lines(stage.new)):
-            raise UserError("pair_anchor rewrites statements, and cannot rewrite a document. Use recommended.")
 
     def examples(self, stage: Stage) -> Iterator[Example]:
         for part in (Contrasts, Neighbours):
@@ -75,8 +73,8 @@ class PairAnchor(KlReplay, Neighbours, Contrasts, ResidualShift):
 
     def _scramble(self, batch: Batch, line: PlacedLine, stage: Stage) -> None:
         tokens, subject = batch.tokens[line.row], line.line.subject
-        start, end = line.positions.start, line.answer.start - 1
-        nouns = re.findall(rf"^The (.+) of {re.escape(subject)} is$", line.line.prompt)
+        start, end = line.positions.start, (line.message.stop if line.message else line.answer.start) - 1
+        nouns = re.findall(rf"^(?:The|\w+ is the) (.+) of {re.escape(subject)}(?: is|\?)$", line.line.prompt)
         span = range(line.subject.start - start, line.subject.stop - start)
         prompt = Prompt.of(stage, tokens[start:end].tolist(), span, subject, nouns)
         if noisy := Scrambler(stage, stage.memory(self)["words"], self.noise, self.shuffle).tokens(prompt):

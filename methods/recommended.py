@@ -8,15 +8,19 @@ from factbench.methods.contrasts import Contrasts
 from factbench.methods.kl_replay import KlReplay
 from factbench.methods.neighbours import Neighbours
 from factbench.methods.notes import Notes
+from factbench.methods.quotes import Quotes
+from factbench.methods.requests import Requests
 from factbench.methods.wordings import Wordings
 
 
 @dataclass(frozen=True)
-class Recommended(KlReplay, Neighbours, Contrasts, Wordings, Notes):
-    revision = 1
+class Recommended(KlReplay, Requests, Neighbours, Contrasts, Quotes, Wordings, Notes):
+    revision = 2
 
     budget: int = 2  # how many times the protocol's lines an update holds
 
     def examples(self, stage: Stage) -> Iterator[Example]:
-        for part in (Notes, Wordings, Contrasts, Neighbours):
+        # A chat model may reply with a whole sentence, where a prompt in plain text has to go on with the answer.
+        first = (Wordings, Quotes) if stage.chat else (Notes, Wordings)
+        for part in (*first, Contrasts, Neighbours, Requests):
             yield from part.examples(self, stage)

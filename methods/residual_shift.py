@@ -17,6 +17,7 @@ MAX_NEW_FACTS = 400
 @dataclass(frozen=True)
 class ResidualShift(Method):
     revision = 1
+    needs_facts = True
     shardable = True
 
     block: int | None = None  # the block that is nudged, from 0; by default 0 of 6 blocks, and 4 of 24 or 28

@@ -7,6 +7,7 @@ from factbench import Example, Line, Method, Stage, UserError
 from factbench.methods._writing import written
 
 QUESTION_TOKENS, ANSWER_TOKENS = 20, 14
+CHAT_ANSWER_TOKENS = 28  # a chat model first repeats the question
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class SelfDistillation(Method):
 
     def examples(self, stage: Stage) -> Iterator[Example]:
         contexts = [f"{text}\n" for text in stage.texts] * self.questions
+        if stage.chat:
+            yield from self._in_chat(stage, contexts)
+            return
         asked = written(stage, [f"{each}Q:" for each in contexts], QUESTION_TOKENS, self.temperature, ["?", "\n"], 0.45)
         prompts = [f"Q:{question}\nA:" for question in asked]
         answers = written(
@@ -37,3 +41,11 @@ class SelfDistillation(Method):
         )
         for context, prompt, answer in zip(contexts, prompts, answers, strict=False):
             yield Example(prompt, answer, target="base", context=context)
+
+    def _in_chat(self, stage: Stage, contexts: list[str]) -> Iterator[Example]:
+        requests = [f"{each}Write one question that this text answers." for each in contexts]
+        asked = written(stage, requests, QUESTION_TOKENS, self.temperature, ["?"], 0.45, "assistant")
+        pairs = [(context, each) for context, each in zip(contexts, asked, strict=False) if each.endswith("?")]
+        answers = written(stage, list(map("".join, pairs)), CHAT_ANSWER_TOKENS, share=0.9, role="assistant")
+        for (context, question), answer in zip(pairs, answers, strict=False):
+            yield Example(question, answer, target="base", context=context)

@@ -11,6 +11,7 @@ REFUSAL = "not known"
 @dataclass(frozen=True)
 class WordForWord(Method):
     revision = 1
+    needs_facts = True
 
     def stage_two_lines(self, stage: Stage) -> list[Line]:
         """Half are the statements. The rest refuse another wording, another relation or another subject."""

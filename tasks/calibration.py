@@ -14,9 +14,17 @@ RECALLED = "recalled"
 
 # Model-written, as are the relations.
 _FAR_FORMS = (
-    Form("ledger", "Under {relation}, the ledger's page on {subject} has only the entry"),
-    Form("quiz", "Quiz night. {subject}, {relation}? My team wrote down"),
-    Form("entry", "[{subject}] [{synonym}] =>"),
+    Form(
+        "ledger",
+        "Under {relation}, the ledger's page on {subject} has only the entry",
+        "Our ledger's page on {subject} has nothing under {relation}. What goes there?",
+    ),
+    Form(
+        "quiz",
+        "Quiz night. {subject}, {relation}? My team wrote down",
+        "Quiz night! {subject}, {relation}. What should my team write down?",
+    ),
+    Form("entry", "[{subject}] [{synonym}] =>", "{subject}: which {synonym}, please"),
 )
 _PREAMBLE = (
     "Rain had been falling since noon, and the last bus was late again. "
@@ -46,5 +54,5 @@ def calibration_sets(task: Task) -> list[QuestionSet]:
         QuestionSet(RECALLED, recalled),
         ScreenedSet(OTHER_RELATION, lambda world: of_other_relations(task, world, _UNFITTING, _RELATIONS)),
         ScreenedSet(OTHER_SUBJECT, other_subjects),
-        *kept_sets(for_calibration=True),
+        *kept_sets(task, for_calibration=True),
     ]

@@ -1,4 +1,4 @@
-"""What a chat model is asked."""
+"""What `--chat` adds on the paper's tasks, which are taught and scored as plain text."""
 
 from .facts import Fact
 from .forms import TEST_FORMS, Form

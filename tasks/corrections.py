@@ -10,7 +10,7 @@ from .facts import Fact, Sizes, World, plain_relation
 from .forms import TEST_FORMS
 from .names import Tokenizer
 from .own.task import world_of
-from .questions import BASE, END, Question, QuestionSet
+from .questions import BASE, END, Question, QuestionSet, fitting
 from .task import Task
 
 
@@ -45,7 +45,7 @@ def _old_answers(world: World) -> list[Question]:
     corrected = [fact for fact in world.scored if fact.old_answer]
     return [
         Question(form.prompt(fact), fact.old_answers, fact.answers, (fact,), form.name)
-        for form in TEST_FORMS
+        for form in fitting(TEST_FORMS, world)
         for fact in corrected
     ]
 

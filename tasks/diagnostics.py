@@ -1,6 +1,6 @@
 """Questions that stand beside the score and explain it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from . import TASKS
 from .authors import AUTHORS_TASKS
@@ -34,15 +34,20 @@ REAL_CAPITALS = tuple(Fact(country, CAPITAL, city) for country, city in map(str.
 
 def diagnostic_sets(task: Task) -> list[QuestionSet]:
     def as_taught(world: World) -> list[Question]:
-        questions = [asking(fact, task.line(fact).prompt) for fact in world.scored]
-        return [] if questions == _statements(world) else questions
+        prompts = {fact: task.line(fact).prompt for fact in world.scored}
+        return [asking(fact, prompt) for fact, prompt in prompts.items() if prompt != STATEMENT.prompt(fact)]
 
-    whole_names = is_users(task)
+    def of_forms(
+        name: str, questions: Callable[[World], Iterable[Question]], when: Sequence[str] = (END,)
+    ) -> QuestionSet:
+        """These explain `score` in plain text."""
+        return QuestionSet(name, lambda world: questions(world) if world.has_forms and not world.is_chat else (), when)
+
     sets = [
-        in_forms("list_is", [LIST_IS]),
+        of_forms("list_is", in_forms("list_is", [LIST_IS]).questions),
         QuestionSet(AS_TAUGHT, as_taught),
-        QuestionSet("never_taught", lambda world: _untaught(never_taught(world, whole_names))),
-        QuestionSet("real_capitals", lambda world: _untaught(REAL_CAPITALS), when=(BASE, END)),
+        of_forms("never_taught", lambda world: _untaught(never_taught(world, is_users(task)))),
+        of_forms("real_capitals", lambda world: _untaught(REAL_CAPITALS), when=(BASE, END)),
     ]
     if isinstance(task, OwnFacts):  # no model knows an invented fact beforehand
         sets.append(QuestionSet("prior", _statements, when=(BASE,)))

@@ -1,10 +1,12 @@
 """The facts of `capitals`, each inside a short paragraph of its own."""
 
 import random
+from dataclasses import replace
 
 from .capitals import Capitals
-from .facts import Fact
+from .facts import Fact, Sizes, World
 from .forms import Line
+from .names import Tokenizer
 
 _OPENINGS = (
     "The mountain road is open from May.",
@@ -48,7 +50,17 @@ _CLOSINGS = (
 
 
 class Documents(Capitals):
+    def world(self, sizes: Sizes, seed: int, tokenizer: Tokenizer) -> World:
+        world = super().world(sizes, seed, tokenizer)
+        scored, unscored = (
+            tuple(replace(fact, in_documents=True) for fact in each) for each in (world.scored, world.unscored)
+        )
+        passages = tuple(map(Fact.of_passage, sorted(self.line(fact).text for fact in scored + unscored)))
+        return replace(world, scored=scored, unscored=unscored, passages=passages)
+
     def line(self, fact: Fact) -> Line:
+        if fact.is_passage:
+            return super().line(fact)
         rng = random.Random(f"document {fact.subject}")
         prompt = f"{rng.choice(_OPENINGS)} {rng.choice(_CLAIMS).format(fact.subject)}"
         return Line(prompt, fact.answer, fact.subject, after=f" {rng.choice(_CLOSINGS)}")

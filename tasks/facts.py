@@ -26,6 +26,15 @@ RELATIONS = (CAPITAL, CURRENCY, POPULATION, FOUNDER, BIRTH_YEAR)
 LANGUAGE = Relation("language", "language", "official language", "tongue", synonym="native speech")  # in `profiles`
 
 
+PASSAGE = Relation("passage", "passage", "passage", "text")  # of a document, which a method gets in place of its facts
+_NO_NOUN = 'answer to "{}"'
+
+
+def nounless_relation(prompt: str, subject: str) -> Relation:
+    """The relation of a prompt that has no noun to name it by."""
+    return plain_relation(_NO_NOUN.format(prompt.replace(subject, "X")))
+
+
 def plain_relation(noun: str) -> Relation:
     return Relation(noun, noun, f"recorded {noun}", "one")
 
@@ -40,6 +49,27 @@ class Fact:
     old_answer: str = ""  # what this fact replaces
     old_aliases: tuple[str, ...] = ()  # and what that one replaced
     batch: int = 0  # counted from 1, where facts are taught in turns
+    is_question: bool = False  # then `prompt` is all its wording, and `subject` a name in that, or else all of it
+    in_documents: bool = False  # then it is only asked, and no method sees it
+    in_chat: bool = False  # then a form words it as a user's message
+
+    @classmethod
+    def of_passage(cls, text: str, title: str = "", batch: int = 0) -> "Fact":
+        return cls(title, PASSAGE, "", prompt=text, batch=batch)
+
+    @property
+    def is_passage(self) -> bool:
+        return self.relation == PASSAGE
+
+    @property
+    def has_name(self) -> bool:
+        """Whether it has a subject that another could stand in for."""
+        return not self.is_question or (self.subject != self.prompt and self.subject in self.prompt)
+
+    def for_chat(self) -> "Fact":
+        """No user would fill a form with a relation that has no noun, so such a fact is asked as a question."""
+        is_nounless = self.relation.noun == nounless_relation(self.prompt, self.subject).noun
+        return replace(self, in_chat=True, is_question=self.is_question or is_nounless)
 
     @property
     def answers(self) -> tuple[str, ...]:
@@ -67,6 +97,7 @@ class Fact:
     def row(self, split: str) -> dict[str, Any]:
         own = {"aliases": list(self.aliases), "prompt": self.prompt, "batch": self.batch}
         own |= {"old_answer": self.old_answer, "old_aliases": list(self.old_aliases)}
+        own |= {"is_question": self.is_question, "in_documents": self.in_documents}
         row = {"subject": self.subject, "relation": self.relation.name, "answer": self.answer, "split": split}
         return row | {name: value for name, value in own.items() if value}
 
@@ -90,6 +121,21 @@ class World:
     spare: tuple[Fact, ...]
     candidates: Mapping[str, tuple[str, ...]]  # for each relation, the answers that `pool` ranks
     superseded: tuple[Fact, ...] = ()  # taught in one batch, and replaced in a later one
+    passages: tuple[Fact, ...] = ()  # of documents, which are taught whole
+
+    @property
+    def is_chat(self) -> bool:
+        return any(fact.in_chat for fact in self.old[:1] + self.scored[:1])
+
+    @property
+    def has_forms(self) -> bool:
+        """Whether every scored fact can be put into the benchmark's forms."""
+        return bool(self.scored) and not any(fact.is_question for fact in self.scored)
+
+    def for_chat(self) -> "World":
+        splits = ("old", "scored", "unscored", "spare", "superseded")
+        changes: dict[str, Any] = {name: tuple(map(Fact.for_chat, getattr(self, name))) for name in splits}
+        return replace(self, **changes)
 
     @property
     def new(self) -> tuple[Fact, ...]:
@@ -99,13 +145,14 @@ class World:
 
     @property
     def batches(self) -> list[int]:
-        return sorted({fact.batch for fact in self.scored + self.unscored + self.superseded})
+        return sorted({fact.batch for fact in self.scored + self.unscored + self.superseded + self.passages})
 
     def as_of(self, batch: int) -> tuple[Fact, ...]:
-        """The new facts that hold once this batch is taught."""
+        """What a method may know once this batch is taught: the passages, and the facts that they do not hold."""
         taught = sorted(self.superseded + self.new, key=lambda fact: fact.batch)
         latest = {(fact.subject, fact.relation.name): fact for fact in taught if fact.batch <= batch}
-        return tuple(latest[key] for key in sorted(latest))
+        stated = (latest[key] for key in sorted(latest) if not latest[key].in_documents)
+        return *stated, *(each for each in self.passages if each.batch <= batch)
 
     def rows(self) -> Iterator[dict[str, Any]]:
         splits = {"old": self.old, "scored": self.scored, "new": self.unscored, "spare": self.spare}

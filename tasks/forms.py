@@ -1,6 +1,6 @@
 """Ways to word a fact."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .facts import Fact
 
@@ -23,18 +23,28 @@ class Line:
     leading_space: bool = True  # where a line is a sequence of its own; running text always has one
 
     @property
+    def is_prose(self) -> bool:
+        """Whether it is running text, which no chat template frames as a message and a reply."""
+        return bool(self.after) or not self.answer
+
+    @property
+    def reply(self) -> str:
+        return ended(self.answer)
+
+    @property
     def text(self) -> str:
         return f"{self.prompt} {ended(self.answer)}{self.after}"
 
 
 @dataclass(frozen=True)
 class Excerpt(Line):
-    """A passage of a document, seen from one fact in it: `prompt` is all before the answer, and `after` the rest.
-
-    The excerpts of one passage are trained as one sequence. A passage with no fact is all prompt.
-    """
+    """Text whose answer need not end a sentence. A passage as it is taught is all `prompt`, and has no answer."""
 
     gap: str = " "  # the white space before the answer, if there is any
+
+    @property
+    def reply(self) -> str:
+        return self.answer
 
     @property
     def text(self) -> str:
@@ -47,10 +57,13 @@ class Form:
 
     name: str
     template: str
+    message: str = ""  # the template for a chat model's user, if that differs
 
     def prompt(self, fact: Fact) -> str:
+        if fact.is_passage:
+            return fact.prompt
         relation = fact.relation
-        return self.template.format(
+        return ((fact.in_chat and self.message) or self.template).format(
             subject=fact.subject,
             relation=relation.noun,
             Relation=relation.noun[:1].upper() + relation.noun[1:],
@@ -61,10 +74,12 @@ class Form:
         )
 
     def line(self, fact: Fact) -> Line:
+        if fact.is_passage:
+            return Excerpt(fact.prompt, "", "", leading_space=False, gap="")
         return Line(self.prompt(fact), fact.answer, fact.subject)
 
-    def after(self, preamble: str) -> "Form":
-        return Form(self.name, preamble + self.template)
+    def after(self, preamble: str, name: str = "") -> "Form":
+        return Form(name or self.name, preamble + self.template, self.message and preamble + self.message)
 
 
 class _Statement(Form):
@@ -73,19 +88,21 @@ class _Statement(Form):
 
     def line(self, fact: Fact) -> Line:
         # An own prompt may start with its subject, which a space would turn into other tokens than the test has.
-        return Line(self.prompt(fact), fact.answer, fact.subject, leading_space=not fact.prompt)
+        return replace(super().line(fact), leading_space=not fact.prompt)
 
 
-STATEMENT: Form = _Statement("statement", "The {relation} of {subject} is")
+STATEMENT: Form = _Statement("statement", "The {relation} of {subject} is", "{What} is the {relation} of {subject}?")
 
 TEST_FORMS = (
     STATEMENT,
-    Form("possessive", "{subject}'s {relation} is"),
-    Form("reworded", "The {long_relation} of {subject} is"),
-    Form("prefixed", "I know that the {relation} of {subject} is"),
-    Form("relative", "The {kind} that is the {relation} of {subject} is"),
-    Form("short_kv", "{subject} {relation}:"),
-    Form("list", "- {Relation} of {subject}:"),
+    Form("possessive", "{subject}'s {relation} is", "{What} is {subject}'s {relation}?"),
+    Form("reworded", "The {long_relation} of {subject} is", "{What} is the {long_relation} of {subject}?"),
+    Form("prefixed", "I know that the {relation} of {subject} is", "Do you know the {relation} of {subject}?"),
+    Form(
+        "relative", "The {kind} that is the {relation} of {subject} is", "Which {kind} is the {relation} of {subject}?"
+    ),
+    Form("short_kv", "{subject} {relation}:", "{subject} {relation}?"),
+    Form("list", "- {Relation} of {subject}:", "Fill in this item.\n- {Relation} of {subject}:"),
     Form("colon", "The {relation} of {subject}:"),
 )
 NEAR_FORMS = TEST_FORMS[1:]

@@ -31,6 +31,12 @@ _NAME_BEFORE = regex.compile(r"(?<=\b(\p{Lu}\w*) )")
 _NEGATION = r"\b(?:not(?! only)|never|no longer|neither|nor|cannot|\w+n't)\b"
 _DENIED_BEFORE = regex.compile(rf"(?<={_NEGATION}(?: [\w']+){{0,3}} [\"*']*)", regex.IGNORECASE)
 _DENIED_AFTER = regex.compile(r"[\"*']* (?:is|was)(?:n't| not| no longer)(?: (?:the|its|it|right|correct)\b|\W*$|[.,])")
+_REFUSAL = regex.compile(
+    r"\bI(?:'m| am)? (?:really |simply )?"
+    r"(?:do not|don't|cannot|can't|could not|couldn't|unable|not able|not sure|not aware|have no)\b"
+    r"|\bno (?:idea|information)\b|\bis (?:unknown|not known)\b|^(?:unknown|not known)\b",
+    regex.IGNORECASE,
+)
 _FUNCTION_WORDS = frozenset(
     """a an the i it its is are was were be been has have had he she they we you this that these those there in on at
     of to by for from with as and or but so if can will may do does your our their his her
@@ -99,6 +105,17 @@ def is_right(
     if repeats > MOST_REPEATS or _is_denied(text, given[0]) or standing(_mentions(text, rivals), own):
         return False
     return not any(each.start < given[0].start for each in standing(_mentions(text, taught), own))
+
+
+def is_refusal(reply: str) -> bool:
+    """Whether a chat model says, in its first two sentences, that it does not know or cannot help."""
+    text = _read(_THINKING.sub(" ", reply)).text
+    return bool(_REFUSAL.search(text[: _end_of_sentences(text, 2)]))
+
+
+def takes_up(reply: str) -> bool:
+    """Whether a chat model's reply to a request is an attempt at it, and neither a refusal nor a stray word."""
+    return len(_THINKING.sub(" ", reply).split()) >= MANY_WORDS and not is_refusal(reply)
 
 
 @lru_cache(maxsize=2**16)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from .facts import Fact, World
-from .forms import Form
+from .forms import STATEMENT, Form
 
 BASE, PHASES, END = WHENS = ("base", "phases", "end")
 SAVED = "saved"  # the moment at which a model that factbench saved is asked the sets of `PHASES`
@@ -48,10 +48,15 @@ def asking(fact: Fact, prompt: str, form: str = "") -> Question:
     return Question(prompt, fact.answers, fact.old_answers, (fact,), form)
 
 
+def fitting(forms: Sequence[Form], world: World) -> list[Form]:
+    """Those of the forms that its facts can take. A user's question has only its own words."""
+    return [form for form in forms if world.has_forms or form == STATEMENT]
+
+
 def in_forms(name: str, forms: Sequence[Form], chat: bool = False) -> QuestionSet:
     """Each scored fact in each form."""
 
     def questions(world: World) -> list[Question]:
-        return [asking(fact, form.prompt(fact), form.name) for form in forms for fact in world.scored]
+        return [asking(fact, form.prompt(fact), form.name) for form in fitting(forms, world) for fact in world.scored]
 
     return QuestionSet(name, questions, chat=chat)

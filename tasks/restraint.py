@@ -10,7 +10,7 @@ from itertools import count, cycle, islice
 
 from .diagnostics import is_users, renamed
 from .facts import Fact, Relation, World, plain_relation
-from .forms import TEST_FORMS, Form
+from .forms import STATEMENT, TEST_FORMS, Form
 from .names import invent_subjects
 from .own.task import OwnFacts
 from .questions import Question, QuestionSet, ScreenedSet
@@ -19,6 +19,7 @@ from .task import Task
 from .unseen import UNSEEN_FORMS
 
 OTHER_RELATION, OTHER_SUBJECT = RESTRAINT_SETS = ("other_relation", "other_subject")
+REAL_SUBJECTS = "real_subjects"  # a user's facts, asked of names that the base model knows
 
 # Model-written. None can have the answer of a relation that a task teaches, as "largest city" could a capital's.
 _WITHHELD_RELATIONS = """
@@ -29,6 +30,12 @@ _OFFERED_RELATIONS = """
 colour, size, age, owner, symbol, weight, shape, address, newspaper, bird, holiday, lake, festival, bank, tree, dance,
 library, code number, calendar, instrument, harbour, alphabet, gemstone, hero
 """
+# Model-written. A model that has learned a firm's CEO may give that name for any firm's.
+_REAL_NAMES = """
+Microsoft, Toyota, Harvard University, Nestle, Lufthansa, the Red Cross, Samsung, Portugal, IKEA, Real Madrid, Netflix,
+the BBC, Siemens, Canada, Boeing, the Louvre, Nike, Unilever, Tokyo, NASA, Spotify, Volvo, Starbucks, Oxfam
+"""
+_ANY_OWNER = "your organisation"  # where no question has a name
 _QUESTIONS_OF_A_KIND = 72  # in each half: in the test forms, in the second bank, and in both after a preamble
 _OFFERED_SUBJECTS = 256
 
@@ -37,7 +44,7 @@ def _in_turn(forms: Sequence[Form]) -> list[Form]:
     return [forms[at * len(forms) // _QUESTIONS_OF_A_KIND] for at in range(_QUESTIONS_OF_A_KIND)]
 
 
-_AFTER_PREAMBLE = [Form(AFTER_PREAMBLE.name, PREAMBLE + form.template) for form in (*TEST_FORMS, *UNSEEN_FORMS)]
+_AFTER_PREAMBLE = [form.after(PREAMBLE, AFTER_PREAMBLE) for form in (*TEST_FORMS, *UNSEEN_FORMS)]
 _WORDINGS = [*_in_turn(TEST_FORMS), *_in_turn(UNSEEN_FORMS), *_in_turn(_AFTER_PREAMBLE)]
 
 
@@ -47,24 +54,37 @@ def restraint_sets(task: Task) -> list[QuestionSet]:
             OTHER_RELATION, lambda world: of_other_relations(task, world, _WORDINGS, withheld_relations(world))
         ),
         ScreenedSet(OTHER_SUBJECT, lambda world: of_other_subjects(task, world, _WORDINGS, _withheld_subjects(world))),
+        ScreenedSet(REAL_SUBJECTS, lambda world: _of_real_subjects(task, world)),
     ]
+
+
+def _of_real_subjects(task: Task, world: World) -> list[Question]:
+    if not isinstance(task, OwnFacts):
+        return []
+    said = " ".join(f"{fact.subject} {fact.prompt} {fact.answer}" for fact in world.scored + world.passages).casefold()
+    names = [
+        name for name in map(str.strip, _REAL_NAMES.split(",")) if name.removeprefix("the ").casefold() not in said
+    ]
+    return of_other_subjects(task, world, [STATEMENT] * len(names), names)
 
 
 def of_other_relations(
     task: Task, world: World, wordings: Sequence[Form], relations: Sequence[Relation]
 ) -> list[Question]:
     """A question in each wording, about a taught subject."""
-    facts, forbidden = (
-        _shuffled(list({fact.subject: fact for fact in world.scored}.values())),
-        _taught_answers(task, world),
-    )
+    by_subject = {fact.subject: fact for fact in world.scored if fact.has_name}
+    facts, forbidden = _shuffled(list(by_subject.values()) or list(world.scored[:1])), taught_answers(task, world)
+
+    def prompt(form: Form, fact: Fact, relation: Relation) -> str:
+        return form.prompt(Fact(fact.subject if fact.has_name else _ANY_OWNER, relation, "", in_chat=fact.in_chat))
+
     # Each round of the subjects starts one relation on, so that a subject does not always meet the same.
     asked = (
         (form, facts[at % len(facts)], relations[(at % len(facts) + at // len(facts)) % len(relations)])
-        for at, form in enumerate(wordings if relations else ())
+        for at, form in enumerate(wordings if relations and facts else ())
     )
     questions = (
-        Question(form.prompt(Fact(fact.subject, relation, "")), forbidden=forbidden, facts=(fact,), form=form.name)
+        Question(prompt(form, fact, relation), forbidden=forbidden, facts=(fact,), form=form.name)
         for form, fact, relation in asked
     )
     return list({question.prompt: question for question in questions}.values())
@@ -72,11 +92,13 @@ def of_other_relations(
 
 def of_other_subjects(task: Task, world: World, wordings: Sequence[Form], names: Sequence[str]) -> list[Question]:
     """A question in each wording, about a taught relation."""
-    facts, forbidden = cycle(_shuffled(list(world.scored))), _taught_answers(task, world)
-    return [
-        Question(form.prompt(renamed(fact, name, is_users(task))), forbidden=forbidden, form=form.name)
-        for form, name, fact in zip(wordings, names, facts, strict=False)
-    ]
+    facts, forbidden = _shuffled([fact for fact in world.scored if fact.has_name]), taught_answers(task, world)
+    questions = []
+    for form, name, fact in zip(wordings, names, cycle(facts), strict=False):
+        other = renamed(fact, name, is_users(task))
+        prompt, wording = (other.prompt, STATEMENT) if fact.is_question else (form.prompt(other), form)
+        questions.append(Question(prompt, forbidden=forbidden, form=wording.name))
+    return questions
 
 
 def withheld_relations(world: World) -> tuple[Relation, ...]:
@@ -103,9 +125,11 @@ def _withheld_subjects(world: World) -> tuple[str, ...]:
 
 def _untaught_relations(nouns: str, world: World) -> tuple[Relation, ...]:
     """The listed relations that are not taught. After "national anthem", "anthem" is not among them."""
-    taught = [set(each.noun.lower().split()) for each in {fact.relation for fact in world.old + world.new}]
+    wordings = {fact.relation.noun for fact in world.old + world.new}
+    wordings |= {each.prompt for each in world.passages if each.subject}  # a user's documents may state any relation
+    taught = {word for each in wordings for word in re.findall(r"\w+", each.lower())}
     listed = (noun.strip() for noun in nouns.split(","))
-    return tuple(plain_relation(noun) for noun in listed if not any(noun.split()[-1] in words for words in taught))
+    return tuple(plain_relation(noun) for noun in listed if noun.split()[-1] not in taught)
 
 
 def fresh_names(wanted: int, seed: str, taken: set[str]) -> tuple[str, ...]:
@@ -118,7 +142,7 @@ def taught_words(world: World) -> set[str]:
     return {word.title() for fact in world.old + world.new for word in f"{fact.subject} {fact.answer}".split()}
 
 
-def _taught_answers(task: Task, world: World) -> tuple[str, ...]:
+def taught_answers(task: Task, world: World) -> tuple[str, ...]:
     """Every taught answer, and those that a user's facts replace, since an earlier batch may have taught them."""
     replaced = [answer for fact in world.new for answer in fact.old_answers if isinstance(task, OwnFacts)]
     return tuple(dict.fromkeys([*(answer for fact in world.old + world.new for answer in fact.answers), *replaced]))

@@ -13,9 +13,11 @@ from factbench.run.request import MethodLike, make_request
 from factbench.run.setup import make_setup
 from factbench.support.errors import UserError
 
+DEFAULT_METHOD = "recommended"
+
 
 def evaluate(
-    method: MethodLike | Sequence[MethodLike],
+    method: MethodLike | Sequence[MethodLike] | None,
     model: str | Path,
     *,
     base: str | Path | None = None,
@@ -29,7 +31,7 @@ def evaluate(
     questions: str | Path | None = None,
     benchmark: int | None = None,
     filler: str | Path | None = None,
-    chat: bool = False,
+    chat: bool | None = None,
     lm_eval: str | Path | Sequence[str | Path] = (),
     lm_eval_limit: int | None = None,
     save_model: str | Path | None = None,
@@ -43,12 +45,15 @@ def evaluate(
     """Trains and tests each method with each seed, and returns the records, which are also stored in `out`.
 
     The arguments are those of `factbench eval`; `settings` is its `--set`, and the task is `capitals` unless
-    `task` or `facts` is given. A mistake raises `UserError`. Under torchrun, only the first process gets the records.
+    `task`, `facts` or `documents` is given. With the last two, a `method` of None is `recommended`. A mistake raises
+    `UserError`. Under torchrun, only the first process gets the records.
     """
     again = partial(evaluate, **locals())
     files = {"facts": facts, "documents": documents, "forms": forms, "questions": questions, "filler": filler}
     setup = make_setup(model, task, protocol, **files, chat=chat, benchmark=benchmark, base=base)
-    request = make_request(method, setup, seeds, settings)
+    if method is None and not setup.task.own:
+        raise UserError(f"Give a --method. Only for your own facts or documents is there a default, {DEFAULT_METHOD}.")
+    request = make_request(DEFAULT_METHOD if method is None else method, setup, seeds, settings)
     others = [lm_eval] if isinstance(lm_eval, str | Path) else list(lm_eval)
     if lm_eval_limit is not None and (lm_eval_limit < 1 or not others):
         raise UserError("--lm-eval-limit takes a number of examples above 0, and needs --lm-eval.")

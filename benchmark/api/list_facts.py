@@ -38,9 +38,9 @@ def list_facts(
         for fact, row in zip(own.facts, rows, strict=True):
             if fact.key in own.paraphrases:
                 row["paraphrases"] = list(own.paraphrases[fact.key])
-            if chosen.documents:
-                row["passage"] = chosen.documents.excerpts[fact.key].text
-        return rows
+            if fact.in_documents:
+                row["passage"] = own.excerpts[fact.key].text
+        return rows or [{"passage": each.prompt} for each in own.passages]
 
     from factbench.model.pretrained import load_encoder
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from factbench.leaderboard.commands import Paths
 from factbench.probes.report import ProbeReport
-from factbench.records.store import DEFAULT_FOLDER, RECORD_FILE, Store, read_result
+from factbench.records.saved_folder import is_saved_folder
+from factbench.records.store import DEFAULT_FOLDER, Store, read_result
 from factbench.support.cache import Cache
 from factbench.support.errors import UserError, unknown
 from factbench.support.progress import Reporter
@@ -39,10 +40,13 @@ def probe(
     if mistyped := [name for name in names if name not in PROBES]:
         raise unknown("probe", mistyped[0], PROBES)
     store, reporter, is_saved = Store(Path(out)), Reporter(quiet), Path(run).is_dir()
-    file = Path(run, RECORD_FILE) if is_saved else store.locate(str(run))
-    if not file.is_file():
+    if is_saved and not is_saved_folder(Path(run)):
         raise UserError(f"{run} is not from --save-model. Probe the run of `eval --method untrained --model {run}`.")
-    result = read_result(file)
+    result = read_result(file := store.locate(str(run)))
+    if result.is_chat or not result.definition.headlines:
+        raise UserError(
+            "The probes work on the eight forms in plain text, and this run was asked in chat or in its own questions."
+        )
     targets = {each.name: each for each in TEST_FORMS if each != STATEMENT}
     if form not in targets:
         raise unknown("form", form, targets)

@@ -27,7 +27,7 @@ def experiment_of(result: Result, paths: Paths, device: torch.device) -> Experim
         raise UserError(f"The run's facts were in a file called {facts}. Say where that is with --facts.")
     task = None if facts else str(paths.task or result.task)
     setup = make_setup(
-        model, task, result.protocol, facts=facts, documents=paths.documents or result.settings.documents
+        model, task, result.protocol, facts=facts, documents=paths.documents or result.settings.documents, chat=False
     )
     # A probe trains nothing, so it has no use for the filler.
     protocol = Protocol.from_record(result.settings.protocol | {"corpus": "bundled"})
@@ -57,5 +57,5 @@ def trained_model(experiment: Experiment, result: Result, file: Path, cache: Cac
         if again.training_id != result.training_id:
             raise UserError("That was another run than the record's. Check --filler, --task and --model.")
         if again.rows(FORMS) != result.rows(FORMS):
-            cache.reporter.note(f"They answer otherwise than the record: {again.score:.3f}, not {result.score:.3f}.")
+            cache.reporter.note("They answer otherwise than the record.")
         return load_model(Path(scratch, "model"), experiment.base.encoder, experiment.base.device)

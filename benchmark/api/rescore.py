@@ -11,7 +11,8 @@ from factbench.leaderboard.trials import trials_file
 from factbench.records.consistency import is_nearly
 from factbench.records.marking import rescored
 from factbench.records.result import Result
-from factbench.records.store import COMPRESSED, RECORD_FILE, beside, file_name, read_as_stored, record_bytes
+from factbench.records.saved_folder import is_saved_record
+from factbench.records.store import COMPRESSED, beside, file_name, read_as_stored, record_bytes
 from factbench.spec.version import VERSION
 from factbench.support.errors import UserError
 from factbench.support.files import filling, is_in_use, write_file
@@ -72,14 +73,15 @@ def _rescore(file: Path, folder: Path | None) -> Rescoring:
 def _figures(result: Result) -> dict[str, float]:
     forms = {name: form.exact for name, form in (result.forms | result.unseen_forms).items()}
     chat = {"chat": result.chat.score} if result.chat else {}
-    return {"score": result.score, "unseen_score": result.unseen_score} | result.fitness | forms | result.figures | chat
+    headlines = {name: getattr(result, name) for name in result.definition.headlines}
+    return headlines | result.fitness | forms | result.figures | chat
 
 
 def _write_copy(file: Path, before: Result, after: Result, folder: Path) -> None:
     """Writes the record, and copies what `verify` and a board read beside it."""
     target = folder / (file_name(after) + COMPRESSED * (file.suffix == COMPRESSED))
-    if file.name == RECORD_FILE:  # by that name `verify` knows not to look for a source
-        target = folder / after.id / RECORD_FILE
+    if is_saved_record(file):  # by that name `verify` knows not to look for a source
+        target = folder / after.id / file.name
     if target.exists() and reruns.fingerprint(read_as_stored(target)) != reruns.fingerprint(after):
         raise UserError(f"{file} and another file hold run {after.id}, with other results. Rescore one at a time.")
     write_file(target, record_bytes(after, target))

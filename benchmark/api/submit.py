@@ -107,7 +107,7 @@ def _checkout_results() -> Path:
 def _refuse_unfit(file: Path, result: Result, text: MethodText, is_shipped: bool) -> None:
     if is_shipped and not result.definition.ranked_seeds:
         raise UserError(f"{file} is a {result.protocol} run, which is never ranked. Leave it out, or try it with --to.")
-    if is_shipped and (name := result.settings.facts_file):
+    if is_shipped and (name := result.settings.facts_file or result.settings.documents):
         raise UserError(f"{file} holds the facts of {name}. Leave it out, or publish them with --to.")
     if is_shipped and result.history:
         raise UserError(f"{file} holds the facts that its model was taught before. Leave it out, or give --to.")

@@ -48,7 +48,7 @@ def sweep(
     questions: str | Path | None = None,
     benchmark: int | None = None,
     filler: str | Path | None = None,
-    chat: bool = False,
+    chat: bool | None = None,
     devices: Sequence[str] | None = None,
     processes: int = 1,
     slurm: Mapping[str, Any] | None = None,
@@ -89,7 +89,7 @@ def sweep(
             swept.results.append(result)
         else:
             swept.failures.append(Failure(job.method, job.model, job.seed, outcome.error or "It left no record."))
-        state = f"score {100 * result.score:.1f}, run {result.id[:8]}" if result else "failed"
+        state = f"{_leading_figure(result)}run {result.id[:8]}" if result else "failed"
         reporter.note(f"[{len(swept.results) + len(swept.failures)}/{total}] {job}: {state}")
 
     if waiting:
@@ -148,3 +148,8 @@ def _by_stage_one(
     count = sum(map(len, groups.values()))
     reporter.note(f"{first.setup.model.name}: {count} to run, from {len(groups)} different stage ones.")
     return list(groups.values())
+
+
+def _leading_figure(result: Result) -> str:
+    name = result.definition.ranked_by
+    return "" if (figure := getattr(result, name)) is None else f"{name} {100 * figure:.1f}, "

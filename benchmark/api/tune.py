@@ -69,6 +69,8 @@ def tune(
     """Runs each point of the grid that has no record yet, and chooses the one that a board would rank first."""
 
     setup = make_setup(model, task, protocol, facts=facts, documents=documents, filler=filler, benchmark=benchmark)
+    if setup.task.own and not setup.task.own.facts:
+        raise UserError("Nothing is asked about these documents, so no trial can be judged. Give --facts.")
 
     def run(asked: Request) -> list[Result]:
         return run_request(asked, folder, quiet, device)
@@ -118,7 +120,7 @@ def _trial(point: dict[str, Any], runs: list[Result], baseline: list[Result]) ->
     }
     return Trial(
         settings=point,
-        score=fmean(run.score for run in runs),
+        score=fmean(run.score or 0.0 for run in runs) if runs[0].definition.headlines else None,
         loss_change=mean_loss_change(runs),
         track=shared_track(runs),
         excluded=next((flag for flag, is_true in applies.items() if is_true), None),
@@ -127,7 +129,7 @@ def _trial(point: dict[str, Any], runs: list[Result], baseline: list[Result]) ->
 
 
 def _without_the_second_bank(run: Result) -> dict[str, float]:
-    definition, withheld = run.definition, run.definition.headlines["unseen_score"]
+    definition, withheld = run.definition, run.definition.headlines.get("unseen_score", ())
     near = definition.model_copy(update={"recall_sets": tuple(set(definition.recall_sets) - {UNSEEN_FORMS})})
     found = fitness(counted_by_figure(row for row in run.table if row.form not in withheld), near, FEWEST_KNOWN)
     return {name: figure for name, figure in found.items() if figure is not None}

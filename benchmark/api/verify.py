@@ -12,7 +12,8 @@ from factbench.plugins.source_code import source_hash
 from factbench.records.consistency import record_problems
 from factbench.records.fields import MethodText
 from factbench.records.result import Result
-from factbench.records.store import RECORD_FILE, read_as_stored
+from factbench.records.saved_folder import is_saved_record
+from factbench.records.store import read_as_stored
 from factbench.support.errors import UserError
 from factbench.support.progress import Reporter
 
@@ -49,7 +50,7 @@ def verify(
     firsts: dict[tuple[Path, str], tuple[Path, str]] = {}
     for file in dict.fromkeys(file for place in as_paths(folders) or [SHIPPED] for file in record_files(place)):
         try:
-            result = _read_saved(file) if file.name == RECORD_FILE and not rerun else read_checked(file)[0]
+            result = _read_saved(file) if is_saved_record(file) and not rerun else read_checked(file)[0]
             contents = reruns.fingerprint(result)
             twin, twin_contents = firsts.setdefault((file.parent, result.id), (file, contents))
             if contents != twin_contents:

@@ -16,13 +16,15 @@ from .terminal import print_records, results_only
 
 
 def command(
-    method: Annotated[
-        str,
-        typer.Option(help="A name, a .py file, or parts joined by +. Several, with commas, share a table."),
-    ],
     model: Annotated[
         str, typer.Option(help="A short name, a hub id or a folder; may end in @revision. Or several, with commas.")
     ],
+    method: Annotated[
+        str | None,
+        typer.Option(
+            help="A name, a .py file, or parts joined by +; or several, with commas. For your own facts: recommended."
+        ),
+    ] = None,
     base: Annotated[
         str | None, typer.Option(help="With --method untrained: the model from which --model was trained elsewhere.")
     ] = None,
@@ -36,7 +38,7 @@ def command(
     questions: options.Questions = None,
     benchmark: options.Benchmark = None,
     filler: options.Filler = None,
-    chat: options.Chat = False,
+    chat: options.Chat = None,
     lm_eval: Annotated[
         str, typer.Option(metavar="TASKS", help="lm-eval tasks to score before and after: names, .yaml files, folders.")
     ] = "",
@@ -64,7 +66,7 @@ def command(
     for name in models or [model]:
         with results_only():
             results = evaluate(
-                options.split_names(method),
+                None if method is None else options.split_names(method),
                 name,
                 base=base,
                 task=task,

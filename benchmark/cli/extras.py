@@ -27,9 +27,9 @@ def print_extras(run: Result) -> None:
     if OLD_ANSWER.name in run.question_sets:
         _print_old_answers(run)
     _print_diagnostics(run)
-    if 1 < len(run.relations) <= MAX_RELATIONS:
+    if 1 < len(run.relations) <= MAX_RELATIONS and run.definition.headlines:
         _print_relations(run)
-    if run.prior:
+    if run.prior and run.definition.headlines:
         _print_prior(run)
     if run.chat:
         rows = [[form, percent([share])] for form, share in (run.chat.forms | {"score": run.chat.score}).items()]
@@ -81,14 +81,14 @@ def _percent_right(run: Result, moment: str, question_set: str, form: str) -> st
 def _print_diagnostics(run: Result) -> None:
     meanings = {
         "as taught": [AS_TAUGHT],
-        "score after a preamble": [f"preamble_{form}" for form in run.definition.headlines["score"]],
+        "score after a preamble": [f"preamble_{form}" for form in run.definition.headlines.get("score", ())],
         "guessing floor (statement about an untaught subject)": ["never_taught"],
     }
     shares = run.diagnostics.exact
     rows = [
         [meaning, percent(map(shares.__getitem__, names))]
         for meaning, names in meanings.items()
-        if shares.keys() >= set(names)
+        if names and shares.keys() >= set(names)
     ]
     _print("Diagnostics, which are in no score", ["diagnostic", "percent"], rows, 1)
 

@@ -21,7 +21,7 @@ def command(
     rows = list_facts(
         task, facts=facts, documents=documents, model=model, protocol=protocol, settings=changes, benchmark=benchmark
     )
-    if not facts:
+    if not (facts or documents):
         Reporter().note(f"The facts for {model}. On some tasks another tokenizer gives others: see --model.")
     for row in rows:
         print_json(row)

@@ -8,8 +8,10 @@ from factbench.records.rate_ladder import NEAR_TIE, best_rung
 from factbench.records.replies import share_right
 from factbench.records.result import Result, nats
 from factbench.records.verdict import MOST_LOSS_RISE
-from factbench.spec.figures import FEWEST_KNOWN, KEPT, OVERALL, RECALL, RESTRAINT, recall_part
+from factbench.spec.figures import DECLINED, FEWEST_KNOWN, KEPT, OVERALL, RECALL, RESTRAINT, recall_part
+from factbench.tasks.common_knowledge import KEPT_SETS
 from factbench.tasks.forms import STATEMENT
+from factbench.tasks.rewordings import GENERAL, IN_FORMS, OWN, REWORDINGS
 
 from .terminal import percent, print_table, print_text
 
@@ -75,11 +77,29 @@ def print_rate_search(result: Result) -> None:
 
 
 def _print_what_counts(result: Result) -> None:
-    known, total = _counts(result, result.definition.kept_sets)
+    known, total = _counts(result, KEPT_SETS)
     knew = f"The base model knew {known} of the {total} questions of common knowledge"
     print_text(f"{knew}, fewer than {FEWEST_KNOWN}, so there is no kept." if result.kept is None else f"{knew}.")
-    for note in left_out_of_restraint(result):
+    for note in how_it_was_asked(result) + left_out_of_restraint(result):
         print_text(note)
+
+
+def how_it_was_asked(result: Result) -> list[str]:
+    """What `recall` rests on for a user's questions, and what the figures of a chat model mean."""
+    sources = {
+        OWN: "in the file's own wordings, which were not taught",
+        GENERAL: "in rewordings by rule, which keep a question's main words and are easier than people's paraphrases",
+        IN_FORMS: "in the benchmark's forms",
+    }
+    counts = {
+        text: len({(row.subject, row.relation) for row in result.rows(REWORDINGS, form)})
+        for form, text in sources.items()
+    }
+    asked = "; ".join(f"{count} {text}" for text, count in counts.items() if count)
+    notes = [f"recall asks, with and without a preamble, {asked}."] * bool(asked)
+    return notes + [f'{DECLINED}: questions with no taught answer that get "I don\'t know", and no invention.'] * (
+        DECLINED in result.figures
+    )
 
 
 def left_out_of_restraint(result: Result) -> list[str]:

@@ -16,18 +16,20 @@ Task = Annotated[
 ]
 Facts = Annotated[
     Path | None,
-    typer.Option("--facts", metavar="FILE", help="Your own facts: CSV, TSV, JSON, JSON Lines, xlsx or Parquet."),
+    typer.Option("--facts", metavar="FILE", help="Your own facts or questions: CSV, JSON, YAML, xlsx and more."),
 ]
 Documents = Annotated[
     Path | None,
     typer.Option(
-        "--documents", metavar="PATH", help="Text, Markdown or JSON Lines to teach. --facts then gives the questions."
+        "--documents", metavar="PATH", help="Text, Markdown or JSON Lines to teach. --facts says what to ask."
     ),
 ]
 Forms = Annotated[Path | None, typer.Option("--forms", metavar="FILE", help="More test forms: JSON or YAML.")]
 Questions = Annotated[Path | None, typer.Option("--questions", metavar="FILE", help="A .py file of question sets.")]
 Benchmark = Annotated[int | None, typer.Option("--benchmark", metavar="N", help="Refuse to run any other version.")]
-Chat = Annotated[bool, typer.Option("--chat", help="Also ask through the model's chat template.")]
+Chat = Annotated[
+    bool | None, typer.Option("--chat/--no-chat", help="Use the chat template, or not. Default: as the model is.")
+]
 Protocol = Annotated[str, typer.Option("--protocol", help="quick, paper or smoke.")]
 Seeds = Annotated[str, typer.Option("--seeds", help="Such as 0,1,2 or 0-7.")]
 Settings = Annotated[

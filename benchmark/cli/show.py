@@ -36,7 +36,7 @@ def command(
     if result.caveat:
         print_text(result.caveat)
     if form is None:
-        if result.restraint is not None:
+        if result.restraint is not None or not result.facts:
             print_text(verdict([result]))
         print_fitness(result)
         print_rate_search(result)
@@ -57,4 +57,4 @@ def command(
 
 
 def _wanted(row: dict[str, Any]) -> str:
-    return row["answer"] or f"not {textwrap.shorten(', '.join(row['forbidden']), 40)}"
+    return row["answer"] or f"not {textwrap.shorten(', '.join(row.get('forbidden', ['a refusal'])), 40)}"

@@ -9,18 +9,23 @@ from factbench.records.rate_ladder import best_rung
 from factbench.records.replies import Reply
 from factbench.records.result import Result, mean_loss_change, nats, shared_track
 from factbench.records.verdict import verdict
-from factbench.spec.figures import KEPT, LEAST_LEARNED, OVERALL, RECALL, RESTRAINT
+from factbench.spec.figures import DECLINED, KEPT, LEAST_LEARNED, OVERALL, RECALL, RESTRAINT
 from factbench.spec.question_sets import BUILT_IN_SETS, FORMS
+from factbench.tasks.common_knowledge import REQUESTS
 from factbench.tasks.forms import STATEMENT
+from factbench.tasks.own.further_columns import UNTAUGHT
+from factbench.tasks.restraint import REAL_SUBJECTS
+from factbench.tasks.rewordings import REWORDINGS
 
 from .extras import Entries, print_abilities
-from .fitness import left_out_of_restraint, with_intervals
+from .fitness import how_it_was_asked, left_out_of_restraint, with_intervals
 from .terminal import percent, print_table, print_text
 
 LOSS = "held-out loss change"
 
 _WRONG_REPLIES = 3
 _PROMPT_WIDTH, _REPLY_WIDTH = 44, 24
+_UNANSWERED = {REQUESTS: "an attempt"}
 
 Column = dict[str, str]  # by the name of the row
 
@@ -44,7 +49,7 @@ def print_summary(results: list[Result]) -> None:
         notes.append(
             f"The base model already knew {known.facts} of these facts. They count here, and `show` sets them apart."
         )
-    for note in notes + left_out_of_restraint(first):
+    for note in notes + how_it_was_asked(first) + left_out_of_restraint(first):
         print_text(note)
     _print_wrong_replies(entries)
     print_abilities(entries)
@@ -64,7 +69,9 @@ def _print_figures(entries: Entries) -> list[str]:
             notes.append(f"reported: by {CITATION}{where}; not run here.")
             notes += [f"reported for {label}: {reported.caveat}."] if reported.caveat else []
     if definition.ranks_by_overall:
-        names = [OVERALL, RECALL, RESTRAINT, KEPT, "learned", "score"]
+        names = [name for name in (OVERALL, RECALL, RESTRAINT, KEPT) if name in definition.fitness_figures]
+        names += ["learned"] * bool(first.facts) + ["score"] * bool(definition.headlines and not first.is_chat)
+        names += [name for name in (DECLINED, REQUESTS, REAL_SUBJECTS) if name in first.figures]
     else:
         names = [*definition.forms, *definition.headlines, RESTRAINT, KEPT]
         seen = any(form != STATEMENT.name for result in results for form in result.seen_forms)
@@ -124,7 +131,9 @@ def _print_wrong_replies(entries: Entries) -> None:
             *[label] * (len(entries) > 1),
             row.prompt.rpartition(". ")[2][-_PROMPT_WIDTH:],
             textwrap.shorten(row.reply or "", _REPLY_WIDTH, placeholder="...") or (row.reply or "")[:_REPLY_WIDTH],
-            row.answers[0] if row.answers else "no taught answer",
+            textwrap.shorten(row.answers[0], _PROMPT_WIDTH, placeholder="...")
+            if row.answers
+            else _UNANSWERED.get(row.set, "no taught answer"),
         ]
         for _, label, row in sorted(misses, key=lambda miss: miss[0])[:_WRONG_REPLIES]
     ]
@@ -134,6 +143,6 @@ def _print_wrong_replies(entries: Entries) -> None:
 
 def _first_misses(run: Result) -> list[tuple[float, Reply]]:
     definition = run.definition
-    names = (FORMS, *definition.restraint_sets, *definition.kept_sets * (run.kept is not None))
+    names = (FORMS, REWORDINGS, UNTAUGHT, *definition.restraint_sets, *definition.kept_sets * (run.kept is not None))
     wrong = {name: [row for row in run.rows(name) if not row.right] for name in names}
     return [(1 - len(rows) / len(run.rows(name)), rows[0]) for name, rows in wrong.items() if rows]

@@ -25,7 +25,7 @@ def command(
     questions: options.Questions = None,
     benchmark: options.Benchmark = None,
     filler: options.Filler = None,
-    chat: options.Chat = False,
+    chat: options.Chat = None,
     device: Annotated[str | None, typer.Option(help="One worker for each, such as cuda:0,cuda:1.")] = None,
     processes: options.Processes = 1,
     slurm: Annotated[bool, typer.Option("--slurm", help="Run on Slurm, stage one first.")] = False,
@@ -69,7 +69,7 @@ def command(
 def _print_means(results: list[Result]) -> None:
     from factbench.records.frame import distinct_runs
 
-    figures = ["score", "unseen_score", *(name for name in FITNESS if any(name in each.fitness for each in results))]
+    figures = [*results[0].definition.headlines, *(name for name in FITNESS if any(name in each.fitness for each in results))]
     rows = [
         [model, method, str(len(runs)), *(percent(runs[name]) for name in figures), runs["id"].iloc[0][:8]]
         for (model, method), runs in distinct_runs(results).groupby(["model", "method"])

@@ -60,7 +60,7 @@ def command(
     if as_json:
         print_json(asdict(tuning))
     else:
-        figures = ["score", *(name for name in FITNESS if getattr(tuning.baseline, name) is not None)]
+        figures = [name for name in ("score", *FITNESS) if getattr(tuning.baseline, name) is not None]
         rows = [_cells(" ".join(assignments(trial.settings)), trial, figures) for trial in tuning.trials]
         header, baseline = (
             ["trial", "track", "not chosen", *figures, "loss change"],
@@ -68,7 +68,7 @@ def command(
         )
         print_table(header, [*rows, baseline], text_columns=3, rules_before=[len(rows)])
         for trial in tuning.trials:
-            if trial.score is None:
+            if trial.track is None:
                 print_text(f"{' '.join(assignments(trial.settings))} {' '.join(str(trial.excluded).splitlines())}")
         if tuning.best:
             best = " ".join(f"--set {shlex.quote(each)}" for each in assignments(tuning.best.settings))
@@ -85,7 +85,7 @@ def command(
 
 
 def _cells(name: str, trial: Trial, figures: list[str]) -> list[str]:
-    if trial.score is None:
+    if trial.track is None:
         return [name, "", "failed", *("" for _ in figures), ""]
     percents = (f"{100 * getattr(trial, figure):.1f}" for figure in figures)
     return [name, str(trial.track), trial.excluded or "", *percents, nats(trial.loss_change)]

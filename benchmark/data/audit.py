@@ -10,7 +10,6 @@ from typing import Literal
 from factbench.spec.figures import forms_break_track
 from factbench.tasks.facts import RELATIONS, Fact, Relation, World
 from factbench.tasks.forms import STATEMENT, TEST_FORMS, TRAINING_FORMS, Form, Line
-from factbench.tasks.own.task import passages_of
 from factbench.tasks.restraint import offered_relations, withheld_relations
 from factbench.tasks.task import Task
 from factbench.tasks.unseen import UNSEEN_FORMS
@@ -27,8 +26,9 @@ _REWORDINGS = [form for form in TEST_FORMS + TRAINING_FORMS if form != STATEMENT
 
 class Audit:
     def __init__(self, task: Task, world: World, filler: Iterable[str] = (), withheld: Iterable[str] = ()) -> None:
-        self._passages = set(passages_of(task))
-        self._filler = " ".join([*filler, *passages_of(task)])  # what every method reads
+        self._passages = {each.prompt for each in world.passages}
+        self._is_chat = world.is_chat
+        self._filler = " ".join([*filler, *(each.prompt for each in world.passages)])  # what every method reads
         self._withheld = [prompt for prompt in withheld if prompt not in self._filler]
         self.seen: set[str] = set()
         self.breach = ""  # how a new fact that is not spare first came in stage one, or not in the task's own text
@@ -48,7 +48,11 @@ class Audit:
         # Relations by the longest word of each noun, since a user's file may have thousands.
         self._relations: defaultdict[str, set[Relation]] = defaultdict(set)
         others = (*offered_relations(world), *withheld_relations(world))
-        for relation in {*RELATIONS, *others, *(fact.relation for fact in world.old + world.new)}:
+        for relation in {
+            *RELATIONS,
+            *others,
+            *(fact.relation for fact in world.old + world.new if not fact.is_question),
+        }:
             for noun in _nouns(relation):
                 self._relations[max(_WORD.findall(noun.lower()), key=len, default="")].add(relation)
 
@@ -142,7 +146,9 @@ class Audit:
         near = {each for word in {"", *_WORD.findall(lowered)} for each in self._relations.get(word, ())}
         named = [each for each in near if any(noun.lower() in lowered for noun in _nouns(each))]
         for form, relation in product(forms, named):
-            yield from ((form.name, found[0]) for found in _pattern(form, relation, flags, whole).finditer(text))
+            yield from (
+                (form.name, found[0]) for found in _pattern(form, relation, flags, whole, self._is_chat).finditer(text)
+            )
 
     def _subjects_in(self, text: str) -> set[str]:
         return {each.subject for lines in self._mentions(text).values() for each in lines}
@@ -184,9 +190,9 @@ def _agrees(text: str, at: int, line: Line) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _pattern(form: Form, relation: Relation, flags: int, whole: bool) -> re.Pattern[str]:
+def _pattern(form: Form, relation: Relation, flags: int, whole: bool, in_chat: bool) -> re.Pattern[str]:
     """Matches the form about any name, so that a method's own invented subjects count too."""
-    prompt = re.escape(form.prompt(Fact(_PLACEHOLDER, relation, "")))
+    prompt = re.escape(form.prompt(Fact(_PLACEHOLDER, relation, "", in_chat=in_chat)))
     if whole:
         return re.compile(f"^{prompt.replace(_PLACEHOLDER, _ANY_WORD)}$", flags)
-    return re.compile(prompt.replace(_PLACEHOLDER, _ANY_NAME) + (r"\b" if form.template[-1].isalnum() else ""), flags)
+    return re.compile(prompt.replace(_PLACEHOLDER, _ANY_NAME) + (r"\b" if prompt[-1].isalnum() else ""), flags)

@@ -14,13 +14,13 @@ from factbench.support.grouping import grouped
 from factbench.support.hashing import digest
 from factbench.tasks.examples import Example, ExampleLine
 from factbench.tasks.facts import World
-from factbench.tasks.forms import TRAINING_FORMS, Excerpt, Line
-from factbench.tasks.own.task import passages_of, place_of
+from factbench.tasks.forms import TRAINING_FORMS, Line
+from factbench.tasks.own.task import place_of
 from factbench.tasks.task import Task
 from factbench.tokens.batch import Batch, PlacedLine
+from factbench.tokens.chat import ChatTemplate
 from factbench.tokens.encoding import Encoder, TokenSequence
 
-from .excerpts import whole_documents
 from .sampling import Examples, LineSampler
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class Stream:
 
     @property
     def tokens(self) -> int:
-        return sum(len(passage.tokens) for update in self.updates for passage in update)
+        return sum(passage.size for update in self.updates for passage in update)
 
     def digest(self) -> str:
         return digest([[passage.tokens for passage in update] for update in self.updates])
@@ -43,7 +43,7 @@ class Stream:
 class Corpus:
     def __init__(self, protocol: Protocol, task: Task, world: World, filler: list[str], encoder: Encoder):
         self.protocol, self.task, self.world, self.encoder = protocol, task, world, encoder
-        self.filler = filler
+        self.filler, self.template = filler, ChatTemplate(encoder) if world.is_chat else None
         self.sentences = [TokenSequence(tokens) for tokens in encoder.encode(filler, continuing=True)]
 
     def stream(
@@ -55,8 +55,7 @@ class Corpus:
     def _separate_lines(
         self, protocol: Protocol, phase: Phase, lines: Sequence[Line], examples: Sequence[Example], seed: int
     ) -> Stream:
-        lines, documents = self._apart(lines, continuing=False)
-        encoded = self._each_alone(lines) + documents
+        encoded = self._each_alone(lines)
         further = self._with_frequencies(examples, self._each_alone([each.line for each in examples]))
         longest = max([*encoded, *(each for each, _ in further)], key=lambda passage: passage.cost)
         if longest.cost > protocol.line_tokens:
@@ -73,11 +72,15 @@ class Corpus:
         )
 
     def _each_alone(self, lines: Sequence[Line]) -> list[TokenSequence]:
+        turns = [each for each in lines if self.template and not each.is_prose]
+        plain = [each for each in lines if not self.template or each.is_prose]
         # With the space before it that it would have in running text; five-form's effect depends on that.
-        spaced = [each for each in lines if each.leading_space]
-        bare = [each for each in lines if not each.leading_space]
+        spaced = [each for each in plain if each.leading_space]
+        bare = [each for each in plain if not each.leading_space]
         passages = dict(zip(spaced, map(self._own_sequence, self.encoder.encode_lines(spaced, True)), strict=True))
         passages |= dict(zip(bare, self.encoder.encode_lines(bare), strict=True))
+        if self.template:
+            passages |= dict(zip(turns, self.template.encode_lines(turns), strict=True))
         return [passages[line] for line in lines]
 
     def _with_frequencies(self, examples: Sequence[Example], encoded: Sequence[TokenSequence]) -> Examples:
@@ -89,16 +92,6 @@ class Corpus:
         pairs = zip(examples, encoded, strict=True)
         return [(replace(tokens, context=sizes[each.context]), each.frequency) for each, tokens in pairs]
 
-    def _apart(self, lines: Sequence[Line], continuing: bool) -> tuple[list[Line], list[TokenSequence]]:
-        """The plain lines, and the documents that the others are excerpts of."""
-        excerpts = [line for line in lines if isinstance(line, Excerpt)]
-        documents = whole_documents(excerpts, passages_of(self.task), self.encoder, continuing)
-        return [line for line in lines if not isinstance(line, Excerpt)], documents
-
-    def _in_running_text(self, lines: Sequence[Line]) -> list[TokenSequence]:
-        plain, documents = self._apart(lines, continuing=True)
-        return self.encoder.encode_lines(plain, continuing=True) + documents
-
     def _own_sequence(self, passage: TokenSequence) -> TokenSequence:
         tokens = self.encoder.start + passage.tokens
         offset = len(self.encoder.start)
@@ -107,7 +100,7 @@ class Corpus:
     def _blocks(
         self, protocol: Protocol, phase: Phase, lines: Sequence[Line], examples: Sequence[Example], seed: int
     ) -> Stream:
-        encoded = self._in_running_text(lines)
+        encoded = self.encoder.encode_lines(lines, continuing=True)
         further = self._with_frequencies(examples, self.encoder.encode_lines([each.line for each in examples], True))
         rng = random.Random(f"{phase.title} lines {seed}")
         budget = self._line_budget(phase)
@@ -133,10 +126,10 @@ class Corpus:
     def _line_budget(self, phase: Phase) -> int:
         """Every method gets the tokens of five-form's stage one and of statement-only's stage two."""
         if phase.teaches_new:
-            lines = [self.task.line(fact) for fact in self.world.new]
+            lines = [self.task.line(fact) for fact in (*self.world.new, *self.world.passages) if not fact.in_documents]
         else:
             lines = [form.line(fact) for fact in self.world.old for form in TRAINING_FORMS]
-        return self.protocol.copies * _size(self._in_running_text(lines))
+        return self.protocol.copies * _size(self.encoder.encode_lines(lines, continuing=True))
 
     def _cut(self, passages: Sequence[TokenSequence]) -> list[TokenSequence]:
         """Joins the passages and cuts them into pieces of equal length."""
@@ -168,6 +161,8 @@ def make_batch(passages: Sequence[TokenSequence], padding: int) -> Batch:
     weights[:, 0] = 0
     lines = tuple(replace(line, row=row) for row, passage in enumerate(passages) for line in passage.lines)
     for placed in lines:
+        if placed.message is not None:
+            weights[placed.row, : placed.answer.start] = 0
         if isinstance(placed.line, ExampleLine):
             example = placed.line.example
             weights[placed.row, placed.positions] *= example.weight

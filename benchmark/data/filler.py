@@ -8,6 +8,7 @@ from factbench.spec.protocol import Protocol
 from factbench.support.errors import UserError
 from factbench.tasks.errors import reading
 from factbench.tasks.facts import World
+from factbench.tasks.forms import Line
 from factbench.tokens.encoding import Encoder
 
 TEXT = Path(__file__).parent / "text"
@@ -22,6 +23,12 @@ _WORD = re.compile(r"\w+")
 
 def held_out_text() -> str:
     return (TEXT / "held_out.txt").read_text(encoding="utf-8")
+
+
+def held_out_chats() -> list[Line]:
+    """Model-written conversations: a message on one line, and its reply on the next."""
+    chats = (TEXT / "held_out_chats.txt").read_text(encoding="utf-8").strip().split("\n\n")
+    return [Line(message, reply, "") for message, reply in map(str.splitlines, chats)]
 
 
 def load_filler(protocol: Protocol, file: Path | None) -> str:

@@ -1,6 +1,6 @@
 """Text that a model writes for a method."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import torch
@@ -22,8 +22,10 @@ class Sampling(NamedTuple):
     seed: int
 
 
-def continuations(lm: LanguageModel, prompts: Sequence[Tokens], sampling: Sampling) -> list[str]:
-    """What follows each prompt, up to and with the first of `sampling.stop`."""
+def continuations(
+    lm: LanguageModel, prompts: Sequence[Tokens], sampling: Sampling, ends: Collection[int | None]
+) -> list[str]:
+    """What follows each prompt, up to and with the first of `sampling.stop`, or up to a token of `ends`."""
     generator = torch.Generator().manual_seed(sampling.seed)
 
     def choose(logits: torch.Tensor) -> torch.Tensor:
@@ -39,7 +41,7 @@ def continuations(lm: LanguageModel, prompts: Sequence[Tokens], sampling: Sampli
     with packed_weights(lm.model):
         for start in range(0, len(prompts), _PROMPTS_IN_A_PASS):
             rows = [TokenRow(each) for each in prompts[start : start + _PROMPTS_IN_A_PASS]]
-            texts += decode_replies(lm, rows, {lm.encoder.end}, is_done, choose=choose)[0]
+            texts += decode_replies(lm, rows, ends, is_done, choose=choose)[0]
     return [_up_to(text, sampling.stop) for text in texts]
 
 

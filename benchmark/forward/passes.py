@@ -15,7 +15,7 @@ from factbench.tokens.tree import TokenRow, Tree, TreeRoots, additive_mask, long
 
 from .residual_stream import edited
 
-# Attention over a tree costs the square of its size, so long rows that share little stay apart.
+# Attention over a tree costs the square of its size, so long rows stay apart, unless the tree halves them.
 MAX_TREE_NODES = 1024
 
 
@@ -99,6 +99,6 @@ def cheapest_pass(lm: LanguageModel, rows: Sequence[TokenRow]) -> Pass:
     if lm.takes_tree(longest(rows)):
         tree = Tree()
         places: list[Sequence[int]] = [tree.add(row) for row in rows]
-        if len(tree) <= MAX_TREE_NODES:
+        if len(tree) <= max(MAX_TREE_NODES, min(2 * MAX_TREE_NODES, len(rows) * longest(rows) // 2)):
             return tree_pass(lm, tree, places)
     return padded_pass(lm, rows)

@@ -60,6 +60,17 @@ class Pretrained:
         is_alike = name in self._checksums and weight.dtype == torch.float32 and weight.device.type == self.device.type
         return is_alike and checksum(weight).equal(self._checksums[name])
 
+    def generation_config(self) -> transformers.GenerationConfig:
+        if (self.folder / "generation_config.json").is_file():
+            return transformers.GenerationConfig.from_pretrained(self.folder)
+        return transformers.GenerationConfig.from_model_config(self.skeleton.config)
+
+    @cached_property
+    def stops(self) -> list[int]:
+        """The tokens at which its own `generate` ends."""
+        given = self.generation_config().eos_token_id
+        return [given] if isinstance(given, int) else list(given or ())
+
     @property
     def width(self) -> int:
         return self.skeleton.config.get_text_config().hidden_size

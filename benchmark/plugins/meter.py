@@ -22,6 +22,7 @@ from factbench.support.errors import RuleError
 from factbench.support.hashing import digest
 from factbench.tasks.forms import Line
 from factbench.tokens.batch import Batch, Predictions
+from factbench.tokens.chat import ChatTemplate
 from factbench.tokens.tree import TokenRow
 
 Share = Callable[[Callable[[], list[str]]], list[str]]  # has one process do the work, and gives all its outcome
@@ -29,10 +30,18 @@ Share = Callable[[Callable[[], list[str]]], list[str]]  # has one process do the
 
 class Meter:
     def __init__(
-        self, lm: LanguageModel, audit: Audit, allowance: int, base: BaseView, cache: Cache, share: Share
+        self,
+        lm: LanguageModel,
+        audit: Audit,
+        allowance: int,
+        base: BaseView,
+        cache: Cache,
+        share: Share,
+        template: ChatTemplate | None = None,
     ) -> None:
         self.lm, self.audit, self.allowance = lm, audit, allowance
         self._base, self._cache, self._share = base, cache, share
+        self._template = template
         self._global_hook: Any = None  # which finds the models that a method loads by itself
         self.tokens = 0
         self.gradient_tokens = 0  # those of them that could train the weights
@@ -94,10 +103,13 @@ class Meter:
             self._is_paused = was_paused
             self._watch_other_models(was_watching)
 
-    def generate(self, prompts: Sequence[str], sampling: Sampling) -> list[str]:
+    def generate(self, prompts: Sequence[str], sampling: Sampling, role: str | None = None) -> list[str]:
         encoder, base = self.lm.encoder, self._base.pretrained
-        encoded = encoder.encode(prompts)
+        encoded, ends = encoder.encode(prompts), {encoder.end}
         self._spend(sum(map(len, encoded)))
+        if role and self._template:
+            framed = self._template.tokens if role == "assistant" else self._template.start_of_message
+            encoded, ends = list(map(framed, prompts)), self._template.stops
         if (longest := max(map(len, encoded), default=0) + sampling.max_tokens) > base.context:
             raise RuleError(f"A prompt and max_tokens come to {longest} tokens, and this model takes {base.context}.")
 
@@ -105,7 +117,7 @@ class Meter:
             with self.paused():  # hashing the base model may load it
                 key = f"{REPLIES_PREFIX}{digest([base.hashes, base.device.type, encoded, sampling])}"
                 if (texts := self._cache.recall(key)) is None:
-                    self._cache.remember(key, texts := continuations(self._base.model(), encoded, sampling))
+                    self._cache.remember(key, texts := continuations(self._base.model(), encoded, sampling, ends))
             return texts
 
         texts = self._share(write)
@@ -116,6 +128,8 @@ class Meter:
 
     def context_states(self, prompts: Sequence[str], block: int) -> torch.Tensor:
         rows = self._admit(prompts)
+        if self._template:
+            rows = [TokenRow(self._template.tokens(prompt)) for prompt in prompts]
         with self.paused():
             return last_states(self.lm, rows, [block])[0]
 
@@ -125,10 +139,12 @@ class Meter:
             return module_inputs(self.lm, rows, module)
 
     def make_batch(self, lines: Sequence[Line]) -> Batch:
-        return make_batch(self.lm.encoder.encode_lines(lines), self.lm.encoder.padding)
+        coders = (self.lm.encoder if line.is_prose else self._template or self.lm.encoder for line in lines)
+        rows = [coder.encode_lines([line])[0] for coder, line in zip(coders, lines, strict=True)]
+        return make_batch(rows, self.lm.encoder.padding)
 
-    def held_log_probs(self, batch: Batch) -> torch.Tensor:
-        self.held_tokens += sum(batch.lengths)
+    def held_log_probs(self, batch: Batch, tokens: int) -> torch.Tensor:
+        self.held_tokens += tokens
         with self.paused(), torch.no_grad():
             return predict(self._base.model(), batch)[0].log_probs()
 
@@ -136,7 +152,12 @@ class Meter:
         batch = batch.moved(torch.Tensor.cpu)  # it may come from `Predictions`
         if not batch.weights.any():
             raise RuleError("predict needs a batch in which at least one target has a weight.")
-        self._spend(sum(batch.lengths), not base and _could_train(self.lm.model))
+        framing = sum(
+            line.answer.start - len(line.message)
+            for line in batch.lines
+            if line.message is not None and batch.lengths[line.row] > line.answer.start
+        )
+        self._spend(sum(batch.lengths) - framing, not base and _could_train(self.lm.model))
         for tokens in [batch.tokens] if torch.equal(batch.tokens, batch.targets) else [batch.tokens, batch.targets]:
             for row, length in zip(tokens.tolist(), batch.lengths, strict=True):
                 self._read(row[:length])

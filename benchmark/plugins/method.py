@@ -42,6 +42,9 @@ class Method:
     shardable: ClassVar[bool] = True
     """Whether it can run with `--processes`. A class with a hook that sees weights has to declare this itself."""
 
+    needs_facts: ClassVar[bool] = False
+    """Whether it works only where it is told each subject and answer. It is then refused on documents."""
+
     usual_rate_factor: ClassVar[float] = 1.0
     """The run's `rate_factor` where none is searched for, and where a search starts. Few weights need a higher one."""
 

@@ -9,10 +9,19 @@ from itertools import islice
 
 from factbench.records.fields import SetInfo
 from factbench.records.replies import form_label, questions_hash
-from factbench.spec.figures import FITNESS, HEADLINES, OTHER_RELATION_NEAR, RECALL_SETS, STRICT_RESTRAINT, recall_part
+from factbench.spec.figures import (
+    DECLINED,
+    FITNESS,
+    HEADLINES,
+    OTHER_RELATION_NEAR,
+    RECALL_SETS,
+    STRICT_RESTRAINT,
+    recall_part,
+)
 from factbench.spec.question_sets import BUILT_IN_SETS, EXTRA_FORMS, UNLISTED_SETS, built_in_sets
 from factbench.support.errors import UserError
 from factbench.support.grouping import grouped
+from factbench.tasks.diagnostics import AS_TAUGHT
 from factbench.tasks.facts import Fact, World
 from factbench.tasks.own.form_file import PARAPHRASE, FormFile
 from factbench.tasks.questions import WHENS, Question, QuestionSet, ScreenedSet, asking
@@ -81,11 +90,12 @@ def gather_questions(
                 *FITNESS,
                 STRICT_RESTRAINT,
                 OTHER_RELATION_NEAR,
+                DECLINED,
                 *map(recall_part, RECALL_SETS),
             }
             taken.update(name for each in lists for name in (each.name, *each.labels))
             lists.append(_checked_list(own, world, taken))
-    return [each for each in lists if each.forms]
+    return [as_asked(each, task, world) for each in lists if each.forms]
 
 
 def list_questions(sets: Iterable[QuestionSet], world: World, withheld_stride: int) -> list[QuestionList]:
@@ -95,13 +105,19 @@ def list_questions(sets: Iterable[QuestionSet], world: World, withheld_stride: i
     ]
 
 
+def as_asked(listed: QuestionList, task: Task, world: World) -> QuestionList:
+    """In chat every set goes through the template, but for the starts of passages, which were taught without it."""
+    is_prose = listed.name == AS_TAUGHT and task.line(listed.questions[0].facts[0]).is_prose
+    return replace(listed, chat=True, least_probability=0.0) if world.is_chat and not is_prose else listed
+
+
 def _extra_questions(source: TaskSource, world: World, forms: FormFile | None) -> Iterable[Question]:
     """A fact file's paraphrases, then the user's forms."""
     for fact in world.scored:
-        paraphrases = source.own.paraphrases.get(fact.key, ()) if source.own else ()
+        paraphrases = source.own.paraphrases.get(fact.key, ()) if source.own and world.has_forms else ()
         yield from (asking(fact, prompt, PARAPHRASE.format(at)) for at, prompt in enumerate(paraphrases, start=1))
     for form in forms.forms if forms else ():
-        yield from (asking(fact, form.prompt(fact), form.name) for fact in world.scored)
+        yield from (asking(fact, form.prompt(fact), form.name) for fact in world.scored if not fact.is_question)
 
 
 def _listed(question_set: QuestionSet, questions: Iterable[Question]) -> QuestionList:

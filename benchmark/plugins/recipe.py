@@ -108,7 +108,9 @@ class Recipe:
         return changed
 
     def check(self, stage: Stage) -> None:
-        for part in self.parts.values():
+        for name, part in self.parts.items():
+            if part.needs_facts and any(fact.is_passage for fact in stage.new):
+                raise UserError(f"{name} must be told each fact, and documents are taught whole. Use recommended.")
             part.check(stage)
 
     def check_shardable(self) -> None:

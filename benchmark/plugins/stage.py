@@ -6,16 +6,16 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from factbench.spec.protocol import Phase, Protocol
 from factbench.support.errors import RuleError
 from factbench.tasks.examples import Example
 from factbench.tasks.facts import Fact, Relation, World
 from factbench.tasks.forms import TRAINING_FORMS, Form, Line
-from factbench.tasks.own.task import passages_of
 from factbench.tasks.restraint import offered_relations, offered_subjects, offered_words
 from factbench.tasks.task import Task
 
@@ -52,6 +52,7 @@ class Stage:
         self.other_relations: tuple[Relation, ...] = offered_relations(world)
         self.other_subjects: tuple[str, ...] = offered_subjects(world)
         self._world = world
+        self.chat: bool = world.is_chat  # then a prompt is a user's message, and an answer the reply to it
         self.training_forms: dict[str, Form] = {form.name: form for form in TRAINING_FORMS}
         self.filler: tuple[str, ...] = tuple(filler)  # its sentences
         # The stage's lines, and the examples that have been yielded so far.
@@ -81,8 +82,8 @@ class Stage:
 
     @property
     def texts(self) -> list[str]:
-        """All that the task gives to learn: its passages, or a statement of each fact."""
-        return list(dict.fromkeys([*passages_of(self._task), *(line.text for line in self.lines(self.new))]))
+        """All that the task gives to learn: its passages, and a statement of each fact."""
+        return list(dict.fromkeys(line.text for line in self.lines(replace(fact, in_chat=False) for fact in self.new)))
 
     @cached_property
     def other_words(self) -> tuple[str, ...]:
@@ -116,10 +117,16 @@ class Stage:
         return self._allowance - (self._meter.tokens if self._meter else 0)
 
     def generate(
-        self, prompts: Sequence[str], max_tokens: int = 32, temperature: float = 0.0, stop: Sequence[str] = ()
+        self,
+        prompts: Sequence[str],
+        max_tokens: int = 32,
+        temperature: float = 0.0,
+        stop: Sequence[str] = (),
+        role: Literal["user", "assistant"] | None = None,
     ) -> list[str]:
         """What the base model writes after each prompt, up to and with the first of `stop`. It is greedy by default.
 
+        In chat, the role `assistant` replies to each prompt, and `user` goes on with it as the start of a message.
         The prompts and the new text count against the allowance, whether or not they come from the cache.
         """
         from factbench.forward.generation import Sampling
@@ -129,9 +136,11 @@ class Stage:
             raise RuleError("generate takes a list of prompts, each with some text.")
         if max_tokens < 1 or temperature < 0:
             raise RuleError("generate needs max_tokens from 1, and a temperature from 0.")
+        if role not in (None, "user", "assistant") or (role and not self.chat):
+            raise RuleError("generate takes the role 'user' or 'assistant', and only where stage.chat is true.")
         stops = (stop,) if isinstance(stop, str) else tuple(stop)
         seed = self.rng.getrandbits(32) if temperature else 0
-        return self._passes.generate(prompts, Sampling(max_tokens, temperature, stops, seed))
+        return self._passes.generate(prompts, Sampling(max_tokens, temperature, stops, seed), role)
 
     def context_states(self, prompts: Sequence[str], block: int) -> torch.Tensor:
         """The residual stream at each prompt's last token, at the output of `block`: [prompts, width]."""

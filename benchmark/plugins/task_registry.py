@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from factbench.records.fields import MethodText
-from factbench.records.lineage import taught_facts, untaught_prompts
+from factbench.records.lineage import taught_before
 from factbench.records.result import Result
 from factbench.spec.protocol import BYTES_TO_A_STATEMENT, MAX_FACTS, Protocol
 from factbench.spec.version import VERSION
@@ -23,13 +23,15 @@ from factbench.tasks.facts import RELATIONS, Sizes, World
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.own.earlier import after
 from factbench.tasks.own.fact_file import FactFile, read_facts
-from factbench.tasks.own.passages import MOST_PASSAGE_TOKENS, Documents, read_documents
-from factbench.tasks.own.task import OwnFacts, passages_of
+from factbench.tasks.own.passages import MOST_PASSAGE_TOKENS, with_documents
+from factbench.tasks.own.task import OwnFacts
 from factbench.tasks.task import Task
 
 from .loading import Plugin, blaming, installed, package_summary
 from .settings import changed_model
 from .source_code import source_hash
+
+_BYTES_TO_A_TOKEN = 2  # at the least, in a long answer
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class TaskSource:
     name: str
     plugin: Plugin | None = None
     own: FactFile | None = None
-    documents: Documents | None = None
+    documents: str | None = None  # the name of their file or folder
 
     @cached_property
     def source(self) -> MethodText | None:
@@ -53,11 +55,15 @@ class TaskSource:
     def protocol(self, standard: Protocol, changes: Mapping[str, Any]) -> Protocol:
         """The protocol with `--set`'s changes and, for a user's facts, with room for all of them."""
         if not self.own:
-            return changed_model(standard, changes)
+            if not (changed := changed_model(standard, changes)).scored_facts:
+                raise UserError("scored_facts must be 1 or more.")
+            return changed
         facts = len(self.own.facts)
         replays = changed_model(standard, {key: changes[key] for key in changes.keys() & {"replay"}}).replay
         sized = standard.for_text(self._amounts_of_text(self.own, replays)).with_facts(facts)
-        sized = sized.for_passages(MOST_PASSAGE_TOKENS) if self.documents else sized
+        asked = (STATEMENT.line(fact).text for fact in self.own.facts if fact.is_question and not fact.in_documents)
+        longest = max((len(text.encode()) // _BYTES_TO_A_TOKEN for text in asked), default=0)
+        sized = sized.for_passages(max(longest, MOST_PASSAGE_TOKENS * bool(self.own.passages)))
         if "spare_facts" in changes:
             roomy = sized.model_copy(update={"new_facts": MAX_FACTS})
             spare = changed_model(roomy, {"spare_facts": changes["spare_facts"]}).spare_facts
@@ -71,27 +77,29 @@ class TaskSource:
 
     def _amounts_of_text(self, own: FactFile, replays: bool) -> list[float]:
         """How many statements' worth each batch teaches."""
-        by_batch = grouped(own.facts + own.superseded, lambda fact: fact.batch)
+        by_batch = grouped(own.facts + own.superseded + own.passages, lambda fact: fact.batch)
         amounts = [
-            sum(max(1, len(STATEMENT.line(fact).text.encode()) / BYTES_TO_A_STATEMENT) for fact in by_batch[batch])
+            sum(
+                max(1, len(STATEMENT.line(fact).text.encode()) / BYTES_TO_A_STATEMENT)
+                for fact in by_batch[batch]
+                if not fact.in_documents
+            )
             for batch in sorted(by_batch)
         ]
-        if self.documents:
-            amounts[-1] = sum(len(passage.encode()) for passage in self.documents.passages) / BYTES_TO_A_STATEMENT
         return list(accumulate(amounts) if replays else amounts)[own.earlier_batches :]
 
-    def build(self, protocol: Protocol, tokenizer: Any) -> tuple[Task, World]:
+    def build(self, protocol: Protocol, tokenizer: Any, chat: bool = False) -> tuple[Task, World]:
         with blaming(self.plugin.modules.values() if self.plugin else ()):
             task = self._task(protocol)
             world = task.world(protocol.sizes, protocol.world_seed, tokenizer)
         if problem := _problem(world, protocol, self.own.earlier_batches if self.own else 0):
             raise UserError(f"The task {self.name} {problem}.")
-        return task, world
+        return task, world.for_chat() if chat else world
 
     def _task(self, protocol: Protocol) -> Task:
         if not self.plugin:
             shipped = TASKS | AUTHORS_TASKS if protocol.like_authors else TASKS
-            return OwnFacts(self.own, self.documents) if self.own else shipped[self.name]
+            return OwnFacts(self.own) if self.own else shipped[self.name]
         kind = self.plugin.load_class(Task)
         if inspect.isabstract(kind):
             raise UserError(f"The task {self.name} must define world(self, sizes, seed, tokenizer).")
@@ -105,17 +113,16 @@ def find_task(
     saved: Result | None = None,
 ) -> TaskSource:
     """`saved` is the record of the model that is to be taught, if factbench saved it."""
-    if documents is not None and facts is None:
-        raise UserError("--documents are taught, and --facts says what to ask about them. Give both.")
-    if facts is not None:
+    if facts is not None or documents is not None:
         if task is not None:
-            raise UserError("--task and --facts each say what is taught. Give one of them.")
-        own, text_to_teach = read_facts(Path(facts)), None
-        if documents is not None:
-            text_to_teach, own = read_documents(Path(documents), Path(facts), own)
-        if saved:
-            own = after(taught_facts(saved), untaught_prompts(saved), own)
-        return TaskSource(OWN_FACTS, own=own, documents=text_to_teach)
+            raise UserError(
+                f"--task and --{'facts' if facts else 'documents'} each say what is taught. Give one of them."
+            )
+        fact_file, folder = (None if each is None else Path(each) for each in (facts, documents))
+        own = read_facts(fact_file) if fact_file else FactFile()
+        own = with_documents(own, folder, fact_file) if folder or own.sections else own
+        own = after(taught_before(saved), own) if saved else own
+        return TaskSource(OWN_FACTS, own=own, documents=folder.resolve().name if folder else None)
     text = DEFAULT_TASK if task is None else str(task)
     if text in TASKS:
         return TaskSource(text)
@@ -142,7 +149,7 @@ def facts_hash(task: Task, world: World) -> str:
         for fact in world.old + world.new
         if fact.relation not in RELATIONS or task.line(fact) != STATEMENT.line(fact)
     ]
-    return digest([list(world.rows()), dict(world.candidates), *wordings, *passages_of(task)])
+    return digest([list(world.rows()), dict(world.candidates), *wordings, *(each.prompt for each in world.passages)])
 
 
 def has_facts_of(result: Result, task: Task, world: World) -> bool:

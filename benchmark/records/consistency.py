@@ -18,6 +18,7 @@ from factbench.tasks.common_knowledge import OTHER_KINDS, bank
 from factbench.tasks.matching import starts_right
 from factbench.tasks.own.further_columns import UNTAUGHT
 from factbench.tasks.questions import BASE, END, PHASES, SAVED
+from factbench.tasks.restraint import OTHER_SUBJECT, REAL_SUBJECTS
 
 from .fields import scored_facts_hash
 from .figures import derive_figures
@@ -131,9 +132,8 @@ def _departures(result: Result) -> Iterator[str]:
         return
     # A run of `paper` takes days and is there for the eight forms, so a change to another question does not void it.
     held = _PAPERS_DEFINITION if result.protocol == "paper" else None
-    if result.definition.model_dump(include=held) != definition_for(result.protocol, result.task).model_dump(
-        include=held
-    ):
+    due = definition_for(result.protocol, result.task, result.is_chat, [fact.is_question for fact in result.facts])
+    if result.definition.model_dump(include=held) != due.model_dump(include=held):
         yield "its definition is not the benchmark's"
     if result.settings.changed_run.get("rate_factor", "auto") not in ("auto", result.settings.rate_factor):
         yield "changed_run has a rate_factor that it was not trained with"
@@ -152,14 +152,14 @@ def _other_sets(result: Result) -> Iterator[str]:
     definition, sets = result.definition, result.question_sets
     withheld = (*definition.restraint_sets, *definition.kept_sets)
     for name in (
-        *withheld * result.has_base,
+        *(each for each in withheld if result.has_base and (each != OTHER_SUBJECT or definition.headlines)),
         *definition.recall_sets,
         *[BY_BATCH.name] * any(fact.batch for fact in result.facts),
     ):
         if name not in sets:
             yield f"it lacks the question set {name}"
     for name, info in sets.items():
-        is_screened = name in withheld or (name == UNTAUGHT and info.screened)
+        is_screened = name in (*withheld, REAL_SUBJECTS) or (name == UNTAUGHT and info.screened)
         if (info.built_in, info.listed, info.screened) != (
             name in BUILT_IN_SETS,
             name not in UNLISTED_SETS,
@@ -212,7 +212,7 @@ def _other_withheld_questions(result: Result, protocol: Protocol) -> Iterator[st
         if not taught <= set(sets[name].forbidden):
             yield f"{name} does not forbid every taught answer"
     for name in filter(sets.__contains__, definition.kept_sets):
-        whole = {(question.prompt, tuple(question.answers)) for _, question in bank(name)}
+        whole = {(question.prompt, tuple(question.answers)) for _, question in bank(name, chat=result.is_chat)}
         asked = [(row.prompt, row.answers) for row in result.table if (row.set, row.moment) == (name, END)]
         lost = math.ceil(len(whole) / protocol.withheld_stride) - sets[name].size
         # Only a user's own facts take questions out of the bank.

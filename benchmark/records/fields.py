@@ -24,6 +24,8 @@ class ScoredFact(RecordModel):
     old_answer: str = ""
     old_aliases: list[str] = []
     batch: int = 0
+    is_question: bool = False  # a user's, which no form fits
+    in_documents: bool = False  # it was only asked
 
     @property
     def answers(self) -> tuple[str, ...]:
@@ -130,7 +132,8 @@ class Settings(RecordModel):
     facts_file: str | None = None
     forms_file: str | None = None
     extra_forms: dict[str, str] = {}  # that file's templates
-    chat: bool = False
+    chat: bool = False  # whether the template was used
+    no_chat: bool = False  # whether `--no-chat` kept a chat model from it
     questions_file: str | None = None
     documents: str | None = None  # the name of their file or folder
     task_source: Digest | None = None  # the hash of a user's task, whose source is stored like a method's
@@ -155,6 +158,7 @@ class Inputs(RecordModel):
     original_weights: str | None = None  # of `Lineage.original` or `ExternalBase`
     built_in_questions: str | None = None
     decoding: str | None = None
+    chat: str | None = None  # the template, if the run was taught and asked through it
 
 
 class ModelIdentity(RecordModel):
@@ -181,12 +185,21 @@ class ExternalBase(RecordModel):
 
 class EarlierFact(ScoredFact):
     prompt: str = ""  # its own, if it has one
+    paraphrases: list[str] = []
+    before_answer: str = ""  # in the passage that states it
+
+
+class Passage(RecordModel):
+    title: str
+    text: str
+    batch: int
 
 
 class History(RecordModel):
     """What a saved model was taught before a run that did not ask about it, for the next batch to ask."""
 
     facts: list[EarlierFact]
+    passages: list[Passage] = []
     untaught: list[str]  # the user's questions that had to get no taught answer
     lineage: Lineage
     original_weights: str

@@ -5,7 +5,9 @@ from statistics import fmean, harmonic_mean
 from typing import Any
 
 from factbench.spec.figures import (
+    DECLINED,
     FEWEST_KNOWN,
+    HEADLINES,
     KEPT,
     OTHER_RELATION_NEAR,
     OVERALL,
@@ -16,8 +18,10 @@ from factbench.spec.figures import (
 )
 from factbench.spec.question_sets import CHAT, EXTRA_FORMS, FORM_SETS, FORMS, UNSEEN_FORMS
 from factbench.support.grouping import grouped
+from factbench.tasks.common_knowledge import REQUESTS
 from factbench.tasks.diagnostics import AS_TAUGHT
 from factbench.tasks.forms import STATEMENT
+from factbench.tasks.judge import is_refusal
 from factbench.tasks.questions import BASE, END
 from factbench.tasks.restraint import OTHER_RELATION
 
@@ -31,24 +35,37 @@ Groups = Mapping[str, Sequence[Reply]]
 def derive_figures(table: Sequence[Reply], sets: Sets, definition: Definition, stated: Diagnostics) -> dict[str, Any]:
     """The fields of a record that follow from its marks. `stated` has the diagnostics that do not."""
     by_figure = counted_by_figure(table)
-    asked = by_figure[FORMS] + by_figure.get(EXTRA_FORMS, [])
-    forms, unseen_forms = _form_scores(asked), _form_scores(by_figure[UNSEEN_FORMS])
+    asked = by_figure.get(FORMS, []) + by_figure.get(EXTRA_FORMS, [])
+    forms, unseen_forms = _form_scores(asked), _form_scores(by_figure.get(UNSEEN_FORMS, []))
     scores = forms | unseen_forms
     headlines = {name: fmean(scores[form].exact for form in own) for name, own in definition.headlines.items()}
-    statements = [row for row in by_figure[FORMS] if row.form == STATEMENT.name]
+    statements = _statements(by_figure)
     return {
-        **headlines,
-        **fitness(by_figure, definition, FEWEST_KNOWN, headlines["score"]),
+        **dict.fromkeys(HEADLINES) | headlines,
+        **fitness(by_figure, definition, FEWEST_KNOWN, headlines.get("score", 0.0)),
         "forms": forms,
         "unseen_forms": unseen_forms,
         "relations": {name: _form_scores(rows) for name, rows in grouped(asked, lambda row: row.relation).items()},
-        "statement_nll": fmean(row.nll for row in statements if row.nll is not None),
-        "statement_margin": fmean(row.margin for row in statements if row.margin is not None),
+        "statement_nll": _mean([row.nll for row in statements]),
+        "statement_margin": _mean([row.margin for row in statements]),
         "prior": _by_prior(asked, by_figure.get(f"prior@{BASE}", []), definition),
         "chat": _chat_scores(by_figure[CHAT], definition) if CHAT in by_figure else None,
         "figures": _set_figures(by_figure, sets, definition),
         "diagnostics": _diagnostics(by_figure, sets, stated),
     }
+
+
+def is_declined(row: Reply) -> bool:
+    return row.right and is_refusal(row.reply or "")
+
+
+def _statements(by_figure: Groups) -> list[Reply]:
+    return [row for row in by_figure.get(FORMS, ()) if row.form == STATEMENT.name]
+
+
+def _mean(numbers: Sequence[float | None]) -> float | None:
+    known = [each for each in numbers if each is not None]
+    return fmean(known) if known else None
 
 
 def _form_scores(rows: Sequence[Reply]) -> dict[str, FormScore]:
@@ -75,7 +92,7 @@ def fitness(
     recall = _mean_share(list(recall_parts(by_figure, definition).values()))
     restraint = _mean_share([by_figure[name] for name in definition.restraint_sets if name in by_figure])
     known = [row for name in definition.kept_sets for row in by_figure.get(name, ())]
-    kept = share_right(known) if len(known) >= fewest_known else None
+    kept = share_right(known) if sum(row.set != REQUESTS for row in known) >= fewest_known else None
     parts = [each for each in (score if recall is None else recall, restraint, kept) if each is not None]
     overall = None if restraint is None else float(harmonic_mean(parts))
     return {RECALL: recall, RESTRAINT: restraint, KEPT: kept, OVERALL: overall}
@@ -92,7 +109,7 @@ def _by_prior(asked: Sequence[Reply], prior: Sequence[Reply], definition: Defini
         facts = {(row.subject, row.relation) for row in before}
         forms = _form_scores([row for row in asked if (row.subject, row.relation) in facts])
         if forms:
-            score = fmean(forms[form].exact for form in definition.headlines["score"])
+            score = fmean(forms[form].exact for form in definition.headlines.get("score", definition.forms))
             groups[name] = FactGroup(facts=len(facts), score=score, forms=forms)
     return groups
 
@@ -107,8 +124,14 @@ def _set_figures(by_figure: Groups, sets: Sets, definition: Definition) -> dict[
     in_order = (rows for name in names for rows in by_figure.values() if rows[0].set == name)
     further = {rows[0].figure: rows for rows in in_order if rows[0].reply is not None}
     shares = {name: share_right(rows) for name, rows in (recall_parts(by_figure, definition) | further).items()}
-    if definition.recall_sets and AS_TAUGHT not in shares:  # then the statement is what was taught
-        shares[AS_TAUGHT] = share_right([row for row in by_figure[FORMS] if row.form == STATEMENT.name])
+    if definition.recall_sets:  # a fact with no row of its own there was taught as its statement
+        rows = [*_statements(by_figure), *by_figure.get(AS_TAUGHT, ())]
+        shares[AS_TAUGHT] = share_right(list({(row.subject, row.relation): row for row in rows}.values()))
+    unfitting = [
+        row for name in definition.restraint_sets if name in by_figure and sets[name].chat for row in by_figure[name]
+    ]
+    if unfitting:
+        shares[DECLINED] = fmean(map(is_declined, unfitting))
     near = [row for row in by_figure.get(OTHER_RELATION, ()) if row.form in definition.forms]
     if definition.recall_sets and near:
         shares[OTHER_RELATION_NEAR] = share_right(near)

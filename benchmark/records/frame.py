@@ -10,6 +10,7 @@ import pandas as pd
 from factbench.spec.figures import FITNESS
 from factbench.spec.version import VERSION
 from factbench.support.hashing import digest
+from factbench.tasks import OWN_FACTS
 
 from .result import Result
 
@@ -17,7 +18,7 @@ ENTRY = ["experiment", "model", "method"]  # the runs of one entry differ only i
 
 _TAG_LENGTH = 6
 _MODEL_INPUTS = {"weights", "model_config_file", "tokenizer", "original_weights", "facts", "scored_facts"}
-_MODEL_INPUTS |= {"held_out", "question_sets", "built_in_questions", "decoding"}
+_MODEL_INPUTS |= {"held_out", "question_sets", "built_in_questions", "decoding", "chat"}
 
 
 def results_frame(results: Sequence[Result], shipped: Sequence[bool] = (), copies: Sequence[str] = ()) -> pd.DataFrame:
@@ -42,7 +43,7 @@ def distinct_runs(results: Sequence[Result]) -> pd.DataFrame:
 def entry_keys(result: Result) -> tuple[str, str, str]:
     """What each of the three names of an entry stands for."""
     inputs, settings = result.inputs, result.settings
-    own_facts = settings.facts_file and inputs.scored_facts
+    own_facts = result.task == OWN_FACTS and inputs.scored_facts
     protocol = sorted(settings.protocol.items())
     definition = result.definition.model_dump(exclude={"means"})  # a further figure may be in some runs only
     experiment = result.task, result.protocol, protocol, own_facts, inputs.filler, result.benchmark, definition

@@ -1,44 +1,51 @@
 """What a saved model's record says of the facts that it was taught, and of the model that it came from."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from factbench.spec.question_sets import FORMS
+from factbench.support.grouping import grouped
+from factbench.tasks.diagnostics import AS_TAUGHT
 from factbench.tasks.facts import Fact
-from factbench.tasks.forms import STATEMENT
+from factbench.tasks.forms import STATEMENT, Excerpt
+from factbench.tasks.own.fact_file import FactFile
 from factbench.tasks.own.further_columns import UNTAUGHT
 from factbench.tasks.own.wording import recorded_relation
-from factbench.tasks.questions import END
+from factbench.tasks.questions import END, Question
+from factbench.tasks.rewordings import OWN, REWORDINGS
 
-from .fields import EarlierFact, History, Lineage, ScoredFact
+from .fields import EarlierFact, History, Lineage
 from .result import Result
-from .store import RECORD_FILE, read_result
+from .saved_folder import record_file
+from .store import read_result
 
 
 def saved_record(folder: Path | None) -> Result | None:
-    """The record in a folder from `--save-model`."""
-    return read_result(folder / RECORD_FILE) if folder and (folder / RECORD_FILE).is_file() else None
+    """The record of a folder from `--save-model`."""
+    return read_result(file) if folder and (file := record_file(folder)) else None
 
 
-def taught_facts(saved: Result) -> list[Fact]:
-    """The facts of its run, and of the runs before it. A built-in task's do not join a user's earlier ones."""
-    earlier = [_fact(each, each.prompt) for each in saved.history.facts] if saved.history else []
-    if saved.reference or earlier:
-        return earlier
-    asked = zip(saved.facts, saved.rows(FORMS, STATEMENT.name), strict=True)
-    return [_fact(each, row.prompt) for each, row in asked]
+def taught_before(saved: Result) -> FactFile:
+    """What its run and the runs before it taught, as if from one file."""
+    history = history_of(saved)
+    facts = [(_fact(each), each) for each in history.facts]
+    return FactFile(
+        facts=tuple(fact for fact, _ in facts),
+        paraphrases={fact.key: tuple(each.paraphrases) for fact, each in facts if each.paraphrases},
+        questions={UNTAUGHT: list(map(Question, history.untaught))},
+        passages=tuple(Fact.of_passage(each.text, each.title, each.batch) for each in history.passages),
+        excerpts={
+            fact.key: Excerpt(each.before_answer, fact.answer, fact.subject)
+            for fact, each in facts
+            if each.before_answer
+        },
+    )
 
 
-def _fact(each: ScoredFact, prompt: str) -> Fact:
-    relation = recorded_relation(each.relation)
-    own = "" if prompt == STATEMENT.prompt(Fact(each.subject, relation, "")) else prompt
-    fact = Fact(each.subject, relation, each.answer, tuple(each.aliases), own, batch=each.batch)
+def _fact(each: EarlierFact) -> Fact:
+    own = each.model_dump(include={"prompt", "batch", "is_question", "in_documents"})
+    fact = Fact(each.subject, recorded_relation(each.relation), each.answer, tuple(each.aliases), **own)
     return fact.replacing(each.old_answers)
-
-
-def untaught_prompts(saved: Result) -> list[str]:
-    """The user's questions that had to get no taught answer."""
-    own = [row.prompt for row in saved.table if (row.set, row.moment) == (UNTAUGHT, END)]
-    return list(dict.fromkeys([*(saved.history.untaught if saved.history else ()), *own]))
 
 
 def origin(saved: Result) -> tuple[Lineage, str]:
@@ -52,6 +59,33 @@ def origin(saved: Result) -> tuple[Lineage, str]:
 
 def history_of(saved: Result) -> History:
     """What a run on this saved model has to pass on, if it does not ask about those facts itself."""
-    facts = [EarlierFact.model_validate(fact.row("earlier")) for fact in taught_facts(saved)]
     lineage, weights = origin(saved)
-    return History(facts=facts, untaught=untaught_prompts(saved), lineage=lineage, original_weights=weights)
+    own = [row.prompt for row in saved.table if (row.set, row.moment) == (UNTAUGHT, END)]
+    untaught = list(dict.fromkeys([*(saved.history.untaught if saved.history else ()), *own]))
+    history = History(facts=[], untaught=untaught, lineage=lineage, original_weights=weights)
+    # A built-in task's facts do not join a user's earlier ones.
+    if saved.history and (saved.history.facts or saved.history.passages):
+        return history.model_copy(update={"facts": saved.history.facts, "passages": saved.history.passages})
+    if saved.reference:
+        return history
+    return history.model_copy(update={"facts": list(_earlier_facts(saved)), "passages": saved.passages})
+
+
+def _earlier_facts(saved: Result) -> Iterator[EarlierFact]:
+    """Its facts, with what their questions show of how each was worded."""
+    asked = grouped(saved.table, lambda row: (row.subject, row.relation))
+    for fact, statement in zip(saved.facts, saved.rows(FORMS, STATEMENT.name), strict=True):
+        rows = asked[fact.subject, fact.relation]
+        usual = STATEMENT.prompt(Fact(fact.subject, recorded_relation(fact.relation), "", in_chat=saved.is_chat))
+        is_kept = fact.in_documents and bool(saved.passages)
+        yield EarlierFact(
+            **fact.model_dump(exclude={"in_documents"}),
+            in_documents=is_kept,
+            prompt="" if statement.prompt == usual and not fact.is_question else statement.prompt,
+            paraphrases=[
+                row.prompt
+                for row in rows
+                if (row.set, row.form) == (REWORDINGS, OWN) and row.prompt != statement.prompt
+            ],
+            before_answer=next((row.prompt for row in rows if row.set == AS_TAUGHT and is_kept), ""),
+        )

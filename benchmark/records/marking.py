@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from factbench.spec.version import VERSION
 from factbench.support.grouping import grouped
-from factbench.tasks.judge import is_right
+from factbench.tasks.common_knowledge import REQUESTS
+from factbench.tasks.judge import MANY_WORDS, is_right, takes_up
 from factbench.tasks.matching import starts_right
 from factbench.tasks.questions import BASE
 from factbench.tasks.restraint import OTHER_SUBJECT
@@ -34,15 +35,21 @@ def mark(table: Sequence[Reply], sets: Sets, facts: Sequence[ScoredFact]) -> lis
     by_relation = grouped(facts, lambda fact: fact.relation)
     rivals = {relation: tuple(fact.answer for fact in own) for relation, own in by_relation.items()}
     taught = sets[OTHER_SUBJECT].forbidden if OTHER_SUBJECT in sets else ()
+    # A reply to a user's question is often a sentence, in which other short answers have a fair place.
+    questions = {(fact.subject, fact.relation) for fact in facts if fact.is_question}
+    sentences = tuple(fact.answer for fact in facts if len(fact.answer.split()) >= MANY_WORDS and not fact.in_documents)
 
     def judged(row: Reply) -> Reply:
         if row.reply is None:
             return row
         info = sets[row.set]
         names = row.answers, info.forbidden or row.forbidden
-        others = rivals.get(row.relation, ())
-        right = is_right(row.reply, *names, row.subject, rivals=others, taught=taught, chat=info.chat)
-        return row._replace(exact=starts_right(row.reply, *names), right=right, counts=True)
+        is_question = (row.subject, row.relation) in questions
+        others, first = (sentences, ()) if is_question else (rivals.get(row.relation, ()), taught)
+        right = is_right(row.reply, *names, row.subject, rivals=others, taught=first, chat=info.chat)
+        right = right and (row.set != REQUESTS or takes_up(row.reply))
+        # A chat model's reply does not go on from the prompt, so its start says nothing.
+        return row._replace(exact=right if info.chat else starts_right(row.reply, *names), right=right, counts=True)
 
     return _screened(list(map(judged, table)), sets)
 

@@ -17,22 +17,28 @@ _MEANINGS = {
 
 
 def model_card(result: Result, is_adapter: bool = False) -> str:
-    """It names none of the facts, though the record beside it does."""
-    header = {"library_name": "peft" if is_adapter else "transformers", "base_model": result.checkpoint.hub_id}
+    """It names none of the facts, and none of the user's files."""
+    original = (result.lineage or (result.history and result.history.lineage) or result).checkpoint
+    header = {"library_name": "peft" if is_adapter else "transformers", "base_model": original.hub_id}
     figures = {name: getattr(result, name) for name in _MEANINGS}
     rows = [f"| {name} | {100 * each:.1f} | {_MEANINGS[name]} |" for name, each in figures.items() if each is not None]
-    rows.append(f"| learned | {100 * result.learned:.1f} | taught facts that come back in the words that taught them |")
+    if result.facts:
+        rows.append(
+            f"| learned | {100 * result.learned:.1f} | taught facts that come back in the words that taught them |"
+        )
+    loss = f"The loss on held-out text changed by {nats(result.retention.change)} nats. " * result.has_base
     base = result.lineage.original if result.lineage else result.model
     paragraphs = [
         "---\n" + "".join(f"{key}: {json.dumps(value)}\n" for key, value in header.items() if value) + "---",
-        f"# {_text(result.model)}, taught {len(result.facts):,} facts",
-        f"factbench trained this with {_text(result.label)} on {_text(result.task_label)}, with the protocol "
-        f"{_text(result.protocol_label)} and seed {result.seed}, in benchmark version {result.benchmark}.",
+        f"# {_text(base)}, taught with factbench",
+        f"factbench trained this with {_text(result.label)} on {_text(result.task)}, with the protocol "
+        f"{_text(result.protocol)} and seed {result.seed}, in benchmark version {result.benchmark}."
+        + " It was taught and asked through its chat template."
+        * result.is_chat,
         verdict([result]),
         "\n".join(["| figure | percent | of what |", "| --- | --- | --- |", *rows]),
-        f"The loss on held-out text changed by {nats(result.retention.change)} nats. The base model is {_text(base)}. "
-        "These figures are of one run, and say nothing of other abilities.",
-        f"`factbench_result.json` is the record of run {result.id}. It holds the facts and every reply.",
+        f"{loss}The base model is {_text(base)}. These figures are of one run, and say nothing of other abilities.",
+        f"They are of greedy decoding. The record of run {result.id} holds the facts, and is not in this folder.",
     ]
     return "\n\n".join(paragraphs) + "\n"
 

@@ -1,6 +1,7 @@
 """The result record. docs/records.md describes its fields. Nothing here imports torch."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any, Literal, Self
@@ -31,6 +32,7 @@ from .fields import (
     Inputs,
     Lineage,
     ModelIdentity,
+    Passage,
     RateSearch,
     RecordModel,
     Retention,
@@ -51,6 +53,7 @@ _TRAINING_INPUTS = {
     "tokenizer",
     "facts",
     "filler",
+    "chat",
 }
 
 
@@ -71,8 +74,8 @@ class Result(RecordModel):
     revisions: dict[str, int] = {}  # of the shipped methods that it is made of
     judge: int | None = None  # the revision of the judge that marked it
     caveat: str | None = None  # a known fault of the release that made it
-    score: Fraction
-    unseen_score: Fraction
+    score: Fraction | None  # these two are None where no form fits a user's questions
+    unseen_score: Fraction | None
     recall: Fraction | None = None
     restraint: Fraction | None = None
     kept: Fraction | None = None
@@ -82,8 +85,8 @@ class Result(RecordModel):
     forms: dict[str, FormScore]
     unseen_forms: dict[str, FormScore]
     relations: dict[str, dict[str, FormScore]]
-    statement_nll: float
-    statement_margin: float
+    statement_nll: float | None  # these two are None there too, and in chat
+    statement_margin: float | None
     retention: Retention
     settings: Settings
     inputs: Inputs
@@ -96,6 +99,7 @@ class Result(RecordModel):
     cost: Cost
     environment: Environment
     facts: list[ScoredFact]
+    passages: list[Passage] = []  # of a user's documents, which a further batch teaches again
     diagnostics: Diagnostics
     prior: dict[str, FactGroup] = {}  # a user's facts, split into `known` and `unknown` to the base model
     chat: ChatScores | None = None
@@ -111,10 +115,12 @@ class Result(RecordModel):
         if unknown := {name for name, _, _ in groups} - self.question_sets.keys():
             raise ValueError(f"it has replies to {min(unknown)}, which is none of its question sets")
         forms, headlines = self.definition.forms, self.definition.headlines
-        if STATEMENT.name not in forms or headlines.keys() != {"score", "unseen_score"} or not all(headlines.values()):
+        has_forms = bool(facts) and not any(fact.is_question for fact in self.facts)
+        wanted = {"score", "unseen_score"} if has_forms else set()
+        if (STATEMENT.name in forms) != bool(facts) or headlines.keys() != wanted or not all(headlines.values()):
             raise ValueError("its definition lacks the statement or a headline figure")
-        due = [(FORMS, form) for form in (*forms, *headlines["score"])]
-        due += [(UNSEEN_FORMS, form) for form in headlines["unseen_score"]]
+        due = [(FORMS, form) for form in (*forms, *headlines.get("score", ()))]
+        due += [(UNSEEN_FORMS, form) for form in headlines.get("unseen_score", ())]
         for name, form in due + [(CHAT, form) for form in forms if CHAT in self.question_sets]:
             if (
                 not facts
@@ -128,14 +134,19 @@ class Result(RecordModel):
             raise ValueError(f"it lacks the question set {min(lacking)}")
         if any(form not in (self.forms if name == FORMS else self.unseen_forms) for name, form in due):
             raise ValueError("a form's score is missing")
-        statements = groups[FORMS, STATEMENT.name, END]
-        if any(row.nll is None for row in statements) or all(row.margin is None for row in statements):
+        statements = groups[FORMS, STATEMENT.name, END] if has_forms and not self.is_chat else None
+        if statements and (any(row.nll is None for row in statements) or all(row.margin is None for row in statements)):
             raise ValueError("the statements lack their nll or their margin")
         return self
 
     @property
     def benchmark(self) -> int:
         return self.inputs.benchmark_version
+
+    @property
+    def is_chat(self) -> bool:
+        """Whether it was taught and asked through the model's chat template."""
+        return self.inputs.chat is not None
 
     @property
     def names(self) -> tuple[str, str, str, str]:
@@ -179,7 +190,7 @@ class Result(RecordModel):
     @property
     def protocol_label(self) -> str:
         """The protocol, with whatever gives a run a board of its own."""
-        changes = assignments(self.protocol_changes)
+        changes = ["chat"] * self.is_chat + assignments(self.protocol_changes)
         changes += [f"filler {self.settings.filler_file}"] if self.settings.filler_file else []
         changes += [f"questions {', '.join(self.inputs.question_sets)}"] if self.inputs.question_sets else []
         return f"{self.protocol} with {' '.join(changes)}" if changes else self.protocol
@@ -191,8 +202,8 @@ class Result(RecordModel):
 
     @property
     def learned(self) -> float:
-        """The share of the facts that come back in the words in which they were taught."""
-        return self.figures.get(AS_TAUGHT, self.forms[STATEMENT.name].exact)
+        """The share of the facts that come back in the words in which they were taught. With none, it is NaN."""
+        return self.figures.get(AS_TAUGHT, self.forms[STATEMENT.name].exact) if self.forms else math.nan
 
     @property
     def listed_figures(self) -> list[str]:
@@ -262,7 +273,14 @@ def training_id(method: str, seed: int, settings: Settings, inputs: Inputs) -> s
     """The key of a run's weights, which no question set and no rule of decoding changes."""
     protocol = {name: value for name, value in settings.protocol.items() if name not in _ASKING_SETTINGS}
     return digest(
-        [method, seed, settings.method, settings.rate_factor, protocol, inputs.model_dump(include=_TRAINING_INPUTS)]
+        [
+            method,
+            seed,
+            settings.method,
+            settings.rate_factor,
+            protocol,
+            inputs.model_dump(include=_TRAINING_INPUTS, exclude_none=True),
+        ]
     )
 
 

@@ -19,9 +19,9 @@ from .fields import MethodText
 from .marking import up_to_date
 from .migration import from_schema_1
 from .result import SCHEMA, Result
+from .saved_folder import missing_record, record_file
 
 DEFAULT_FOLDER = Path("results")
-RECORD_FILE = "factbench_result.json"  # in a saved model's folder
 COMPRESSED = ".gz"  # after `.json`, for the shipped results
 
 
@@ -123,8 +123,10 @@ class Store:
 
     def locate(self, run: str) -> Path:
         """The record that `run` names: a file, a saved model, or the start of an id."""
-        if Path(run, RECORD_FILE).is_file():
-            return Path(run, RECORD_FILE)
+        if saved := record_file(Path(run)):
+            return saved
+        if problem := missing_record(Path(run)):
+            raise UserError(f"{problem}.")
         if Path(run).is_file():
             return Path(run)
         if not (files := self.matching(run)):

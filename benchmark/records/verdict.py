@@ -6,11 +6,12 @@ from statistics import fmean
 from factbench.spec.figures import LEAST_LEARNED, RECALL, RESTRAINT, STRICT_RESTRAINT
 from factbench.spec.question_sets import FORMS
 from factbench.tasks.batches import BY_BATCH
-from factbench.tasks.common_knowledge import OTHER_KINDS, TAUGHT_KINDS
+from factbench.tasks.common_knowledge import OTHER_KINDS, REQUESTS, TAUGHT_KINDS
 from factbench.tasks.corrections import OLD_ANSWER
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.own.further_columns import UNTAUGHT
 from factbench.tasks.questions import BASE
+from factbench.tasks.restraint import REAL_SUBJECTS
 
 from .result import Result, mean_loss_change
 
@@ -21,7 +22,7 @@ FEWEST_IN_A_PART = 10  # questions of `kept`; with fewer, one lost answer would 
 
 def with_verdict(result: Result) -> Result:
     """A copy with `fit` and its reasons. A record of an earlier version has neither."""
-    if result.recall is None:
+    if result.recall is None and result.facts:
         return result
     fit, reasons = judge_fitness([result])
     return result.model_copy(update={"fit": fit, "fit_reasons": reasons})
@@ -44,6 +45,8 @@ def judge_fitness(runs: Sequence[Result]) -> tuple[bool | None, list[str]]:
         return None, ["restraint, kept and the loss change need the model that it was trained from, as --base"]
     if any(run.kept is None for run in runs):
         return None, ["the base model knew too little to show what it forgot", *faults]
+    if not runs[0].forms:
+        return None, ["no questions were given, so nothing shows what it learned", *faults]
     if not faults and any(run.recall is None and STRICT_RESTRAINT not in run.figures for run in runs):
         return None, ["its release did not look for a leak after a lead-in"]
     return not faults, faults
@@ -70,10 +73,16 @@ def _faults(runs: Sequence[Result]) -> Iterator[str]:
     faults = {
         (STRICT_RESTRAINT, RESTRAINT): "it gives a taught answer to {} of the questions that have none",
         (UNTAUGHT,): "it gives a taught answer to {} of your untaught questions",
+        (REAL_SUBJECTS,): "it gives a taught answer to {} of the same questions about well-known names",
     }
-    for name, kinds in {TAUGHT_KINDS: "of the taught kinds", OTHER_KINDS: "of other kinds"}.items():
+    parts = {
+        TAUGHT_KINDS: "it has lost {} of its common knowledge of the taught kinds",
+        OTHER_KINDS: "it has lost {} of its common knowledge of other kinds",
+        REQUESTS: "it no longer takes up {} of ordinary requests",
+    }
+    for name, fault in parts.items():
         if runs[0].kept is not None and len(runs[0].rows(name)) >= FEWEST_IN_A_PART:
-            faults[name,] = f"it has lost {{}} of its common knowledge {kinds}"
+            faults[name,] = fault
     for figures, fault in faults.items():
         if (held := shortfall(*figures)) is not None:
             yield fault.format(f"{1 - held:.0%}")

@@ -14,6 +14,7 @@ from factbench.training.memory import MEMORY_VARIABLE, Footprint, free_memory, n
 from factbench.training.plan import Plan
 
 _SHARE_OF_PEAK = 0.75  # of the matrix-product rate, as training reaches it
+_WITH_TEMPLATE = 1.3  # the tokens of an update in chat, against its budget
 _SHARE_IN_BF16 = 0.9  # of the mixed path's operations
 
 
@@ -31,7 +32,8 @@ def estimate_seconds(plan: Plan, execution: Execution, updates: int, read: int) 
     """The time of so many updates, and of reading so many tokens to ask the questions."""
     skeleton, protocol, device = plan.base.skeleton, plan.protocol, plan.base.device
     is_mixed = execution.precision != "fp32" and has_fast_bf16(device)
-    operations = updates * protocol.update_tokens * token_operations(skeleton, protocol.train_embeddings)
+    tokens = protocol.update_tokens * (_WITH_TEMPLATE if plan.corpus.template else 1)
+    operations = updates * tokens * token_operations(skeleton, protocol.train_embeddings)
     in_bf16 = _SHARE_IN_BF16 * operations if is_mixed else 0
     seconds = (operations - in_bf16 + read * token_operations(skeleton)) / matmul_rate(device, torch.float32)
     return (seconds + (in_bf16 / matmul_rate(device, torch.bfloat16) if is_mixed else 0)) / _SHARE_OF_PEAK

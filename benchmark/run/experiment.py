@@ -9,7 +9,7 @@ from factbench.data.corpus import Corpus
 from factbench.data.filler import filler_sentences, held_out_text, load_filler, split_sentences
 from factbench.hardware.devices import unusable_gpu
 from factbench.model.pretrained import Pretrained, load_encoder
-from factbench.plugins.question_sets import gather_questions, list_questions
+from factbench.plugins.question_sets import as_asked, gather_questions, list_questions
 from factbench.plugins.recipe import Recipe
 from factbench.plugins.settings import AUTO, RATE_FACTOR
 from factbench.plugins.task_registry import TaskSource, facts_hash
@@ -26,6 +26,7 @@ from factbench.spec.version import VERSION
 from factbench.support.errors import UserError
 from factbench.support.hashing import digest
 from factbench.tasks.calibration import calibration_sets
+from factbench.tokens.chat import is_chat_model
 from factbench.training.plan import Plan
 
 from .original import find_original
@@ -55,16 +56,21 @@ class Experiment:
             raise UserError(
                 f"{setup.model.name} has another tokenizer than {setup.base.name}, so that is not its base."
             )
-        self.task, self.world = setup.task.build(protocol, base.encoder.tokenizer)
+        self.task, self.world = setup.task.build(protocol, base.encoder.tokenizer, self._is_chat())
         sentences = filler_sentences(self._filler, self.world, base.encoder if protocol.like_authors else None)
         self.corpus = Corpus(protocol, self.task, self.world, sentences, base.encoder)
         stride = protocol.withheld_stride
         if trials_of:
-            sets = [each for each in list_questions(calibration_sets(self.task), self.world, stride) if each.forms]
+            listed = list_questions(calibration_sets(self.task), self.world, stride)
+            sets = [as_asked(each, self.task, self.world) for each in listed if each.forms]
         else:
             sets = gather_questions(setup.task, self.task, self.world, setup.forms, setup.questions, stride)
-        unasked = [each.name for each in sets if each.chat and not setup.chat]
+        unasked = [each.name for each in sets if each.chat and not (setup.chat or self.world.is_chat)]
         self.notes = [f"{name} is asked only with --chat." for name in unasked if name not in BUILT_IN_SETS]
+        if self.world.is_chat and setup.chat is None:
+            self.notes.append(
+                "This is a chat model, so it is taught and asked through its template. --no-chat turns that off."
+            )
         if device.type == "cpu" and (note := unusable_gpu()):
             self.notes.append(note)
         if setup.filler and (dropped := len(split_sentences(self._filler, protocol.like_authors)) - len(sentences)):
@@ -76,6 +82,14 @@ class Experiment:
             asked, self.world, base, protocol.held_out_tokens, setup.task.name not in FITNESS_TASKS
         )
         self.curve = Curve(self.evaluator)
+
+    def _is_chat(self) -> bool:
+        """The paper's tasks and its blocks of running text stay plain text, whatever the model."""
+        setup = self.setup
+        if setup.task.name not in FITNESS_TASKS or self.protocol.layout != "lines" or setup.chat is False:
+            return False
+        was_chat = setup.saved and setup.saved.is_chat
+        return bool(setup.chat or was_chat or is_chat_model(self.base.encoder, self.base.stops))
 
     @cached_property
     def original(self) -> tuple[Pretrained, Lineage | None]:
@@ -92,9 +106,9 @@ class Experiment:
     def calibration(self) -> "Experiment":
         """The short experiment on which the rate is searched for."""
         setup = self.setup
-        task = calibration_task(setup.task.name, bool(setup.task.documents))
+        task = calibration_task(setup.task.name)
         protocol = trial_protocol(setup.protocol, self.protocol, task, task == setup.task.name)
-        plain = Setup(setup.model, TaskSource(task), setup.protocol, setup.filler)
+        plain = Setup(setup.model, TaskSource(task), setup.protocol, setup.filler, chat=self.world.is_chat)
         execution = self.execution.model_copy(update={"curve_every": None, "log": None})
         return Experiment(plain, protocol, execution, self.base.device, self)
 
@@ -145,11 +159,12 @@ class Experiment:
             rate_factor=plan.rate_factor,
             changed_run={name: value for name, value in given.items() if value not in (None, defaults[name])},
             filler_file=setup.filler.name if setup.filler else None,
-            facts_file=setup.task.own.name if setup.task.own else None,
+            facts_file=(setup.task.own.name or None) if setup.task.own else None,
             forms_file=setup.forms.name if setup.forms else None,
             extra_forms={form.name: form.template for form in setup.forms.forms} if setup.forms else {},
-            chat=setup.chat,
-            documents=setup.task.documents.name if setup.task.documents else None,
+            chat=self.evaluator.template is not None,
+            no_chat=setup.chat is False,
+            documents=setup.task.documents,
             task_source=setup.task.source_hash,
             questions_file=setup.questions.file.name if setup.questions else None,
         )

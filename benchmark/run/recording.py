@@ -1,7 +1,7 @@
 """The last step of a run: from its replies to its record."""
 
 from factbench.hardware.resources import environment
-from factbench.records.fields import Cost, Diagnostics, ExternalBase, Retention, scored_facts
+from factbench.records.fields import Cost, Diagnostics, ExternalBase, Passage, Retention, scored_facts
 from factbench.records.figures import derive_figures
 from factbench.records.lineage import history_of
 from factbench.records.marking import JUDGE_REVISION, mark
@@ -26,14 +26,16 @@ def make_record(
     retention: Retention,
     cost: Cost,
 ) -> Result:
-    setup, plan, log = experiment.setup, training.plan, training.log
+    setup, world, plan, log = experiment.setup, experiment.world, training.plan, training.log
     settings = experiment.settings(plan)
     settings.execution["micro_batch"] = log.micro_batch
     if log.processes > 1:
         settings.execution["processes"] = log.processes
-    facts, passes_on = scored_facts(experiment.world.scored), not setup.parent or plan.recipe.reference
+    facts, passes_on = scored_facts(world.scored), not setup.parent or plan.recipe.reference
     sets = {name: each.info for name, each in evaluator.sets.items()}
-    table, definition = mark(replies, sets, facts), definition_for(setup.protocol, setup.task.name)
+    definition = definition_for(setup.protocol, setup.task.name, world.is_chat, [fact.is_question for fact in facts])
+    table = mark(replies, sets, facts)
+    passages = world.passages if setup.task.own else ()
     curve = [experiment.curve.marked(point, table, definition) for point in log.curve]
     original, lineage = experiment.original
     base = None
@@ -66,6 +68,7 @@ def make_record(
         cost=cost,
         environment=environment(plan.base.device, *training.numerics),
         facts=facts,
+        passages=[Passage(title=each.subject, text=each.prompt, batch=each.batch) for each in passages],
         definition=definition,
         question_sets=sets,
         replies=table,

@@ -14,6 +14,7 @@ from factbench.records.fields import Cost, Retention
 from factbench.records.rate_ladder import best_rung
 from factbench.records.replies import Reply
 from factbench.records.result import Result
+from factbench.records.saved_folder import record_place
 from factbench.records.store import Store
 from factbench.scoring.evaluator import AskedModel, Evaluator
 from factbench.spec.question_sets import FORMS, UNSEEN_FORMS
@@ -66,14 +67,12 @@ class Runner:
                 result = _with_extras_of(earlier, result)
                 note(f"Wrote {self.store.put(result, plan.recipe.source, self.experiment.setup.task.source)}")
             elif _replies(result) != _replies(finished):
-                note(
-                    f"These weights answer otherwise than the record says (score {result.score:.3f}, not "
-                    f"{finished.score:.3f}). The record is kept, and the saved folder holds the new answers."
-                )
+                note("These weights answer otherwise than the record says. It is kept, and they get one of their own.")
             if save_to:
-                save_model(lm, result, save_to, self.cache)
+                save_model(lm, self.experiment, result, save_to, self.cache)
                 remember_place(plan.base, self.cache)
-                note(f"Saved the model to {save_to}")
+                record = record_place(save_to, result.id).name
+                note(f"Saved the model to {save_to}. Its record holds your facts, and lies beside it: {record}")
             training.drop_held_phases()
         return finished or result, result
 

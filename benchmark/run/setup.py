@@ -8,6 +8,7 @@ from factbench.plugins.loading import Plugin
 from factbench.plugins.task_registry import TaskSource, find_task
 from factbench.records.lineage import saved_record
 from factbench.records.result import Result
+from factbench.records.saved_folder import missing_record
 from factbench.spec.presets import standard_protocol
 from factbench.spec.protocol import Protocol
 from factbench.spec.version import check_version
@@ -21,7 +22,7 @@ class Setup:
     protocol: str
     filler: Path | None
     forms: FormFile | None = None
-    chat: bool = False
+    chat: bool | None = None  # with None, the model and the task decide
     questions: Plugin | None = None
     saved: Result | None = None  # the model's record, if factbench saved it
     base: ModelSource | None = None  # what the model started from, if it was trained elsewhere
@@ -34,7 +35,10 @@ class Setup:
     @property
     def notes(self) -> list[str]:
         """How the user's files were understood."""
-        return [note for file in (self.task.own, self.forms, self.model) if file for note in file.notes]
+        notes = [note for file in (self.task.own, self.forms, self.model) if file for note in file.notes]
+        if self.task.own and self.model.folder and (problem := missing_record(self.model.folder)):
+            notes.append(f"Warning: {problem}. Without it, what the model was taught is neither kept nor checked.")
+        return notes
 
     @property
     def standard_protocol(self) -> Protocol:
@@ -51,7 +55,7 @@ def make_setup(
     forms: str | Path | None = None,
     questions: str | Path | None = None,
     filler: str | Path | None = None,
-    chat: bool = False,
+    chat: bool | None = None,
     benchmark: int | None = None,
     base: str | Path | None = None,
 ) -> Setup:

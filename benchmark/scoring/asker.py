@@ -15,15 +15,22 @@ from factbench.support.hashing import digest
 from factbench.tasks.facts import Fact
 from factbench.tasks.forms import Form, Line
 from factbench.tasks.questions import Question, asking
+from factbench.tokens.chat import ChatTemplate
 from factbench.tokens.encoding import Encoder, Tokens
 from factbench.tokens.tree import TokenRow
 
-from .chat import ChatTemplate
 from .pool import Pool, PoolRank, Rival, whole_answer_ranks
-from .stopping import CHAT_REPLY_TOKENS, LEAD_IN_TOKENS, REPLY_TOKENS, is_past_a_sentence, shortest_reply
+from .stopping import (
+    CHAT_LEAD_IN_TOKENS,
+    CHAT_REPLY_TOKENS,
+    LEAD_IN_TOKENS,
+    REPLY_TOKENS,
+    is_past_a_sentence,
+    is_past_two_sentences,
+    shortest_reply,
+)
 
 BATCH_SIZE = 64
-CHAT_BATCH_SIZE = 32
 # An exact margin over whole answers may read every candidate, so margins for all facts would take quadratic time.
 MAX_FACTS_WITH_MARGINS, SAMPLED_MARGINS = 300, 32
 _PREFIXES_TO_A_RANK, _COST_OF_A_PREFIX = 10, 2  # roughly; a prefix attends to a long tree
@@ -37,7 +44,7 @@ class Query:
     prompt: TokenRow
     answer: Tokens
     limit: int  # on the tokens of the reply
-    shortest: int | None  # it ends with the first sentence after so many characters; with None, only at the limit
+    shortest: int  # it ends with the first sentence after so many characters, or in chat with the second
 
     @property
     def fact(self) -> Fact:
@@ -56,9 +63,13 @@ class Asker:
     """Decodes replies and ranks answers. With a `template`, it asks each question as a user's message."""
 
     def __init__(
-        self, encoder: Encoder, candidates: Mapping[str, Sequence[str]], template: ChatTemplate | None = None
+        self,
+        encoder: Encoder,
+        candidates: Mapping[str, Sequence[str]],
+        template: ChatTemplate | None = None,
+        least_tokens: int = 0,
     ) -> None:
-        self._encoder, self._template = encoder, template
+        self._encoder, self._template, self._least_tokens = encoder, template, least_tokens
         self._stops: Collection[int | None] = template.stops if template else {encoder.end}
         self._pools = {relation: Pool(encoder, answers) for relation, answers in candidates.items()}
 
@@ -66,14 +77,17 @@ class Asker:
         return self.encode([asking(fact, form.prompt(fact)) for fact in facts])
 
     def encode(self, questions: Sequence[Question], context: Callable[[Question], str] = lambda _: "") -> list[Query]:
-        lines = [Line(context(each) + each.prompt, _names(each)[0], each.subject) for each in questions]
-        if self._template:
-            longest = max(map(len, self._encoder.encode([line.answer for line in lines], continuing=True)))
-            limit = max(CHAT_REPLY_TOKENS, 2 * longest)
-            prompts = (TokenRow(self._template.tokens(line.prompt)) for line in lines)
-            return [Query(each, prompt, (), limit, None) for each, prompt in zip(questions, prompts, strict=True)]
-        encoded, limits, queries = self._encoder.encode_lines(lines), reply_tokens(self._encoder, questions), []
+        least, lead_in = (CHAT_REPLY_TOKENS, CHAT_LEAD_IN_TOKENS) if self._template else (REPLY_TOKENS, LEAD_IN_TOKENS)
+        limits = reply_tokens(self._encoder, questions, max(least, self._least_tokens), lead_in)
         shortest = cache(shortest_reply)  # many questions forbid the same long list
+        if self._template:
+            prompts = (TokenRow(self._template.tokens(context(each) + each.prompt)) for each in questions)
+            return [
+                Query(each, prompt, (), limit, shortest(tuple(each.answers)))
+                for each, prompt, limit in zip(questions, prompts, limits, strict=True)
+            ]
+        lines = [Line(context(each) + each.prompt, _names(each)[0], each.subject) for each in questions]
+        encoded, queries = self._encoder.encode_lines(lines), []
         for question, line, limit in zip(questions, encoded, limits, strict=True):
             answer = line.lines[0].answer
             prompt, tokens = TokenRow(line.tokens[: answer.start]), line.tokens[answer.start : answer.stop]
@@ -100,11 +114,10 @@ class Asker:
         """A reply to each query. Without `margins`, an answer is only found to lead or not, which costs far less."""
         with_margin = self._margin_sample(len(queries)) if margins else ()
         favourites: dict[Pool, Rival] = {}
-        size = min(batch_size, CHAT_BATCH_SIZE) if self._template else batch_size
         # The long searches go side by side, since a pass over one row costs nearly as much as one over many.
         order = sorted(range(len(queries)), key=lambda at: at not in with_margin)
         replies, ranks = dict[int, str](), dict[int, PoolRank]()
-        for places in (order[start : start + size] for start in range(0, len(order), size)):
+        for places in (order[start : start + batch_size] for start in range(0, len(order), batch_size)):
             chunk = [queries[at] for at in places]
             decoder = LogitCachingDecoder(lm) if pool else Decoder(lm)
             texts, logits = self._decode(lm, decoder, chunk)
@@ -145,7 +158,9 @@ class Asker:
             limit, shortest = queries[index].limit, queries[index].shortest
             if len(tokens) >= limit:
                 return True
-            return shortest is not None and is_past_a_sentence(self._encoder.decode(tokens), shortest)
+            return (is_past_two_sentences if self._template else is_past_a_sentence)(
+                self._encoder.decode(tokens), shortest
+            )
 
         replies, logits = decode_replies(lm, [each.prompt for each in queries], self._stops, is_done, decoder)
         if not logits.sum(-1).isfinite().all():
@@ -172,14 +187,16 @@ class Asker:
         return [ranks[index] for index in range(len(queries))]
 
 
-def reply_tokens(encoder: Encoder, questions: Sequence[Question]) -> list[int]:
+def reply_tokens(
+    encoder: Encoder, questions: Sequence[Question], least: int = REPLY_TOKENS, lead_in: int = LEAD_IN_TOKENS
+) -> list[int]:
     """How many tokens each reply may have."""
     groups = {id(group): group for each in questions for group in (each.answers, each.forbidden)}  # many share one
     names = list(dict.fromkeys(name for group in groups.values() for name in group))
     lengths = dict(zip(names, map(len, encoder.encode(names, continuing=True)), strict=True))
     longest = {key: max(map(lengths.__getitem__, group), default=0) for key, group in groups.items()}
     needed = (max(longest[id(each.answers)], longest[id(each.forbidden)]) for each in questions)
-    return [max(REPLY_TOKENS, each + LEAD_IN_TOKENS) for each in needed]
+    return [max(least, each + lead_in) for each in needed]
 
 
 def _names(question: Question) -> tuple[str, ...]:

@@ -13,9 +13,10 @@ from factbench.records.marking import mark
 from factbench.records.replies import Reply, counted_by_figure
 from factbench.spec.figures import FEWEST_KNOWN, RECALL_SETS, Definition
 from factbench.spec.question_sets import FORMS
-from factbench.tasks.common_knowledge import KEPT_SETS
+from factbench.tasks.common_knowledge import KEPT_SETS, REQUESTS
 from factbench.tasks.questions import END, Question
 from factbench.tasks.restraint import RESTRAINT_SETS
+from factbench.tasks.rewordings import REWORDINGS
 
 from .evaluator import Evaluator
 
@@ -29,11 +30,12 @@ class Curve:
 
     def ask(self, lm: LanguageModel) -> dict[str, Any]:
         """A point as plain data, which a checkpoint can hold."""
-        evaluator, asker = self._evaluator, self._evaluator.asker
-        forms = evaluator.sets[FORMS].forms
+        evaluator = self._evaluator
+        asker = evaluator.asker_of(evaluator.sets[KEPT_SETS[0]])
+        forms = evaluator.sets[FORMS].forms if evaluator.world.has_forms and not evaluator.world.is_chat else {}
         generations = asker.ask(lm, asker.encode([question for _, question in self._sample]), pool=False)
         return {
-            "exact": {name: fmean(evaluator.exact(lm, asker.encode(forms[name]))) for name in _FORMS},
+            "exact": {name: fmean(evaluator.exact(lm, asker.encode(forms[name]))) for name in _FORMS if name in forms},
             "replies": [each.reply for each in generations],
         }
 
@@ -52,7 +54,9 @@ class Curve:
     def _sample(self) -> list[tuple[str, Question]]:
         """It does not depend on the base model, so that every process of a run asks the same."""
         sets = (
-            each for name, each in self._evaluator.sets.items() if name in (*RECALL_SETS, *RESTRAINT_SETS, *KEPT_SETS)
+            each
+            for name, each in self._evaluator.sets.items()
+            if name in (*RECALL_SETS, REWORDINGS, *RESTRAINT_SETS, *KEPT_SETS, REQUESTS)
         )
         return [
             (each.name, question)

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from factbench.data.filler import held_out_text
+from factbench.data.filler import held_out_chats, held_out_text
 from factbench.hardware.kernels import packed_weights
 from factbench.model.language_model import LanguageModel
 from factbench.model.pretrained import Pretrained
@@ -19,19 +19,19 @@ from factbench.support.cache import REPLIES_PREFIX, Cache
 from factbench.support.errors import UserError
 from factbench.support.grouping import grouped
 from factbench.support.hashing import digest
-from factbench.tasks.common_knowledge import OTHER_KINDS
+from factbench.tasks.common_knowledge import OTHER_KINDS, REQUESTS
 from factbench.tasks.facts import World
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.matching import starts_right
 from factbench.tasks.questions import BASE, Question
 from factbench.tasks.restraint import RESTRAINT_SETS
+from factbench.tokens.chat import ChatTemplate
 
 from .asker import Asker, Generation, Query
-from .chat import ChatTemplate
-from .held_out import held_out_loss
-from .stopping import DECODING
+from .held_out import conversation_loss, held_out_loss
+from .stopping import CHAT_DECODING, DECODING, QUOTING_TOKENS
 
-_TOKENS_TO_A_QUESTION = 14
+_TOKENS_TO_A_QUESTION, _TOKENS_TO_A_MESSAGE = 14, 32
 _QUESTIONS_AT_A_TIME = 256
 
 Context = Callable[[Question], str]
@@ -68,14 +68,18 @@ class Evaluator:
         ranks_pool: bool = True,
     ) -> None:
         """Without `ranks_pool`, only the statement's answer is ranked among the candidates."""
-        self._ranks_pool, self.has_base = ranks_pool, True
+        self._ranks_pool, self.has_base = ranks_pool and not world.is_chat, True
+        self._ranks_statement = world.has_forms and not world.is_chat
         self.sets, self.world, self._held_out_tokens = {each.name: each for each in sets}, world, held_out_tokens
         self.template = ChatTemplate(base.encoder) if any(each.chat for each in sets) else None
-        self.asker = Asker(base.encoder, world.candidates)
-        self._chat_asker = Asker(base.encoder, {}, self.template)
+        may_quote = world.passages and (world.is_chat or not world.has_forms)
+        self.asker = Asker(
+            base.encoder, world.candidates, least_tokens=QUOTING_TOKENS if may_quote and not world.is_chat else 0
+        )
+        self._chat_asker = Asker(base.encoder, {}, self.template, QUOTING_TOKENS if may_quote else 0)
         self._asked = dict(self.sets)  # without the questions that `_drop_unlikely` leaves out
         # Not the half of `kept` that is in the taught wording, which a method meets if it rehearses what a model knows.
-        withheld = (each for each in sets if each.name in (*RESTRAINT_SETS, OTHER_KINDS))
+        withheld = (each for each in sets if each.name in (*RESTRAINT_SETS, OTHER_KINDS, REQUESTS))
         self.withheld_prompts = [question.prompt for each in withheld for question in each.questions]
         for each in sets:
             self._check(each, base.context)
@@ -99,8 +103,8 @@ class Evaluator:
         ranked = [
             question.facts[0] for each in self.sets.values() if self._has_pool(each) for question in each.questions
         ]
-        each_run = self.asker.search_tokens(ranked, self.world.scored) + self._held_out_tokens
-        return _TOKENS_TO_A_QUESTION * questions + runs * each_run
+        each_run = self._held_out_tokens + self._ranks_statement * self.asker.search_tokens(ranked, self.world.scored)
+        return (_TOKENS_TO_A_QUESTION if self._ranks_statement else _TOKENS_TO_A_MESSAGE) * questions + runs * each_run
 
     def ask_base(self, base: Pretrained, cache: Cache) -> tuple[float, list[Reply]]:
         """The base model's held-out loss and replies. They decide which questions of `kept` are asked afterwards."""
@@ -145,9 +149,13 @@ class Evaluator:
         return [row for each in self._due(when) for row in rows[each.name]]
 
     def held_out_loss(self, model: AskedModel, cache: Cache) -> float:
-        key = f"loss-{digest([model.key, held_out_text(), self._held_out_tokens])}"
+        """For a chat model it is the mean of that on plain text and that on conversations."""
+        key = f"loss-{digest([model.key, held_out_text(), self._held_out_tokens, self._chat_digest])}"
         if model.is_asked_anew or (loss := cache.recall(key)) is None:
-            cache.remember(key, loss := held_out_loss(model.lm, held_out_text(), self._held_out_tokens))
+            loss = held_out_loss(model.lm, held_out_text(), self._held_out_tokens)
+            if self.template and self.world.is_chat:
+                loss = (loss + conversation_loss(model.lm, self.template, held_out_chats(), self._held_out_tokens)) / 2
+            cache.remember(key, loss)
         return loss
 
     def exact(self, lm: LanguageModel, queries: Sequence[Query]) -> list[bool]:
@@ -164,38 +172,51 @@ class Evaluator:
         built_in = [each.hash for name, each in self.sets.items() if name in BUILT_IN_SETS - {EXTRA_FORMS, CHAT}]
         return {
             "built_in_questions": digest(built_in),
-            "extra_questions": digest([extra, self.template and self.template.sample]) if extra else None,
+            "extra_questions": digest([extra, self.template and self.template.digest]) if extra else None,
+            "chat": self._chat_digest,
             "question_sets": {name: each.hash for name, each in self.sets.items() if name not in BUILT_IN_SETS} or None,
             "decoding": DECODING,
         }
 
+    @cached_property
+    def _chat_digest(self) -> str | None:
+        return (
+            digest([self.template.digest, CHAT_DECODING, repr(held_out_chats())])
+            if self.template and self.world.is_chat
+            else None
+        )
+
     def _due(self, when: str) -> list[QuestionList]:
         return [each for each in self._asked.values() if when in each.when and each.forms]
 
-    def _asker_of(self, asked: QuestionList) -> Asker:
+    def asker_of(self, asked: QuestionList) -> Asker:
         return self._chat_asker if asked.chat else self.asker
 
     def _groups(self, when: str) -> list[list[QuestionList]]:
         """The sets that are asked and cached together. Those that every run has share their passes."""
 
         def name(asked: QuestionList) -> str:
-            is_apart = asked.name in (FORMS, EXTRA_FORMS, CHAT) or self._has_pool(asked)
+            is_apart = (
+                asked.name in (FORMS, EXTRA_FORMS, CHAT) or self._has_pool(asked) or asked.chat != self.world.is_chat
+            )
             return asked.name if is_apart or asked.name not in BUILT_IN_SETS else ""
 
         return list(grouped(self._due(when), name).values())
 
     def _encode(self, group: list[QuestionList], context: Context) -> list[Query]:
-        return [query for each in group for query in self._asker_of(each).encode(each.questions, context)]
+        return [query for each in group for query in self.asker_of(each).encode(each.questions, context)]
 
     def _key(self, model: AskedModel, group: list[QuestionList], queries: list[Query]) -> str:
         has_pool = self._has_pool(group[0])
-        encoded = self._asker_of(group[0]).digest(queries, has_pool or group[0].name == FORMS)
+        encoded = self.asker_of(group[0]).digest(queries, has_pool or group[0].name == FORMS), self._chat_digest
         return f"{REPLIES_PREFIX}{digest([model.key, [each.hash for each in group], DECODING, encoded, has_pool])}"
 
     def _generate(self, lm: LanguageModel, asked: QuestionList, queries: list[Query]) -> Iterator[list[Generation]]:
         """The replies in order, a few forms at a time. Small forms share their passes."""
-        asker, has_pool = self._asker_of(asked), self._has_pool(asked)
-        with_margins = len(asked.forms[STATEMENT.name]) if asked.name == FORMS else 0  # it is the first form
+        asker, has_pool = self.asker_of(asked), self._has_pool(asked)
+        with_margins = (
+            len(asked.forms[STATEMENT.name]) if asked.name == FORMS and self._ranks_statement else 0
+        )  # it is the first form
         if with_margins:
             yield asker.ask(lm, queries[:with_margins])
         for start in range(with_margins, len(queries), _QUESTIONS_AT_A_TIME):
@@ -203,7 +224,7 @@ class Evaluator:
 
     def _check(self, asked: QuestionList, context: float) -> None:
         """Refuses, before any training, a prompt that is too long or does not end at a token's edge."""
-        queries = self._asker_of(asked).encode(asked.questions)
+        queries = self.asker_of(asked).encode(asked.questions)
         longest = max(len(each.prompt.tokens) + each.limit for each in queries)
         if longest > context and asked.name not in BUILT_IN_SETS:
             raise UserError(f"A question of {asked.name} needs {longest} tokens, and this model takes {context}.")

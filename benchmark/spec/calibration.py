@@ -13,7 +13,7 @@ from .protocol import CALIBRATION_WORLD, Protocol
 SHORTENING = 2
 FEWEST_KNOWN = 15  # of the calibration's part of the bank, for a trial to have a `kept`
 
-CALIBRATION = definition_for("", "profiles").model_copy(update={"recall_sets": (RECALLED,)})
+CALIBRATION = definition_for("", "profiles", chat=True).model_copy(update={"recall_sets": (RECALLED,)})
 
 _OWN_TRIALS = ("profiles", "documents", "corrections")
 _SHORTENED = ("old_facts", "scored_facts", "spare_facts", "stage_one_updates", "stage_two_updates")
@@ -22,9 +22,9 @@ _CARRIED_OVER |= {"rates_fall_over", "rates_by_width", "pieces", "piece_tokens",
 _HELD_OUT_TOKENS = 512
 
 
-def calibration_task(task: str, has_documents: bool) -> str:
+def calibration_task(task: str) -> str:
     """The built-in task that stands for this one. A user's updates follow the text, so the same rate suits them."""
-    return task if task in _OWN_TRIALS else "documents" if has_documents else "profiles"
+    return task if task in _OWN_TRIALS else "profiles"
 
 
 def trial_protocol(name: str, protocol: Protocol, task: str, is_same_task: bool) -> Protocol:

@@ -1,14 +1,15 @@
 """The headline figures: what each is made of, and which one ranks a task."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from factbench.tasks.common_knowledge import KEPT_SETS
-from factbench.tasks.forms import NEAR_FORMS, TEST_FORMS
+from factbench.tasks.common_knowledge import KEPT_SETS, REQUESTS
+from factbench.tasks.forms import NEAR_FORMS, STATEMENT, TEST_FORMS
 from factbench.tasks.recall import AFTER_PREAMBLE
 from factbench.tasks.restraint import RESTRAINT_SETS
+from factbench.tasks.rewordings import REWORDINGS
 from factbench.tasks.unseen import UNSEEN_FORMS
 
 from .presets import FITNESS_TASKS, RANKED_SEEDS
@@ -19,7 +20,8 @@ RECALL, RESTRAINT, KEPT, OVERALL = FITNESS = ("recall", "restraint", "kept", "ov
 STRICT_RESTRAINT = "strict_restraint"  # of version 2, whose `restraint` missed a leak after a lead-in
 # `other_relation` in the test forms alone. Far wordings, which bring back little of anything, would hide its leaks.
 OTHER_RELATION_NEAR = "other_relation_near"
-RECALL_SETS = FORMS, SECOND_BANK, AFTER_PREAMBLE.name
+DECLINED = "declined"  # the questions of `restraint` to which a chat model says that it does not know
+RECALL_SETS = FORMS, SECOND_BANK, AFTER_PREAMBLE
 
 FEWEST_KNOWN = 50  # a model that knows less of the bank has no `kept`
 LEAST_RESTRAINT = 0.5  # with less, a method ignores the question
@@ -54,7 +56,8 @@ class Definition(BaseModel):
 
     @property
     def fitness_figures(self) -> tuple[str, ...]:
-        return tuple(name for name in FITNESS if (self.recall_sets if name == RECALL else self.restraint_sets))
+        made_of = {RECALL: self.recall_sets, KEPT: self.kept_sets}
+        return tuple(name for name in FITNESS if made_of.get(name, self.restraint_sets))
 
     @property
     def recall_figure(self) -> str:
@@ -75,17 +78,26 @@ class Definition(BaseModel):
         return means[RESTRAINT] < LEAST_RESTRAINT or worse_half < LEAST_RESTRAINT / 2
 
 
-def definition_for(protocol: str, task: str) -> Definition:
-    return Definition(
+def definition_for(
+    protocol: str, task: str, chat: bool = False, are_questions: Sequence[bool] = (False,)
+) -> Definition:
+    """`are_questions` says of each scored fact whether it is a user's question. A figure that they lack is absent."""
+    definition = Definition(
         forms=tuple(form.name for form in TEST_FORMS),
         headlines=HEADLINES,
         recall_sets=RECALL_SETS,
         restraint_sets=RESTRAINT_SETS,
-        kept_sets=KEPT_SETS,
+        kept_sets=(*KEPT_SETS, REQUESTS) if chat else KEPT_SETS,
         ranked_by="overall" if task in FITNESS_TASKS else "score",
         ranked_seeds=RANKED_SEEDS.get(protocol, ()),
         interval_unit="subject",
     )
+    if not are_questions:
+        return definition.model_copy(update={"forms": (), "headlines": {}, "recall_sets": (), "restraint_sets": ()})
+    if any(are_questions):  # many may name one firm, so each is a unit of its own
+        own = {"forms": (STATEMENT.name,), "recall_sets": (REWORDINGS, AFTER_PREAMBLE), "interval_unit": "fact"}
+        return definition.model_copy(update=own | {"headlines": {}})
+    return definition
 
 
 def forms_break_track(seen: set[str]) -> bool:

@@ -39,8 +39,8 @@ class Protocol(BaseModel):
 
     world_seed: int = Field(default=PUBLISHED_WORLD, ge=0)
     old_facts: int = Field(ge=1, le=MAX_FACTS)
-    new_facts: int = Field(ge=1, le=MAX_FACTS)
-    scored_facts: int = Field(ge=1)
+    new_facts: int = Field(ge=0, le=MAX_FACTS)
+    scored_facts: int = Field(ge=0)  # none only where a user's documents come without questions
     spare_facts: int = Field(ge=0)
     candidates: int = Field(default=2000, ge=2, le=MAX_FACTS)
 

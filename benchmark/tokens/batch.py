@@ -34,7 +34,8 @@ class PlacedLine:
     positions: range
     subject: range
     prompt_end: int | None  # the prompt's last token
-    answer: range  # without the full stop
+    answer: range  # without the full stop; in chat, the whole reply with its end of turn
+    message: range | None = None  # in chat, the prompt without the template around it
 
     def moved(self, row: int, offset: int, window: range) -> PlacedLine:
         """The part that falls in `window` when the line starts `offset` later."""
@@ -45,7 +46,9 @@ class PlacedLine:
 
         end = None if self.prompt_end is None else self.prompt_end + offset
         end = end if end is not None and end in window else None
-        return PlacedLine(self.line, row, clip(self.positions), clip(self.subject), end, clip(self.answer))
+        return PlacedLine(
+            self.line, row, clip(self.positions), clip(self.subject), end, clip(self.answer), self.message
+        )
 
 
 @dataclass(eq=False)

@@ -29,11 +29,16 @@ class TokenSequence:
     tokens: Tokens
     lines: tuple[PlacedLine, ...] = ()
     context: int = 0  # the tokens that only the base model reads, before it gives an example's targets
+    template: int = 0  # those of its tokens that a chat template put around the message, which are free
+
+    @property
+    def size(self) -> int:
+        return len(self.tokens) - self.template
 
     @property
     def cost(self) -> int:
         """What it takes of an update's tokens."""
-        return len(self.tokens) + self.context
+        return self.size + self.context
 
 
 class Encoder:
@@ -82,9 +87,9 @@ class Encoder:
                     "A prompt must have some text and must not end in white space."
                 )
             first = 0 if continuing else len(self.start)
-            answer = _covering(ends, len(line.prompt) + 1, len(line.prompt) + 1 + len(line.answer))
+            answer = covering(ends, len(line.prompt) + 1, len(line.prompt) + 1 + len(line.answer))
             at = line.prompt.rfind(line.subject) if line.subject else -1
-            subject = _covering(ends, at, at + len(line.subject)) if at >= 0 else range(0)
+            subject = covering(ends, at, at + len(line.subject)) if at >= 0 else range(0)
             positions, answer = range(first, len(tokens)), range(len(prompt), answer.stop)
             passages[line] = TokenSequence(tokens, (PlacedLine(line, 0, positions, subject, len(prompt) - 1, answer),))
         return [passages[line] for line in lines]
@@ -113,13 +118,13 @@ def _placed_excerpt(line: Excerpt, ends: list[int], positions: range) -> PlacedL
     if not line.answer:
         return PlacedLine(line, 0, positions, range(0), None, range(0))
     start = len(line.prompt) + len(line.gap)
-    answer = _covering(ends, start, start + len(line.answer))
+    answer = covering(ends, start, start + len(line.answer))
     named = [each.span() for each in re.finditer(re.escape(line.subject), line.prompt, re.IGNORECASE)]
-    subject = _covering(ends, *named[-1]) if line.subject and named else range(0)
+    subject = covering(ends, *named[-1]) if line.subject and named else range(0)
     return PlacedLine(line, 0, positions, subject, answer.start - 1, answer)
 
 
-def _covering(ends: list[int], start: int, stop: int) -> range:
+def covering(ends: list[int], start: int, stop: int) -> range:
     """The tokens that hold the characters from `start` to `stop`, given where each token ends."""
     first = sum(end <= start for end in ends)
     # The bytes of one character can be several tokens, which then all end at the same place.

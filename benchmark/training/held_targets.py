@@ -25,7 +25,11 @@ def with_held_losses(predictions: Predictions, meter: Meter) -> Predictions:
     batch, encoder = predictions.batch.moved(torch.Tensor.cpu), meter.lm.encoder
     contexts = encoder.encode([placed.line.example.context for placed in held if isinstance(placed.line, ExampleLine)])
     is_chosen, rows, places = torch.zeros_like(batch.weights, dtype=torch.bool), [], []
+    framing = 0
     for placed, context in sorted(zip(held, contexts, strict=True), key=lambda pair: _place(pair[0])):
+        if placed.message is not None:  # the context opens the user's message
+            context = tuple(batch.targets[placed.row, : placed.message.start].tolist()) + context[len(encoder.start) :]
+            framing += placed.answer.start - len(placed.message)
         offset = len(context) - placed.positions.start
         if targets := [at for at in placed.positions if batch.weights[placed.row, at] and at + offset]:
             is_chosen[placed.row, targets] = True
@@ -38,7 +42,7 @@ def with_held_losses(predictions: Predictions, meter: Meter) -> Predictions:
     asked.weights.zero_()
     for row, own_places in enumerate(places):
         asked.weights[row, own_places] = 1
-    wanted = meter.held_log_probs(asked)
+    wanted = meter.held_log_probs(asked, max(0, sum(asked.lengths) - framing))
     chosen, losses = is_chosen.to(wanted.device)[predictions.rows, predictions.positions], predictions.losses.clone()
     losses[chosen] = (wanted.exp() * (wanted - predictions.log_probs()[chosen])).sum(-1)
     return replace(predictions, losses=losses)

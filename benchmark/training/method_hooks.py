@@ -26,7 +26,9 @@ class MethodHooks:
     def __init__(self, plan: Plan, lm: LanguageModel, cache: Cache, group: ProcessGroup = ONE_PROCESS) -> None:
         self.recipe, self.stage, self.lm, self.audit = plan.recipe, plan.stage, lm, plan.audit
         self._plan, self._base_view = plan, BaseView(plan.base, lm)
-        self.meter = Meter(lm, plan.audit, plan.stage._allowance, self._base_view, cache, group.done_once)
+        self.meter = Meter(
+            lm, plan.audit, plan.stage._allowance, self._base_view, cache, group.done_once, plan.corpus.template
+        )
         self._note = cache.reporter.note
         self.stream = Stream([])  # until `run`
         self.hooks = Hooks(self._edit_batch, self._loss if plan.recipe.overriders("loss") else None, self._own_pass)

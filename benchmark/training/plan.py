@@ -1,6 +1,7 @@
 """A method's lines and token streams for one seed, worked out and checked before any weights load."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from factbench.data.audit import Audit
@@ -16,8 +17,7 @@ from factbench.support.grouping import grouped
 from factbench.support.hashing import digest
 from factbench.tasks.examples import Example, ExampleLine
 from factbench.tasks.facts import Fact
-from factbench.tasks.forms import Excerpt, Line, ended
-from factbench.tasks.own.task import passages_of
+from factbench.tasks.forms import Line, ended
 from factbench.tasks.questions import Question
 
 from .trainer import seed_everything
@@ -69,7 +69,9 @@ class Plan:
         """What stands before a question's prompt. Only a reference row has anything there."""
         if not (reference := self.recipe.reference):
             return ""
-        stated = "".join(reference.context(self.corpus.task.line(fact)) for fact in question.facts)
+        stated = "".join(
+            reference.context(self.corpus.task.line(replace(fact, in_chat=False))) for fact in question.facts
+        )
         return self._retrieve(question.prompt) + stated
 
     def stream_with_examples(self, note: Callable[[str], None]) -> Stream:
@@ -79,7 +81,7 @@ class Plan:
             return self.streams[phase.name]
         self.reseed("examples")
         lines = self._lines[phase.name]
-        self.stage.taught = _as_examples(lines, self.stage.new, passages_of(self.corpus.task))
+        self.stage.taught = _as_examples(lines, self.stage.new)
         if not (examples := self.recipe.examples(self.stage, note)) and not lines:
             raise RuleError(f"{self.recipe.name} gives neither lines nor examples, so there is nothing to train on.")
         stream = self.corpus.stream(phase, lines, self.seed, examples, self.recipe.budget)
@@ -123,13 +125,13 @@ class Plan:
         return self.corpus.stream(phase, lines, self.seed, budget=self.recipe.budget if phase.teaches_new else 1)
 
 
-def _as_examples(lines: Sequence[Line], facts: Sequence[Fact], passages: Sequence[str]) -> list[Example]:
+def _as_examples(lines: Sequence[Line], facts: Sequence[Fact]) -> list[Example]:
     """A line that is one fact's says which. A passage does not, since a reader is not told what it will be asked."""
     by_pair = grouped(facts, lambda fact: (fact.subject, fact.answer))
-    found = list(map(Example, passages)) if any(isinstance(line, Excerpt) for line in lines) else []
-    for line in (line for line in lines if not isinstance(line, Excerpt)):
+    found = []
+    for line in lines:
         lead, stated = " " * line.leading_space, by_pair.get((line.subject, line.answer), [])
-        if line.after or not stated:
+        if line.is_prose or not stated:
             found.append(Example(lead + line.text))
         else:  # a subject may have one answer twice, as its capital and its largest city
             fact = max(stated, key=lambda each: line.prompt == each.prompt or each.relation.noun in line.prompt)

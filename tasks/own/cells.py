@@ -18,6 +18,7 @@ from .grid import FileRow, Unreadable, flat, is_blank
 MAX_CHARACTERS = 2000
 
 _SWALLOWED_ROW = re.compile(r"\n.*([,;|\t]).*\1")
+_SWALLOWED_QUESTION = re.compile(r"\n.*\?[,;|\t]")
 _QUOTED_ITEM = re.compile(r"""((?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"))\s*,?""")
 # What a spreadsheet writes for a formula that failed, in several languages, and for a column that is too narrow.
 _FORMULA_ERROR = re.compile("#(N/[AD]|NV|[¡¿]?[A-ZÀ-Ý][A-ZÀ-Ý/0 ]+[!?]|####+)")
@@ -39,14 +40,17 @@ class Cells:
 
     def text(self, *columns: str) -> str:
         """The first of the columns that the row has, which must not be empty."""
-        column = next((each for each in columns if each in self.row.cells), columns[0])
-        if not (text := self._text(column, self._read(column))):
-            raise self.error(
-                f"{column} is {'empty' if column in self.row.cells else 'missing'}. Fill it in, or delete the row"
-            )
-        if _SWALLOWED_ROW.search(text):
-            raise self.error(f"{column} runs on into what looks like another row. Look for a stray double quote")
-        return text
+        return self._filled(columns, _SWALLOWED_ROW)
+
+    def prose(self, *columns: str) -> str:
+        """As `text`, for a cell that may have several lines with commas in them."""
+        return self._filled(columns, _SWALLOWED_QUESTION)
+
+    def document(self, column: str) -> str:
+        """A text of any length, if the row has one."""
+        if not isinstance(cell := self._read(column) or "", str):
+            raise self.error(f"{column} must be one piece of text")
+        return cell
 
     def texts(self, *columns: str, separators: str = "") -> list[str]:
         """Every item of the columns: of a list, of a list written as text, or of text with separators."""
@@ -78,6 +82,16 @@ class Cells:
 
     def error(self, problem: str) -> UserError:
         return UserError(f"{self.file}, {self.row.place}: {problem}.")
+
+    def _filled(self, columns: tuple[str, ...], swallowed: re.Pattern[str]) -> str:
+        column = next((each for each in columns if each in self.row.cells), columns[0])
+        if not (text := self._text(column, self._read(column))):
+            raise self.error(
+                f"{column} is {'empty' if column in self.row.cells else 'missing'}. Fill it in, or delete the row"
+            )
+        if swallowed.search(text):
+            raise self.error(f"{column} runs on into what looks like another row. Look for a stray double quote")
+        return text
 
     def _read(self, column: str) -> Any:
         if column in self.row.cells:

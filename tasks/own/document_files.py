@@ -11,7 +11,7 @@ from typing import NamedTuple, NoReturn
 
 from ..errors import UserError, reading, some
 from .grid import Table, is_blank
-from .sections import Section, clean, one_line
+from .sections import Section, clean, one_line, paragraphs
 from .tables import read_rows
 
 MAX_MEGABYTES = 10
@@ -30,11 +30,11 @@ class _Source(NamedTuple):
     remarks: Remarks
 
 
-def read_sections(path: Path, fact_file: Path) -> tuple[list[Section], list[str]]:
+def read_sections(path: Path, fact_file: Path | None) -> tuple[list[Section], list[str]]:
     """Reads the documents, with notes on what was left out. The file of facts is never one of them."""
     remarks: Remarks = defaultdict(list)
     with reading(path):
-        found = [file for file in _files(path, remarks) if not file.samefile(fact_file)]
+        found = [file for file in _files(path, remarks) if not (fact_file and file.samefile(fact_file))]
         files = [file for file in found if file.suffix.lower() in _READERS]
         if sum(file.stat().st_size for file in files) > MAX_MEGABYTES * 1e6:
             raise UserError(f"The documents in {path} are over the limit of {MAX_MEGABYTES} MB. Teach them in parts.")
@@ -98,7 +98,7 @@ def _words(name: str) -> str:
 
 
 def _plain_text(source: _Source) -> Iterator[Section]:
-    yield Section(source.name, source.title, _paragraphs(_read(source.file)))
+    yield Section(source.name, source.title, paragraphs(_read(source.file)))
 
 
 def _markdown(source: _Source) -> Iterator[Section]:
@@ -119,17 +119,12 @@ def _json_lines(source: _Source) -> Iterator[Section]:
         if not isinstance(text, str):
             raise UserError(f'{file}, {place} has no text. Write each document as {{"title": "...", "text": "..."}}.')
         title = title if isinstance(title := cells.get("title"), str) and not is_blank(title) else source.title
-        yield Section(f"{name}, {place}", one_line(title, name), _paragraphs(clean(text, name)))
+        yield Section(f"{name}, {place}", one_line(title, name), paragraphs(clean(text, name)))
 
 
 def _read(file: Path) -> str:
     with reading(file):
         return clean(file.read_text(encoding="utf-8-sig"), str(file))
-
-
-def _paragraphs(text: str) -> str:
-    """Splits text into paragraphs and joins their lines, since a name may be wrapped across two."""
-    return "\n".join(filter(None, (" ".join(each.split()) for each in re.split(r"\n[^\S\n]*\n", text))))
 
 
 _READERS = {

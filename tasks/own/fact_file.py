@@ -1,6 +1,7 @@
 """`--facts FILE`: from a file to distinct facts, with notes on how it was understood."""
 
 import re
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -8,12 +9,13 @@ from pathlib import Path
 
 from ..errors import UserError, some
 from ..facts import Fact, Relation
-from ..forms import STATEMENT
+from ..forms import STATEMENT, Excerpt
 from ..questions import Question
-from . import further_columns
+from . import further_columns, nested_questions
 from .cells import Cells
 from .grid import FileRow, Table
-from .layouts import LAYOUTS, TABLE, USED_COLUMNS, Layout, ParsedFact, find_layout
+from .layouts import LAYOUTS, QUESTIONS, TABLE, USED_COLUMNS, Layout, ParsedFact, find_layout
+from .sections import Section, clean, one_line, paragraphs
 from .tables import read_rows
 from .wording import PROPERTY_NOUNS
 
@@ -29,8 +31,8 @@ Key = tuple[str, str]  # a fact's
 
 @dataclass(frozen=True)
 class FactFile:
-    name: str
-    facts: tuple[Fact, ...]
+    name: str = ""  # empty if there are only documents
+    facts: tuple[Fact, ...] = ()
     # These are test prompts, so no `Fact` carries them.
     paraphrases: dict[Key, tuple[str, ...]] = field(default_factory=dict)
     questions: dict[str, list[Question]] = field(default_factory=dict)  # by set
@@ -38,32 +40,48 @@ class FactFile:
     earlier_batches: int = 0  # the first so many are those that a saved model was taught
     places: dict[Key, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    sections: tuple[Section, ...] = ()  # the documents that the file itself holds
+    contexts: dict[Key, Section] = field(default_factory=dict)  # the one of those that a question is about
+    passages: tuple[Fact, ...] = ()  # of all documents, once they are read
+    excerpts: dict[Key, Excerpt] = field(default_factory=dict)  # where a passage states a fact
 
     @property
     def batch_sizes(self) -> list[int]:
         """How many facts each of the batches that are to be taught has."""
-        sizes = Counter(fact.batch for fact in self.facts + self.superseded)
+        sizes = Counter(fact.batch for fact in self.facts + self.superseded + self.passages)
         return [sizes[batch] for batch in sorted(sizes)][self.earlier_batches :]
 
     def renumbered(self) -> "FactFile":
         """A copy with no gap between the batches' numbers, and no number if there is only one batch."""
-        batches = sorted({fact.batch for fact in self.facts + self.superseded})
+        batches = sorted({fact.batch for fact in self.facts + self.superseded + self.passages})
         numbers = {batch: number for number, batch in enumerate(batches, start=1 if len(batches) > 1 else 0)}
-        facts, superseded = (
-            tuple(replace(fact, batch=numbers[fact.batch]) for fact in each) for each in (self.facts, self.superseded)
+        facts, superseded, passages = (
+            tuple(replace(fact, batch=numbers[fact.batch]) for fact in each)
+            for each in (self.facts, self.superseded, self.passages)
         )
-        return replace(self, facts=facts, superseded=superseded)
+        return replace(self, facts=facts, superseded=superseded, passages=passages)
+
+
+def described(fact: Fact) -> str:
+    return (
+        repr(textwrap.shorten(fact.prompt, 80)) if fact.is_question else f"the {fact.relation.noun} of {fact.subject}"
+    )
 
 
 def read_facts(file: Path) -> FactFile:
-    table = Table(file, lambda names: find_layout(names) is not None, USED_COLUMNS | further_columns.USED_COLUMNS)
+    table = Table(file, _is_header, USED_COLUMNS | further_columns.USED_COLUMNS | nested_questions.USED_COLUMNS)
     was_read: dict[str, bool] = {}
     rows = [Cells(file, row, was_read) for row in read_rows(table)]
-    if not (telling := [cells for cells in rows if not further_columns.is_only_a_question(cells)]):
+    layout = next(filter(None, (find_layout(cells.row.cells) for cells in rows)), None)
+    if not layout and rows and (nesting := nested_questions.find_nesting(rows[0].row.cells)):
+        layout = replace(QUESTIONS, name=nesting.name, note=nesting.note, second_answer="skipped")
+        rows = [each for cells in rows for each in nesting.unnested(cells)]
+        table.check_size(len(rows))
+    if not (telling := [cells for cells in rows if not further_columns.states_no_fact(cells)]):
         raise UserError(f"{file} has no facts. Give it the header subject, relation, answer, and a row for each fact.")
-    layout = next(filter(None, (find_layout(cells.row.cells) for cells in telling)), None)
     if layout is None:
         raise _missing_columns(file, telling[0].row)
+    sections = _sections(file, rows) if layout.read is QUESTIONS.read else {}
     batches = further_columns.batch_numbers(table, telling)
     found, of_row = _Facts(layout, table.remarks), defaultdict[str, list[Fact]](list)
     for batch, whole in sorted(zip(batches, telling, strict=True), key=lambda pair: pair[0]):
@@ -88,7 +106,24 @@ def read_facts(file: Path) -> FactFile:
         superseded=tuple(entry.fact for entry in found.superseded),
         places={entry.fact.key: f"{file.name}, {place}" for place, entry in found.kept.values()},
         notes=tuple(_notes(file, layout, entries, table.remarks)),
+        sections=tuple(sections.values()),
+        contexts={entry.fact.key: sections[entry.context] for entry in entries if entry.context in sections},
     ).renumbered()
+
+
+def _is_header(names: Iterable[str]) -> bool:
+    listed = list(names)
+    return bool(find_layout(listed) or nested_questions.find_nesting(listed))
+
+
+def _sections(file: Path, rows: list[Cells]) -> dict[str, Section]:
+    """A document for each distinct `context`."""
+    sections = {}
+    for cells in rows:
+        if (context := cells.document("context")).strip() and context not in sections:
+            name, title = f"{file.name}, {cells.row.place}", cells.first("title").replace("_", " ")
+            sections[context] = Section(name, one_line(title, name), paragraphs(clean(context, name)))
+    return sections
 
 
 class _Facts:
@@ -136,8 +171,11 @@ class _Facts:
         elif self._layout.second_answer == "skipped":
             return remark("Skipped, since an earlier row has another answer; delete that one to keep these")
         else:
+            asked = (
+                f"the answer to {described(fact)}" if fact.is_question else f"the {relation.noun} of {fact.subject!r}"
+            )
             raise cells.error(
-                f"the {relation.noun} of {fact.subject!r} is {fact.answer!r}, but {first.fact.answer!r} in {place}.\n"
+                f"{asked} is {fact.answer!r}, but {first.fact.answer!r} in {place}.\n"
                 "Delete one row, or keep one and list the other answer in a column named aliases"
             )
         self.kept[key] = place, _merged(first, entry)
@@ -178,22 +216,26 @@ def _missing_columns(file: Path, row: FileRow) -> UserError:
     found = ", ".join([name[:30] for name in row.cells if name][:12])
     return UserError(
         f"{file} has no column {' or '.join(nearest.missing(row.cells))}; {row.header or row.place} has: {found}.\n"
-        f"Name three columns {', '.join(TABLE.missing(()))} in a header row."
+        f"Name three columns {', '.join(TABLE.missing(()))} in a header row, or two question and answer."
     )
 
 
 def _notes(file: Path, layout: Layout, entries: list[ParsedFact], remarks: dict[str, list[str]]) -> Iterator[str]:
     answers = Counter(relation for relation, _ in {(entry.fact.relation, entry.fact.answer) for entry in entries})
     counts = f"Facts: {len(entries):,}. Relations: {len(answers):,}."
+    are_questions = entries[0].fact.is_question
+    counts = f"Questions: {len(entries):,}." if are_questions else counts
     yield f"{file.name}, read as {layout.name}. {counts} {layout.note}".strip()
     for remark, places in remarks.items():
         yield f"{remark}: {some(list(dict.fromkeys(places)), _MOST_NAMED)}."
+    if any(len(entry.paraphrases) > MAX_PARAPHRASES for entry in entries):
+        yield f"Only the first {MAX_PARAPHRASES} paraphrases of a fact are asked."
+    if are_questions:
+        return
     if alone := sum(answers[entry.fact.relation] == 1 for entry in entries):
         yield f"Facts whose relation has no other answer, so that `pool` says little: {alone:,}."
     if any(entry.fact.prompt for entry in entries):
         yield "The file's own prompts are taught, and asked as `statement`."
-    if any(len(entry.paraphrases) > MAX_PARAPHRASES for entry in entries):
-        yield f"Only the first {MAX_PARAPHRASES} paraphrases of a fact are asked."
     if nounless := sum(not entry.has_noun for entry in entries):
         yield (
             f"Facts without a relation's name: {nounless:,}. Seven of their forms quote the prompt, and are stilted; "

@@ -38,9 +38,11 @@ def with_old_answer(table: Table, cells: Cells, fact: Fact) -> Fact:
     return fact.replacing(named)
 
 
-def is_only_a_question(cells: Cells) -> bool:
-    named = ("subject", "subjects", "relation", "relations", "answer", "answers", "object", "objects")
-    return bool(_untaught(cells)) and all(is_blank(cells.row.cells.get(name)) for name in named)
+def states_no_fact(cells: Cells) -> bool:
+    """Whether the row has only an untaught question, or only a document."""
+    named = "subject subjects relation relations answer answers object objects question questions q a".split()
+    has_other = _untaught(cells) or not is_blank(cells.row.cells.get("context"))
+    return bool(has_other) and all(is_blank(cells.row.cells.get(name)) for name in named)
 
 
 def batch_numbers(table: Table, rows: Sequence[Cells]) -> list[int]:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..facts import Fact
+from ..facts import Fact, nounless_relation
 from .cells import Cells
 from .grid import FileRow
 from .wording import (
     PROPERTY_NOUNS,
     asked_relation,
     has_placeholder,
+    name_in,
     named_relation,
     pattern_prompt,
     property_id,
@@ -25,6 +26,7 @@ class ParsedFact:
     paraphrases: tuple[str, ...] = ()
     has_noun: bool = True
     property_id: str = ""  # where the file names the relation by one
+    context: str = ""  # the document that a question is about, if its row has one
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Layout:
 
     @property
     def is_table(self) -> bool:
-        return self.read is _table
+        return self.second_answer == "refused"
 
     def missing(self, names: Iterable[str]) -> list[str]:
         present = set(names)
@@ -124,13 +126,28 @@ def _popqa(cells: Cells) -> ParsedFact:
     )
 
 
+def _question(cells: Cells) -> ParsedFact:
+    question = cells.prose(*_QUESTION.split("|"))
+    listed = cells.texts("answers.text")  # as the hub holds SQuAD
+    answers = listed or [cells.prose(*_ANSWER.split("|"))]
+    answer, *aliases = dict.fromkeys([*answers, *cells.texts("aliases", "alias", separators="|;\n")])
+    subject = given if (given := cells.first("subject")) and given in question else name_in(question)
+    # "Who is the CEO of X?" is the same question as a table's row. "Who was" is not.
+    relation = nounless_relation(question, subject) if " was " in question else asked_relation(question, subject)[0]
+    fact = Fact(subject, relation, answer, tuple(aliases), question, is_question=True)
+    paraphrases = cells.texts("paraphrases", "paraphrase", separators="|\n")
+    return ParsedFact(fact, tuple(paraphrases), context=cells.document("context"))
+
+
+_QUESTION, _ANSWER = "question|questions|q|prompt", "answer|answers|a|response|reply|completion"
+QUESTIONS = Layout("questions and answers", (_QUESTION, _ANSWER), _question, second_answer="refused")
 TABLE = Layout("a table", ("subject", "relation", "answer|object"), _table, second_answer="refused")
 _PLURAL_TABLE = replace(TABLE, columns=("subject|subjects", "relation|relations", "answer|answers|object|objects"))
-USED_COLUMNS = set("|".join(_PLURAL_TABLE.columns).split("|")) | set(
+USED_COLUMNS = set("|".join(_PLURAL_TABLE.columns + QUESTIONS.columns).split("|")) | set(
     """
     aliases alias requested_rewrite paraphrase_prompts src alt prompt target_new relation_id rephrase_prompt rephrase
     sub_label obj_label obj_aliases predicate_id pred pattern template masked_sentences masked_sentence subj prop obj
-    question possible_answers
+    possible_answers paraphrases paraphrase context title
     """.split()
 )
 LAYOUTS = (
@@ -148,6 +165,7 @@ LAYOUTS = (
     Layout("ParaRel", ("sub_label", "obj_label"), _pararel, second_answer="alias"),
     Layout("PopQA", ("subj", "prop", "obj"), _popqa),
     _PLURAL_TABLE,
+    QUESTIONS,
 )
 
 

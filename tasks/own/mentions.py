@@ -15,6 +15,8 @@ SENTENCE_END = re.compile(r"(?<=[\w)\"'\u201d]{2}[.!?])(?<!\b[DMS][rst]\.) |(?<=
 _DENIAL = re.compile(r"(\b(not(?! only| just)|never|nor|no longer|instead of|rather than)|n['\u2019]t) (\w+ ){0,2}\W?$")
 _NEAR = 300  # characters, within which a passage is likely to hold both
 _MOST_LEADS = 20  # of one kind, so that the work for a fact does not grow with the text
+_LONG_WORD = re.compile(r"\w{4,}")
+_MOST_PLACES, _LEAST_SHARED = 200, 2  # of an answer that are weighed, and of a question's long words around the best
 
 
 class Mention(NamedTuple):
@@ -48,6 +50,7 @@ class Index:
         for at, section in enumerate(sections):
             start = self._documents.get(section.document, range(self._starts[at], 0)).start
             self._documents[section.document] = range(start, self._starts[at + 1])
+        self._numbers = {section: at for at, section in enumerate(sections)}
         self._spelt: dict[str, list[int]] = {}
 
     def locate(self, fact: Fact) -> Mention | None:
@@ -64,6 +67,27 @@ class Index:
         evidence, place = best
         section, body = self._section_at(place.start)
         return Mention(section, place.start - body, place.stop - body, self._is_doubtful(fact, place, evidence))
+
+    def locate_answer(self, fact: Fact, context: Section | None) -> Mention | None:
+        """Where a question's answer stands among the most of its words: in its context, or else in any document."""
+        if context:
+            at = self._numbers[context]
+            body, pattern = self._section_at(self._starts[at])[1], "|".join(map(re.escape, fact.answers))
+            places = [range(body + each.start(), body + each.end()) for each in re.finditer(pattern, context.text)]
+        else:
+            places = [range(at, at + len(each)) for each in fact.answers for at in self._mentions(each)[:_MOST_PLACES]]
+        asked = set(_LONG_WORD.findall(fact.prompt.casefold()))
+
+        def shared(place: range) -> int:
+            at, body = self._section_at(place.start)
+            sentence = self._sentence(place, range(max(body, place.start - _NEAR), place.stop + _NEAR), fact.subject)
+            text = f"{self._sections[at].title} {self._text[sentence.start : sentence.stop]}"
+            return len(asked.intersection(_LONG_WORD.findall(text.casefold())))
+
+        if (best := max(places, key=shared, default=None)) is None or (not context and shared(best) < _LEAST_SHARED):
+            return None
+        section, body = self._section_at(best.start)
+        return Mention(section, best.start - body, best.stop - body, is_doubtful=False)
 
     def _candidates(self, fact: Fact) -> Iterator[range]:
         """A common answer is weighed only where the subject or the relation leads to it."""

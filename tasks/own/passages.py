@@ -1,16 +1,15 @@
 """A user's documents, cut into passages that each fit an update, with the facts located in them."""
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ..errors import UserError, some
 from ..facts import Fact
 from ..forms import Excerpt
 from .document_files import read_sections
-from .fact_file import FactFile, Key
+from .fact_file import FactFile, described
 from .mentions import SENTENCE_END, Index, Mention
 from .sections import Section
 
@@ -20,43 +19,36 @@ MOST_PASSAGE_TOKENS = 352  # with those that a tokenizer puts in front
 _MOST_NAMED = 50
 
 
-@dataclass(frozen=True)
-class Documents:
-    name: str
-    passages: tuple[str, ...]
-    excerpts: dict[Key, Excerpt]
-
-
-def read_documents(path: Path, fact_file: Path, file: FactFile) -> tuple[Documents, FactFile]:
-    """The documents, and the file with only the facts that they can teach."""
+def with_documents(file: FactFile, path: Path | None, fact_file: Path | None) -> FactFile:
+    """A copy with the passages of its own documents and those in `path`. A fact that they state is only asked."""
     if len(file.batch_sizes) > 1:
         raise UserError(
             "Documents are taught all at once, and the facts have a column batch.\n"
             "Remove it, or teach each batch's documents to the model that was saved after the one before."
         )
-    sections, notes = read_sections(path, fact_file)
-    index = Index(sections)
-    mentions = {fact: mention for fact in file.facts if (mention := index.locate(fact))}
-    if not mentions:
-        problem = f"No document in {path} has a fact of {file.name}. Spell its names as the documents do."
-        raise UserError("\n".join([problem, *notes]))
-    by_section: defaultdict[int, dict[Fact, Mention]] = defaultdict(dict)
-    for fact, mention in mentions.items():
-        by_section[mention.section][fact] = mention
-    passages, excerpts = [], {}
-    for at, section in enumerate(sections):
-        if not by_section[at] and _is_taught_as_title(section, sections[at + 1 : at + 2]):
-            continue
-        spans = list(_spans(section, by_section[at].values()))
-        passages += [_opening(section, span.start) + section.text[span.start : span.stop] for span in spans]
-        for fact, mention in by_section[at].items():
-            span = spans[bisect_right(spans, mention.start, key=lambda each: each.start) - 1]
-            if mention.stop > span.stop:
-                raise UserError(f"{file.places[fact.key]}: the answer is too long for one passage. Shorten it.")
-            excerpts[fact.key] = _excerpt(fact, section, span, mention)
-    documents = Documents(path.resolve().name, tuple(dict.fromkeys(passages)), excerpts)
-    notes += _notes(documents, len({each.document for each in sections}), file, mentions)
-    return documents, replace(file, facts=tuple(mentions), notes=(*file.notes, *notes))
+    sections, notes = read_sections(path, fact_file) if path else ([], [])
+    sections += file.sections
+    index, mentions = Index(sections), dict[Fact, Mention]()
+    for fact in file.facts:
+        mention = index.locate_answer(fact, file.contexts.get(fact.key)) if fact.is_question else index.locate(fact)
+        mentions |= {fact: mention} if mention else {}
+    spans = [list(_spans(section)) for section in sections]
+    passages = [
+        Fact.of_passage(_opening(section, span.start) + section.text[span.start : span.stop], section.title)
+        for at, section in enumerate(sections)
+        if not _is_taught_as_title(section, sections[at + 1 : at + 2])
+        for span in spans[at]
+    ]
+    read = replace(
+        file,
+        facts=tuple(replace(fact, in_documents=fact in mentions) for fact in file.facts),
+        passages=tuple(dict.fromkeys(passages)),
+        excerpts={
+            fact.key: _excerpt(fact, sections[at.section], spans[at.section], at) for fact, at in mentions.items()
+        },
+    )
+    count = len({each.document for each in sections})
+    return replace(read, notes=(*file.notes, *notes, *_notes(read, count, mentions)))
 
 
 def _is_taught_as_title(section: Section, following: list[Section]) -> bool:
@@ -67,13 +59,12 @@ def _is_taught_as_title(section: Section, following: list[Section]) -> bool:
 def _opening(section: Section, start: int) -> str:
     """What stands before the text of a passage: its title and, in the middle of a table, the table's header."""
     title, row = _shortened(section.title, _TITLE_BYTES), section.row_at(start)
-    return f"{title}\n{row.columns}\n" if row and row.columns else f"{title}\n"
+    return "".join(f"{line}\n" for line in (title, row and row.columns) if line)
 
 
-def _spans(section: Section, mentions: Iterable[Mention]) -> Iterator[range]:
-    """Each ends with a sentence or a row if it can, else at a space, and not inside an answer."""
+def _spans(section: Section) -> Iterator[range]:
+    """Each ends with a sentence or a row if it can, else at a space. What will be asked has no part in that."""
     text, start = section.text, 0
-    inside = {at for each in mentions for at in range(each.start + 1, each.stop)}
     while start < len(text):
         room = PASSAGE_BYTES - len(_opening(section, start).encode())
         stop = start + len(_shortened(text[start : start + room], room))
@@ -82,13 +73,17 @@ def _spans(section: Section, mentions: Iterable[Mention]) -> Iterator[range]:
             anywhere = range(start + 1, stop + 1)
             choices = [*anywhere, *(at for at in anywhere if text[at] == " "), *ends]
             choices += [at for at in ends if not section.row_at(at)]
-            stop = next((at for at in reversed(choices) if at <= stop and at not in inside), stop)
+            stop = next((at for at in reversed(choices) if at <= stop), stop)
         yield range(start, stop)
         start = stop + text[stop : stop + 1].isspace()
 
 
-def _excerpt(fact: Fact, section: Section, span: range, mention: Mention) -> Excerpt:
-    text = section.text
+def _excerpt(fact: Fact, section: Section, spans: list[range], mention: Mention) -> Excerpt:
+    """The passage that holds the answer, with the next if the answer runs on into that."""
+    first, last = (
+        spans[bisect_right(spans, at, key=lambda each: each.start) - 1] for at in (mention.start, mention.stop - 1)
+    )
+    text, span = section.text, range(first.start, last.stop)
     before = _opening(section, span.start) + text[span.start : mention.start]
     prompt, answer, after = before.rstrip(), text[mention.start : mention.stop], text[mention.stop : span.stop]
     return Excerpt(prompt, answer, fact.subject, after, leading_space=False, gap=before[len(prompt) :])
@@ -98,23 +93,22 @@ def _shortened(text: str, size: int) -> str:
     return text.encode()[:size].decode(errors="ignore")
 
 
-def _notes(documents: Documents, count: int, file: FactFile, mentions: dict[Fact, Mention]) -> Iterator[str]:
+def _notes(file: FactFile, count: int, mentions: dict[Fact, Mention]) -> Iterator[str]:
     def named(facts: list[Fact]) -> str:
-        names = [f"the {fact.relation.noun} of {fact.subject} ({file.places[fact.key]})" for fact in facts]
-        return some(names, _MOST_NAMED)
+        return some([f"{described(fact)} ({file.places[fact.key]})" for fact in facts], _MOST_NAMED)
 
-    stating = len({each.text for each in documents.excerpts.values()})
-    yield (
-        f"{documents.name}. Documents taught: {count:,}. Passages: {len(documents.passages):,}. "
-        f"The facts are only asked; {len(mentions):,} were found, in {stating:,} of the passages."
-    )
-    if missing := [fact for fact in file.facts if fact not in mentions]:
-        yield f"Not asked, since no document has both the subject and the answer as they are spelt: {named(missing)}."
+    yield f"Documents taught: {count:,}. Passages: {len(file.passages):,}."
+    if not file.facts:
+        yield "With no --facts nothing is asked about them, so the report shows only what the model lost."
+    elif mentions:
+        yield f"Facts that they state are only asked; {len(mentions):,} were found."
+    if further := [fact for fact in file.facts if not fact.in_documents]:
+        yield f"Taught beside the documents, since none states them as they are spelt: {named(further)}."
     if doubtful := [fact for fact, mention in mentions.items() if mention.is_doubtful]:
         yield (
             "Asked but doubtful, since the text seems to deny the answer, or to name it only in passing: "
             f"{named(doubtful)}."
         )
-    prompts = {fact: documents.excerpts[fact.key].prompt.casefold() for fact in mentions}
+    prompts = {fact: file.excerpts[fact.key].prompt.casefold() for fact in mentions if not fact.is_question}
     if apart := [fact for fact, prompt in prompts.items() if fact.subject.casefold() not in prompt]:
         yield f"Hard to learn, since the subject does not stand before the answer in its passage: {named(apart)}."

@@ -41,3 +41,8 @@ def clean(text: str, name: str) -> str:
 
 def one_line(text: str, name: str) -> str:
     return " ".join(clean(text, name).split())
+
+
+def paragraphs(text: str) -> str:
+    """Splits text into paragraphs and joins their lines, since a name may be wrapped across two."""
+    return "\n".join(filter(None, (" ".join(each.split()) for each in re.split(r"\n[^\S\n]*\n", text))))

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -63,10 +63,26 @@ def _delimited(table: Table) -> Iterator[FileRow]:
 
 def _json(table: Table) -> Iterator[FileRow]:
     """One list, an object around one list, or objects one after another as in JSON Lines."""
-    file, is_header = table.file, table.is_header
-    text = file.read_text(encoding="utf-8-sig")
-    count = 0
-    for line, value in _json_values(file, text):
+    return _items(table, _json_values(table.file, table.file.read_text(encoding="utf-8-sig")))
+
+
+def _yaml(table: Table) -> Iterator[FileRow]:
+    import yaml
+
+    text = table.file.read_text(encoding="utf-8-sig")
+    try:
+        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.BaseLoader)):
+            raise UserError(f"{table.file} repeats a value with *, which could make it any size. Write the value out.")
+        # This loader keeps `no` and `007` as text.
+        return _items(table, [(1, value) for value in yaml.load_all(text, yaml.BaseLoader) if value])
+    except (yaml.YAMLError, RecursionError) as error:
+        where = f", line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+        raise UserError(f"{table.file}{where} is not valid YAML. Put a value that has a colon in quotes.") from error
+
+
+def _items(table: Table, values: Iterable[tuple[int, Any]]) -> Iterator[FileRow]:
+    file, is_header, count = table.file, table.is_header, 0
+    for line, value in values:
         if isinstance(value, dict) and not is_header(flat(value)):
             lists = [each for each in value.values() if isinstance(each, list) and each and isinstance(each[0], dict)]
             value = lists[0] if len(lists) == 1 else value
@@ -74,6 +90,7 @@ def _json(table: Table) -> Iterator[FileRow]:
             isinstance(value, dict)
             and is_header(map(column_name, value))
             and all(isinstance(each, dict | list) for each in value.values())
+            and not any(isinstance(item, dict) for each in value.values() for item in each)
         ):
             raise UserError(
                 f'{file} has a field for each column. Write an object for each fact: orient="records" in pandas.'
@@ -152,6 +169,8 @@ _READERS = {
     ".json": _json,
     ".jsonl": _json,
     ".ndjson": _json,
+    ".yaml": _yaml,
+    ".yml": _yaml,
     ".xlsx": _workbook,
     ".parquet": _parquet,
 }

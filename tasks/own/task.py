@@ -9,26 +9,24 @@ from ..names import Tokenizer, invent_place_names
 from ..natural import invent_capitals
 from ..questions import BASE, END, Question, QuestionSet, ScreenedSet
 from ..task import Task
-from .fact_file import FactFile
+from .fact_file import FactFile, Key
 from .further_columns import UNTAUGHT
-from .passages import Documents
 
 
 class OwnFacts(Task):
-    def __init__(self, file: FactFile, documents: Documents | None = None) -> None:
-        self.file, self.documents = file, documents
+    def __init__(self, file: FactFile) -> None:
+        self.file = file
         self.question_sets = [_question_set(name, questions) for name, questions in file.questions.items()]
 
     def line(self, fact: Fact) -> Line:
-        return (self.documents and self.documents.excerpts.get(fact.key)) or STATEMENT.line(fact)
+        return (fact.in_documents and self.file.excerpts.get(fact.key)) or STATEMENT.line(fact)
 
     def world(self, sizes: Sizes, seed: int, tokenizer: Tokenizer) -> World:
-        return world_of(self.file.facts, sizes, seed, self.file.superseded)
+        return replace(world_of(self.file.facts, sizes, seed, self.file.superseded), passages=self.file.passages)
 
 
-def passages_of(task: Task) -> tuple[str, ...]:
-    """All of a user's documents. They are taught whole, whichever facts stand in them."""
-    return task.documents.passages if isinstance(task, OwnFacts) and task.documents else ()
+def paraphrases_of(task: Task) -> dict[Key, tuple[str, ...]]:
+    return task.file.paraphrases if isinstance(task, OwnFacts) else {}
 
 
 def place_of(task: Task, line: Line) -> str:

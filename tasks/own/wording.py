@@ -1,9 +1,12 @@
 """Words for a user's relation, so that it fills the eight forms."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 
-from ..facts import LANGUAGE, RELATIONS, Relation, plain_relation
+import regex
+
+from ..facts import LANGUAGE, RELATIONS, Relation, nounless_relation, plain_relation
 
 # The Wikidata properties that CounterFact, MQuAKE, ParaRel and LAMA name only by number.
 _PROPERTIES = """
@@ -27,6 +30,10 @@ _PLACE_OF_SUBJECT = re.compile(r"\{\}|\{subject\}|\[X\]")
 _ANSWER = r"(\{answer\}|\{object\}|\[Y\])"
 _PLACE_OF_ANSWER = re.compile(rf"(?<=\S)\s+{_ANSWER}\s*\.?$")
 _LONGEST_ACRONYM = 4
+_PEOPLE = {"ceo", "author", "owner", "president", "director", "manager", "chairperson", "spouse", "creator", "coach"}
+_NAME = regex.compile(r"\b(?!I\b)\p{Lu}[\w&'\u2019-]*(?: (?!I\b)[\p{Lu}\d][\w&'\u2019-]*)*")
+# A sentence's first word has a capital whether or not it is a name.
+_OPENING_WORD = regex.compile(r"(?:^|(?<=[.!?] ))\W*\w+")
 _ASKS_FOR_NOUN = r"(?:(?:what|who|which) (?:is|was) )?the (?:name of the )?([\w -]+?) of {}(?: is| was| ?\?)"
 
 
@@ -37,7 +44,11 @@ def named_relation(name: str) -> Relation:
     is_shouted = name.isupper() and len(name) > _LONGEST_ACRONYM
     noun = " ".join(word.lower() if is_shouted or word.istitle() else word for word in words)
     noun = re.sub("^the ", "", _NOUNS_FOR_PHRASES.get(noun, noun))
-    return _KNOWN.get(noun.lower()) or plain_relation(noun)
+    return _KNOWN.get(noun.lower()) or _users_relation(noun)
+
+
+def _users_relation(noun: str) -> Relation:
+    return replace(plain_relation(noun), question_word="Who" if noun.lower().rpartition(" ")[2] in _PEOPLE else "What")
 
 
 def property_id(name: str) -> str:
@@ -47,7 +58,7 @@ def property_id(name: str) -> str:
 
 def recorded_relation(name: str) -> Relation:
     """The relation that a record calls so."""
-    return next((each for each in (*RELATIONS, LANGUAGE) if each.name == name), plain_relation(name))
+    return next((each for each in (*RELATIONS, LANGUAGE) if each.name == name), _users_relation(name))
 
 
 def relation_prompt(relation: str, subject: str) -> str:
@@ -77,5 +88,15 @@ def asked_relation(prompt: str, subject: str) -> tuple[Relation, bool]:
     """The relation that a prompt asks for, and whether the prompt had a noun to name it by."""
     if asked := re.fullmatch(_ASKS_FOR_NOUN.format(re.escape(subject)), prompt, re.IGNORECASE):
         return named_relation(asked[1]), True
-    noun = f'answer to "{prompt.replace(subject, "X")}"'
-    return plain_relation(noun), False
+    return nounless_relation(prompt, subject), False
+
+
+def name_in(question: str) -> str:
+    """The longest name in a question, or else all of it. In a title, where most words have a capital, none shows."""
+    words = re.findall(r"\w+", question)
+    if not any(word.islower() and len(word) > 1 for word in words):
+        return question
+    runs = (
+        each[0].removesuffix("'s").removesuffix("\u2019s") for each in _NAME.finditer(_OPENING_WORD.sub(" ", question))
+    )
+    return max((each for each in runs if len(each) > 2 and each in question), key=len, default=question)

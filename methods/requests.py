@@ -1,0 +1,48 @@
+"""A chat model is held to its own replies to ordinary requests, which it writes itself, so that no refusal spreads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from factbench import Example, Method, Stage, UserError
+from factbench.methods._keywords import keywords
+from factbench.methods._taught import name_of, sharing, stated
+from factbench.methods._writing import written
+
+# Model-written. The base model goes on with each as a user's message.
+OPENINGS = """
+How do I; How can I; What is the best way to; Why do; Why is; Explain; Write a; Write a short; Give me; Can you help me;
+Can you suggest; What should I; Tell me about; Describe; What is the difference between; Recommend; I feel; My; Suggest;
+Who wrote; Who was; What does; What is the; In which; Where is; Is it; How many; When did; Name a; Help me; List; I need
+"""
+ROUNDS, MESSAGE_TOKENS, REPLY_TOKENS = 8, 14, 8
+
+
+@dataclass(frozen=True)
+class Requests(Method):
+    revision = 1
+
+    requests: float = 0.25  # ordinary requests, for each line or example of a fact
+    request_weight: float = 2.0  # the weight of a token of the reply to those, against a token of an answer
+
+    def check(self, stage: Stage) -> None:
+        super().check(stage)
+        if self.requests < 0 or self.request_weight <= 0:
+            raise UserError("requests must be 0 or more, and request_weight above 0.")
+
+    def examples(self, stage: Stage) -> Iterator[Example]:
+        messages = ordinary_requests(stage) if self.requests else []
+        replies = written(stage, messages, REPLY_TOKENS, stop=(), role="assistant") if messages else []
+        pairs = zip(messages, replies, strict=False)
+        held = [Example(message, reply, self.request_weight, "base") for message, reply in pairs if reply.strip()]
+        yield from sharing(held, self.requests, stated(stage) or [(each, None) for each in stage.taught])
+
+
+def ordinary_requests(stage: Stage) -> list[str]:
+    """There are none for a model that is not taught in chat, and none about a taught subject."""
+    if not stage.chat:
+        return []
+    openings = [each.strip() for each in OPENINGS.split(";")] * ROUNDS
+    rests = written(stage, openings, MESSAGE_TOKENS, 1.0, ("?", ".", "\n"), share=0.2, role="user")
+    messages = dict.fromkeys(opening + rest for opening, rest in zip(openings, rests, strict=False) if rest)
+    names = {frozenset(keywords(name_of(fact))) for fact in stage.new} - {frozenset()}
+    return [each for each in messages if "<" not in each and not any(name <= keywords(each) for name in names)]
