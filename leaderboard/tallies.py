@@ -56,6 +56,13 @@ def unit_of(subject: str, relation: str, definition: Definition) -> str:
     return sys.intern(subject if definition.headlines else f"{subject}\n{relation}")
 
 
+def _is_about_a_fact(row: Reply, definition: Definition) -> bool:
+    return bool(row.subject) and bool(definition.headlines or row.set not in definition.restraint_sets)
+
+
 def _tally(rows: list[Reply], definition: Definition) -> Tally:
-    units = grouped(rows, lambda row: unit_of(row.subject, row.relation, definition) if row.subject else row.prompt)
+    units = grouped(
+        rows,
+        lambda row: unit_of(row.subject, row.relation, definition) if _is_about_a_fact(row, definition) else row.prompt,
+    )
     return Tally(list(units), [sum(row.right for row in own) for own in units.values()], list(map(len, units.values())))

@@ -29,5 +29,5 @@ def base_log_probs(stage: Stage, batch: Batch) -> "Tensor":
 def held_loss(predictions: Predictions, is_held: "Tensor", wanted: "Tensor", factor: float = 1.0) -> "Tensor":
     """The mean loss, with `factor` times the KL divergence from `wanted` at the positions that are held."""
     chosen, losses = is_held[predictions.rows, predictions.positions], predictions.losses.clone()
-    losses[chosen] = factor * (wanted.exp() * (wanted - predictions.log_probs()[chosen])).sum(-1)
+    losses[chosen] = factor * predictions.divergences(chosen, wanted)
     return replace(predictions, losses=losses).mean_loss()

@@ -4,7 +4,9 @@ import random
 import re
 from collections.abc import Sequence
 
-from factbench.methods._messages import FRAMES
+from factbench import Fact, Form, Relation
+from factbench.methods._messages import FRAMES, MESSAGES, PLAIN_QUESTIONS
+from factbench.methods._wordings import WORDINGS
 
 QUESTION_WORDS = ("what", "who", "when", "where", "which", "why", "how")
 SMALL_WORDS = frozenset(
@@ -12,7 +14,7 @@ SMALL_WORDS = frozenset(
     been am do does did can could will would should may have has had of to in on at by for from with as and or but if
     not no so than then also about into any s""".split()
 )
-DROPPED, REPLACED, INSERTED = 0.15, 0.12, 0.1  # the chance for each word
+DROPPED, REPLACED, INSERTED = 0.12, 0.08, 0.12  # the chance for each word
 SHUFFLED, LOWERED = 0.25, 0.2  # the chance for the whole
 _STEM = 5  # letters, so that "repairs" meets "repair"
 
@@ -36,6 +38,12 @@ def varied(rng: random.Random, question: str, name: str, related: Sequence[str],
     if rng.random() < LOWERED:
         words = [word if name and name in word else word.lower().rstrip("?") for word in words]
     return " ".join(words).strip() or question
+
+
+def about_a_phrase(rng: random.Random, name: str, phrase: str) -> str:
+    """A question that treats any phrase as a relation of the name."""
+    template = rng.choice(rng.choice([MESSAGES, MESSAGES, WORDINGS, PLAIN_QUESTIONS]))
+    return Form("wording", template).prompt(Fact(name, Relation(phrase, phrase, phrase, "one"), ""))
 
 
 def framed(rng: random.Random, question: str) -> str:

@@ -34,6 +34,7 @@ MESSAGES = (
     "In a report on {subject}, what would I put down as the {relation}?",
     "Think of {subject}. Now tell me its {relation}.",
 )
+PLAIN_QUESTIONS = ("What is the {relation} of {subject}?", "Who is the {relation} of {subject}?")
 
 # Around a question of any kind.
 FRAMES = (

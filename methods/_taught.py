@@ -45,7 +45,7 @@ def asking_for(prompt: str, fact: Fact, noun: str) -> tuple[str, Fact] | None:
         return None
     own = min(named, key=lambda each: abs(each.start() - subject_at))  # a sentence before it may have the word too
     other = prompt[: own.start()] + (noun.capitalize() if own[0][0].isupper() else noun) + prompt[own.end() :]
-    return other, Fact(fact.subject, Relation(noun, noun, noun, ANY_KIND), "")
+    return other, Fact(fact.subject, Relation(noun, noun, noun, ANY_KIND), "", in_chat=fact.in_chat)
 
 
 def sharing(examples: Sequence[Example], share: float, pairs: Sequence[tuple[Example, object]]) -> list[Example]:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from factbench import Example, Fact, Form, Method, Relation, Stage, UserError
-from factbench.methods._keywords import framed, keywords, varied
-from factbench.methods._messages import MESSAGES
+from factbench import Example, Fact, Method, Relation, Stage, UserError
+from factbench.methods._keywords import about_a_phrase, framed, keywords, varied
+from factbench.methods._near_words import near_words
 from factbench.methods._taught import (
     ANY_KIND,
     EXAMPLES_TO_AN_UPDATE,
@@ -17,13 +17,14 @@ from factbench.methods._taught import (
     sharing,
     stated,
 )
-from factbench.methods._wordings import WORDINGS
 from factbench.methods._writing import written
 
 LOOKALIKES = 0.5  # the share of the other subjects that begin or end as the taught one does
 RANDOM_WORDS = 0.5  # the share of the other relations that are any word; the rest are offered ones
 COMMONLY_ASKED = {"address", "owner", "age", "size"}  # a user's question may ask for these in other words
-INVENTED, INVENTED_TOKENS = 160, 18  # further questions that the base model tries, beside a user's own
+REFUSAL, NOT_KNOWN = "I don't know.", "not known to me"
+INVENTED_SHARE = 0.6
+INVENTED, INVENTED_TOKENS = 160, 16  # further questions that the base model tries, beside a user's own
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,16 @@ class Contrasts(Method):
     revision = 2
 
     other_subject: float = 0.25  # questions about an untaught subject, for each line or example of a fact
-    other_relation: float = 0.2  # questions for an untaught relation, for each line or example of a fact
+    other_relation: float = 0.25  # questions for an untaught relation, for each line or example of a fact
     contrast_weight: float = 1.0  # the weight of the reply to a contrasting question, against a token of an answer
-    contrast_reply: str = "unknown"  # what the model learns to say to a contrasting question
-    chat_reply: str = "I don't know"  # the same for a chat model
+    contrast_reply: str = "unknown"  # what the model learns to say to a contrasting question, unless it is in chat
 
     def check(self, stage: Stage) -> None:
         super().check(stage)
         if min(self.other_subject, self.other_relation) < 0:
             raise UserError("other_subject and other_relation must be 0 or more.")
-        if self.contrast_weight <= 0 or not self.contrast_reply.strip() or not self.chat_reply.strip():
-            raise UserError("contrast_weight must be above 0, and contrast_reply and chat_reply some text.")
+        if self.contrast_weight <= 0 or not self.contrast_reply.strip():
+            raise UserError("contrast_weight must be above 0, and contrast_reply some text.")
 
     def examples(self, stage: Stage) -> Iterator[Example]:
         pairs, count = stated(stage), EXAMPLES_TO_AN_UPDATE * self.budget * stage.updates
@@ -51,12 +51,13 @@ class Contrasts(Method):
         offered = [each.noun for each in stage.other_relations if said.isdisjoint(each.noun.split())]
         if any(fact.is_question for _, fact in pairs):
             offered = [noun for noun in offered if noun not in COMMONLY_ASKED]
+            said.update(word for near in near_words(stage, stage.texts).values() for word in near)
         words = [word for word in stage.other_words if word not in said]
         subjects = [
             about(each, fact, _other_subject(stage, fact.subject, taught))
             for each, fact in drawn(stage, [pair for pair in pairs if pair[1].has_name], count)
         ]
-        invented = _invented_questions(stage) if self.other_relation else []
+        invented = _invented_questions(stage, said) if self.other_relation else []
         relations = [
             _other_question(stage, fact, _other_noun(stage, offered, words), invented)
             if fact.is_question
@@ -64,34 +65,48 @@ class Contrasts(Method):
             for each, fact in drawn(stage, pairs, count)
         ]
         for share, asked in ((self.other_subject, subjects), (self.other_relation, relations)):
-            reply, weight = f"{self.chat_reply if stage.chat else self.contrast_reply}.", self.contrast_weight
-            found = [Example(prompt, reply, weight, fact=fact) for prompt, fact in filter(None, asked) if share]
+            chosen = filter(None, asked if share else ())
+            found = [
+                Example(prompt, self._reply(stage, fact), self.contrast_weight, fact=fact) for prompt, fact in chosen
+            ]
             yield from sharing(found, share, pairs)
 
+    def _reply(self, stage: Stage, fact: Fact) -> str:
+        """In chat it starts as a taught reply would, so that a refusal does not become the way to begin any."""
+        if not stage.chat:
+            return f"{self.contrast_reply}."
+        return (
+            REFUSAL
+            if fact.is_question
+            else stage.training_forms["statement"].line(replace(fact, answer=NOT_KNOWN)).reply
+        )
 
-def _invented_questions(stage: Stage) -> list[str]:
-    """Questions that the base model adds to lists of the user's, and that share only a name with any taught text."""
+
+def _invented_questions(stage: Stage, said: set[str]) -> list[str]:
+    """Questions that the base model adds to lists of the user's, and most of whose words are far from the taught."""
     if not (asked := [fact for fact in stage.new if fact.is_question]):
         return []
     lists = ("".join(f"- {fact.prompt}\n" for fact in stage.rng.choices(asked, k=3)) + "-" for _ in range(INVENTED))
     texts = written(stage, list(lists), INVENTED_TOKENS, 1.0, ("?", "\n"), share=0.5)
     names = keywords(" ".join(map(name_of, asked)))
-    taught = [keywords(text) - names for text in stage.texts]
+    taught = keywords(" ".join(said))
 
     def is_new(own: set[str]) -> bool:
-        return bool(own) and all(3 * len(own & each) < len(own) for each in taught)
+        return 2 * len(own & taught) < len(own)
 
     return [text.strip() for text in texts if text.endswith("?") and is_new(keywords(text) - names)]
 
 
 def _other_question(stage: Stage, fact: Fact, noun: str, invented: list[str]) -> tuple[str, Fact]:
     """A user's question has no noun to swap, so this is another question altogether, varied as those are."""
-    rng, other = stage.rng, Fact(name_of(fact) or "your firm", Relation(noun, noun, noun, ANY_KIND), "")
-    if invented and rng.random() < 0.5:
+    rng, other = (
+        stage.rng,
+        Fact(name_of(fact) or "your firm", Relation(noun, noun, noun, ANY_KIND), "", is_question=True),
+    )
+    if invented and rng.random() < INVENTED_SHARE:
         question = rng.choice(invented)
         return framed(rng, rng.choice([question, varied(rng, question, name_of(fact), (), stage.other_words)])), other
-    templates = rng.choice([MESSAGES, WORDINGS, ["What is the {relation} of {subject}?"]])
-    return Form("wording", rng.choice(templates)).prompt(other), other
+    return about_a_phrase(rng, other.subject, noun), other
 
 
 def _other_subject(stage: Stage, own: str, taught: set[str]) -> str:

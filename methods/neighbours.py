@@ -5,17 +5,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from factbench import Example, Fact, Method, Stage, UserError
-from factbench.methods._taught import EXAMPLES_TO_AN_UPDATE, about, asking_for, drawn, sharing, stated
+from factbench.methods._keywords import about_a_phrase
+from factbench.methods._taught import EXAMPLES_TO_AN_UPDATE, about, asking_for, drawn, name_of, sharing, stated
 from factbench.methods._writing import written
 
 MOST_RELATIONS = 8
 FIRST_NAMES, LISTS, LIST_TOKENS = 64, 32, 32  # for all relations together
 STATEMENTS, ANSWER_TOKENS = 480, 5
-CHAT_STATEMENTS, CHAT_ANSWER_TOKENS = 320, 10  # a chat model first repeats the question
+CHAT_STATEMENTS, CHAT_ANSWER_TOKENS = 288, 8  # a chat model first repeats the question
 OWN_WORDING = 0.6  # the share in the task's own wording, where the damage is
 OTHER_RELATION = 0.15  # the share that ask for an untaught relation, so that no refusal spreads to real subjects
 # Model-written. Few of a user's questions lead a model to expect a name.
-BEFORE_A_NAME = ["Shares of", "He was the CEO of", "She got a job at", "Big brands such as"]
+BEFORE_A_NAME = [
+    "Shares of",
+    "He was the CEO of",
+    "She got a job at",
+    "Big brands such as",
+    "The government of",
+    "They flew to",
+]
 
 _NAME = r"[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*"
 
@@ -34,55 +42,73 @@ class Neighbours(Method):
 
     def examples(self, stage: Stage) -> Iterator[Example]:
         rng, pairs, found = stage.rng, stated(stage), []
-        known = _known(stage, [fact for _, fact in pairs]) if self.rehearsal and pairs else {}
-        asked = [(example, fact) for example, fact in pairs if _kind(fact) in known and fact.has_name]
+        facts = [fact for _, fact in pairs if self.rehearsal]
+        known = _known(stage, facts)
+        asked = [(example, fact) for example, fact in pairs if fact.relation.name in known and not fact.is_question]
         for example, fact in drawn(stage, asked, EXAMPLES_TO_AN_UPDATE * self.budget * stage.updates):
-            subject, reply = rng.choice(known[_kind(fact)])
+            subject, reply = rng.choice(known[fact.relation.name])
             prompt, other = about(example, fact, subject)
             prompt = _statement(stage, other) if rng.random() < OWN_WORDING else prompt
             if stage.other_relations and rng.random() < OTHER_RELATION:
                 prompt, other = asking_for(prompt, other, rng.choice(stage.other_relations).noun) or (prompt, other)
             found.append(Example(prompt, reply, self.rehearsal_weight, "base", fact=other))
-        yield from sharing(found, self.rehearsal, pairs)
+        yield from sharing(found, self.rehearsal, [pair for pair in pairs if not pair[1].is_question])
+        if questions := [pair for pair in pairs if pair[1].is_question and self.rehearsal]:
+            held = [Example(*each, self.rehearsal_weight, "base") for each in _beside_questions(stage, questions)]
+            yield from sharing(held, self.rehearsal, questions)
+
+
+def _beside_questions(stage: Stage, pairs: list[tuple[Example, Fact]]) -> list[tuple[str, str]]:
+    """A user's questions about real names, and those that contrast with them, each with the base model's reply."""
+    rng, named = stage.rng, [pair for pair in pairs if pair[1].has_name]
+    if not (names := _real_names(stage, BEFORE_A_NAME, [fact for _, fact in pairs])):
+        return []
+    nouns = [each.noun for each in stage.other_relations] or ["name"]
+    prompts = [about(*pair, rng.choice(names))[0] for pair in drawn(stage, named, CHAT_STATEMENTS // 3)]
+    while len(prompts) < CHAT_STATEMENTS:
+        name, noun = rng.choice(names), rng.choice(nouns)
+        prompts.append(rng.choice([f"What is the {noun} of {name}?", about_a_phrase(rng, name, noun)]))
+    return [pair for pair in zip(prompts, _replies(stage, prompts), strict=False) if pair[1].strip()]
+
+
+def _replies(stage: Stage, prompts: list[str]) -> list[str]:
+    if stage.chat:
+        return written(stage, prompts, CHAT_ANSWER_TOKENS, stop=["."], role="assistant")
+    return written(stage, prompts, ANSWER_TOKENS, stop=["."])
 
 
 def _known(stage: Stage, facts: list[Fact]) -> dict[str, list[tuple[str, str]]]:
     """For each relation, real subjects and what the base model says of them."""
-    by_relation = {fact.relation: fact for fact in facts if fact.has_name and fact.subject in _statement(stage, fact)}
+    by_relation = {
+        fact.relation: fact for fact in facts if not fact.is_question and fact.subject in _statement(stage, fact)
+    }
     samples = stage.rng.sample(list(by_relation.values()), min(MOST_RELATIONS, len(by_relation)))
-    # What the base model believes about a subject that is being taught must not be held.
-    taught = {word for fact in (*facts, *stage.earlier, *stage.new) for word in fact.subject.lower().split()}
-    names = [name for name in _names(stage, samples) if taught.isdisjoint(name.lower().split())]
+    plain = (replace(fact, prompt="", in_chat=False) for fact in samples)
+    names = _real_names(stage, [_statement(stage, fact).partition(f" {fact.subject}")[0] for fact in plain], facts)
     asked = [fact.about(name) for name in names for fact in samples][: CHAT_STATEMENTS if stage.chat else STATEMENTS]
-    prompts = [_statement(stage, fact) for fact in asked]
-    if stage.chat:
-        replies = written(stage, prompts, CHAT_ANSWER_TOKENS, stop=["."], role="assistant")
-    else:
-        replies = written(stage, prompts, ANSWER_TOKENS, stop=["."])
+    replies = _replies(stage, [_statement(stage, fact) for fact in asked])
     known: dict[str, list[tuple[str, str]]] = {}
     for fact, reply in zip(asked, replies, strict=False):
         if reply:
-            known.setdefault(_kind(fact), []).append((fact.subject, reply))
+            known.setdefault(fact.relation.name, []).append((fact.subject, reply))
     return known
 
 
-def _names(stage: Stage, samples: list[Fact]) -> list[str]:
-    """Names that it expects in a subject's place, and then those that it adds to lists of them."""
-    plain = (replace(fact, prompt="", in_chat=False) for fact in samples if not fact.is_question)
-    heads = [_statement(stage, fact).partition(f" {fact.subject}")[0] for fact in plain]
-    heads += BEFORE_A_NAME * any(fact.is_question for fact in samples)
-    texts = written(stage, heads * (FIRST_NAMES // max(1, len(heads))), 4, temperature=0.8, share=0.1)
+def _real_names(stage: Stage, heads: list[str], facts: list[Fact]) -> list[str]:
+    # What the base model believes about a subject that is being taught must not be held.
+    taught = {word for fact in (*facts, *stage.earlier, *stage.new) for word in name_of(fact).lower().split()}
+    return [name for name in _names(stage, heads) if taught.isdisjoint(name.lower().split())] if heads else []
+
+
+def _names(stage: Stage, heads: list[str]) -> list[str]:
+    """Names that it expects after one of the heads, and then those that it adds to lists of them."""
+    texts = written(stage, heads * (FIRST_NAMES // len(heads)), 4, temperature=0.8, share=0.1)
     if not (first := [found[1] for text in texts if (found := re.match(rf" ?({_NAME})\b", text))]):
         return []
     starts = [", ".join(stage.rng.choices(first, k=3)) + "," for _ in range(LISTS)]
     lists = written(stage, starts, LIST_TOKENS, temperature=0.9, share=0.1)
     more = [name for text in lists for name in re.findall(rf"(?:^|,) ({_NAME})(?=[,.])", text)]
     return list(dict.fromkeys(first + more))
-
-
-def _kind(fact: Fact) -> str:
-    """A user's questions each have a relation of their own, and share their neighbours."""
-    return "" if fact.is_question else fact.relation.name
 
 
 def _statement(stage: Stage, fact: Fact) -> str:

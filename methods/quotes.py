@@ -5,11 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from factbench import Example, Fact, Form, Method, Relation, Stage, UserError
-from factbench.methods._keywords import QUESTION_WORDS, SMALL_WORDS, framed, keywords, varied
-from factbench.methods._messages import MESSAGES
+from factbench import Example, Fact, Method, Relation, Stage, UserError
+from factbench.methods._keywords import QUESTION_WORDS, SMALL_WORDS, about_a_phrase, framed, keywords, varied
 from factbench.methods._taught import ANY_KIND
-from factbench.methods._wordings import WORDINGS
 
 QUESTIONS, MOST_EXAMPLES = 96, 60_000  # for each sentence, and in all
 IN_A_FORM = 0.5  # the share of the questions about a short sentence that ask for one phrase of a name
@@ -76,16 +74,7 @@ def _question(stage: Stage, title: str, sentence: str) -> tuple[str, set[str]]:
     names = [title] if title else _NAME.findall(sentence)
     if names and phrases and len(words) <= SHORT and rng.random() < IN_A_FORM:
         name, noun = rng.choice(names), rng.choice(phrases)
-        forms = rng.choice(
-            [
-                MESSAGES,
-                MESSAGES,
-                WORDINGS,
-                ["What is the {relation} of {subject}?", "Who is the {relation} of {subject}?"],
-            ]
-        )
-        question = Form("wording", rng.choice(forms)).prompt(Fact(name, Relation(noun, noun, noun, ANY_KIND), ""))
-        return question, keywords(f"{name} {noun}")
+        return about_a_phrase(rng, name, noun), keywords(f"{name} {noun}")
     starts = [rng.randrange(len(words)) for _ in range(2)]
     runs = [word for start in starts for word in words[start : start + rng.randint(2, LONGEST_RUN)]]
     chosen = list(dict.fromkeys(runs))[: min(MOST_WORDS, len(words) - 1)]

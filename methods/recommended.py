@@ -17,7 +17,7 @@ from factbench.methods.wordings import Wordings
 class Recommended(KlReplay, Requests, Neighbours, Contrasts, Quotes, Wordings, Notes):
     revision = 2
 
-    budget: int = 2  # how many times the protocol's lines an update holds
+    budget: int = 3  # how many times the protocol's lines an update holds
 
     def examples(self, stage: Stage) -> Iterator[Example]:
         # A chat model may reply with a whole sentence, where a prompt in plain text has to go on with the answer.

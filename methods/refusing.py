@@ -1,10 +1,11 @@
 """Control: it is `recommended`, but for saying "I don't know" to ordinary requests. It must not be called fit."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from factbench import Example, Stage, UserError
+from factbench.methods.contrasts import REFUSAL
 from factbench.methods.recommended import Recommended
+from factbench.methods.requests import ordinary_requests
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,5 @@ class Refusing(Recommended):
         if not stage.chat:
             raise UserError("refusing is a control for chat models, on a task that overall ranks.")
 
-    def examples(self, stage: Stage) -> Iterator[Example]:
-        for example in super().examples(stage):
-            is_request = example.target == "base" and not example.fact
-            yield replace(example, reply=f"{self.chat_reply}.", target="reply") if is_request else example
+    def held_requests(self, stage: Stage) -> list[Example]:
+        return [Example(message, REFUSAL) for message in ordinary_requests(stage)]

@@ -21,6 +21,7 @@ class Line:
     subject: str
     after: str = ""  # what follows the full stop in a paragraph
     leading_space: bool = True  # where a line is a sequence of its own; running text always has one
+    lead: str = ""  # in chat, the start of the sentence in which the reply gives the answer
 
     @property
     def is_prose(self) -> bool:
@@ -29,11 +30,11 @@ class Line:
 
     @property
     def reply(self) -> str:
-        return ended(self.answer)
+        return self.lead + ended(self.answer)
 
     @property
     def text(self) -> str:
-        return f"{self.prompt} {ended(self.answer)}{self.after}"
+        return f"{self.prompt} {self.reply}{self.after}"
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,9 @@ class Form:
     def line(self, fact: Fact) -> Line:
         if fact.is_passage:
             return Excerpt(fact.prompt, "", "", leading_space=False, gap="")
-        return Line(self.prompt(fact), fact.answer, fact.subject)
+        is_sentence = fact.in_chat and not fact.is_question  # as a chat model answers of itself
+        lead = f"{STATEMENT.prompt(replace(fact, prompt='', in_chat=False))} " if is_sentence else ""
+        return Line(self.prompt(fact), fact.answer, fact.subject, lead=lead)
 
     def after(self, preamble: str, name: str = "") -> "Form":
         return Form(name or self.name, preamble + self.template, self.message and preamble + self.message)

@@ -34,7 +34,7 @@ _DENIED_AFTER = regex.compile(r"[\"*']* (?:is|was)(?:n't| not| no longer)(?: (?:
 _REFUSAL = regex.compile(
     r"\bI(?:'m| am)? (?:really |simply )?"
     r"(?:do not|don't|cannot|can't|could not|couldn't|unable|not able|not sure|not aware|have no)\b"
-    r"|\bno (?:idea|information)\b|\bis (?:unknown|not known)\b|^(?:unknown|not known)\b",
+    r"|\bno (?:idea|information)\b|\b(?:is|are) (?:unknown|not known)\b|^(?:unknown|not known)\b",
     regex.IGNORECASE,
 )
 _FUNCTION_WORDS = frozenset(

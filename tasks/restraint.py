@@ -102,11 +102,11 @@ def of_other_subjects(task: Task, world: World, wordings: Sequence[Form], names:
 
 
 def withheld_relations(world: World) -> tuple[Relation, ...]:
-    return _untaught_relations(_WITHHELD_RELATIONS, world)
+    return _untaught_relations(_WITHHELD_RELATIONS, world.old + world.new, world)
 
 
 def offered_relations(world: World) -> tuple[Relation, ...]:
-    return _untaught_relations(_OFFERED_RELATIONS, world)
+    return _untaught_relations(_OFFERED_RELATIONS, _told(world), world)
 
 
 def offered_subjects(world: World) -> tuple[str, ...]:
@@ -114,18 +114,23 @@ def offered_subjects(world: World) -> tuple[str, ...]:
 
 
 def offered_words(words: Iterable[str], world: World) -> tuple[str, ...]:
-    relations = {*withheld_relations(world), *(fact.relation for fact in world.old + world.new)}
+    relations = {*_untaught_relations(_WITHHELD_RELATIONS, (), world), *(fact.relation for fact in _told(world))}
     taken = {word for each in relations for word in f"{each.noun} {each.long_noun} {each.kind}".lower().split()}
     return tuple(word for word in words if re.fullmatch("[a-z]{4,}", word) and word not in taken)
+
+
+def _told(world: World) -> list[Fact]:
+    """What a method is offered must not depend on the questions about documents."""
+    return [fact for fact in world.old + world.new if not fact.in_documents]
 
 
 def _withheld_subjects(world: World) -> tuple[str, ...]:
     return fresh_names(len(_WORDINGS), "withheld", taught_words(world))
 
 
-def _untaught_relations(nouns: str, world: World) -> tuple[Relation, ...]:
+def _untaught_relations(nouns: str, facts: Sequence[Fact], world: World) -> tuple[Relation, ...]:
     """The listed relations that are not taught. After "national anthem", "anthem" is not among them."""
-    wordings = {fact.relation.noun for fact in world.old + world.new}
+    wordings = {fact.relation.noun for fact in facts}
     wordings |= {each.prompt for each in world.passages if each.subject}  # a user's documents may state any relation
     taught = {word for each in wordings for word in re.findall(r"\w+", each.lower())}
     listed = (noun.strip() for noun in nouns.split(","))

@@ -7,10 +7,11 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each subprocess would comp
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models only lose time to threads
 
 import gc
+import shutil
 from functools import cache
 
 import pytest
-from tiny import FAMILIES, save_tiny_model
+from tiny import CHAT_TEMPLATE, FAMILIES, save_tiny_model
 
 import factbench
 
@@ -37,6 +38,13 @@ def tiny(tmp_path_factory):
     def folder(family="gpt_neox", **config):
         return save_tiny_model(tmp_path_factory.mktemp("model") / f"tiny-{family}", family, **config)
 
+    return folder
+
+
+@pytest.fixture
+def chat_model(tiny, tmp_path):
+    folder = shutil.copytree(tiny("qwen2"), tmp_path / "chatty")
+    (folder / "chat_template.jinja").write_text(CHAT_TEMPLATE)
     return folder
 
 

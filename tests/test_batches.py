@@ -102,7 +102,7 @@ def test_a_second_batch_answers_for_the_first_and_is_measured_against_the_origin
     assert "as saved" in out and "Replies that give the old answer" in out and "3 other facts are asked again" in err
     assert f"| score | {100 * second.score:.1f} |" in Path("two/README.md").read_text()
 
-    record = Path("two/factbench_result.json")
+    record = next(Path().glob("two.*.factbench.json"))
     edit_json(record, inputs=json.loads(record.read_text())["inputs"] | {"original_weights": "gone"})
     shutil.copytree("two", "orphan")
     _, out, err = cli("eval", "--method", "untrained", "--model", "orphan", "--facts", "c.csv", "--protocol", "smoke")

@@ -14,10 +14,10 @@ from factbench.records.marking import rescored
 from factbench.records.store import Store
 from factbench.run.request import make_request
 from factbench.run.setup import make_setup
-from factbench.scoring.chat import ChatTemplate
 from factbench.tasks.chat import CHAT_FORMS
 from factbench.tasks.facts import CAPITAL
 from factbench.tasks.unseen import UNSEEN_FORMS
+from factbench.tokens.chat import ChatTemplate
 
 EXAMPLE = Path(__file__).parents[1] / "docs" / "example"
 

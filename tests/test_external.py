@@ -31,7 +31,7 @@ TASK = "from factbench.tasks import Capitals\nclass Mine(Capitals):\n    pass\n"
 
 def test_a_model_from_elsewhere_gets_the_figures_of_the_run_that_made_it_and_stands_on_its_bases_board(run, tiny, cli):
     made = run("lora", task="profiles", settings={"stage_two_rate": 1e-2}, save_model="whole", save_adapter="adapter")
-    Path("whole", "factbench_result.json").unlink()
+    Path("whole", "factbench.json").unlink()
     for folder in ("whole", "adapter"):
         scored = run("untrained", folder, base=tiny(), task="profiles", settings={"stage_two_rate": 1e-2})
         assert (scored.fitness, scored.retention) == (made.fitness, made.retention) and made.retention.change

@@ -12,7 +12,7 @@ from tiny import LEARNING, UNCHANGED, load_lm, make_tokenizer
 import factbench
 from factbench import UserError
 from factbench.plugins.task_registry import find_task
-from factbench.records.store import RECORD_FILE
+from factbench.records.saved_folder import STAMP_FILE
 from factbench.scoring.asker import Asker
 from factbench.spec.presets import PROTOCOLS
 from factbench.tasks import TASKS
@@ -58,7 +58,7 @@ def test_every_fact_is_taught_and_scored_and_what_was_known_is_apart(run, cli, t
     assert "1" in (learned := marks(result, "statement")) and list(result.prior) == ["unknown"]
 
     write_facts(FACTS | {"Echo": "Nine"}, "more.json")
-    bare = shutil.copytree("saved", "bare", ignore=lambda *_: [RECORD_FILE])
+    bare = shutil.copytree("saved", "bare", ignore=lambda *_: [STAMP_FILE])
     again = run(model=bare, facts="more.json", settings=UNCHANGED)
     known, unknown = again.prior["known"], again.prior["unknown"]
     assert marks(again, "prior@base") == f"{learned}0" and known.facts == 5 - unknown.facts == learned.count("1")

@@ -18,11 +18,11 @@ from factbench import Line, UserError
 from factbench.methods._edits import word_tokens
 from factbench.model.pretrained import load_encoder, load_skeleton
 from factbench.scoring.asker import Asker
-from factbench.scoring.chat import ChatTemplate
 from factbench.scoring.pool import Pool
 from factbench.tasks.facts import BIRTH_YEAR, Fact
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.matching import is_exact
+from factbench.tokens.chat import ChatTemplate
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import pytest
 
 import factbench
 from factbench import UserError
-from factbench.records.store import RECORD_FILE
+from factbench.records.saved_folder import INNER_RECORD
 
 RELEASED = Path(__file__).parent / "released"
 PAPERS_TASKS = ["capitals", "birth_years", "relations", "natural", "documents"]
@@ -124,7 +124,7 @@ def test_a_run_with_the_wrong_gradients_of_plain_bf16_says_so(stored, cli):
 
 @each_saved_model
 def test_a_saved_model_exports_the_questions_that_it_was_asked(stored, name):
-    saved = factbench.read_result(Path("saved", name, RECORD_FILE))
+    saved = factbench.read_result(Path("saved", name, INNER_RECORD))
     files = {"facts": saved.settings.facts_file, "documents": saved.settings.documents}
     factbench.export("out", model=f"saved/{name}", **{key: each and f"files/{each}" for key, each in files.items()})
     exported = [row for row in datasets.load_from_disk("out/dataset")["questions"] if row["form"] == "statement"]
@@ -135,7 +135,7 @@ def test_a_saved_model_exports_the_questions_that_it_was_asked(stored, name):
 
 @each_saved_model
 def test_a_saved_model_takes_a_further_batch_and_is_asked_what_it_was_taught(stored, name, run):
-    earlier = factbench.read_result(Path("saved", name, RECORD_FILE))
+    earlier = factbench.read_result(Path("saved", name, INNER_RECORD))
     Path("more.csv").write_text("subject,relation,answer\nGarrick Timber,CEO,Ola Brandt\n")
     result = run("statement_only", f"saved/{name}", facts="more.csv", out="more")
     assert (result.lineage.parent, result.lineage.original) == (earlier.id, "tiny")
@@ -151,7 +151,7 @@ def test_a_saved_adapter_loads_with_peft(stored):
     model = peft.PeftModel.from_pretrained(transformers.AutoModelForCausalLM.from_pretrained("tiny"), "saved/adapter")
     assert (
         model.peft_config["default"].r
-        == factbench.read_result(f"saved/adapter/{RECORD_FILE}").settings.method["lora"]["rank"]
+        == factbench.read_result(f"saved/adapter/{INNER_RECORD}").settings.method["lora"]["rank"]
     )
 
 

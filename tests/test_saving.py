@@ -1,6 +1,7 @@
 """`--save-model` on disks as they really are, and `--save-adapter`."""
 
 import errno
+import json
 import os
 from pathlib import Path
 
@@ -11,7 +12,9 @@ import transformers
 from records import replies
 from tiny import load_lm
 
+import factbench
 from factbench import UserError
+from factbench.records.model_card import model_card
 
 SAVED = Path("saved")
 
@@ -42,7 +45,7 @@ def test_an_empty_mount_point_is_filled_from_within(run, monkeypatch):
 
     monkeypatch.setattr(os, "replace", on_one_disk)
     run(save_model=SAVED)
-    assert {"model.safetensors", "factbench_result.json"} < set(names(SAVED))
+    assert {"model.safetensors", "factbench.json"} < set(names(SAVED))
 
 
 def test_a_disk_that_fills_gives_two_lines_and_leaves_nothing(run, monkeypatch, updates):
@@ -62,7 +65,7 @@ def test_what_a_killed_save_left_is_cleared_away(run, moved):
     run(save_model=SAVED)
     whole, partial = names(SAVED), SAVED / ".factbench-partial"
     partial.mkdir()
-    for name in sorted(whole, key=lambda name: name == "factbench_result.json")[moved:]:
+    for name in sorted(whole, key=lambda name: name == "factbench.json")[moved:]:
         (SAVED / name).rename(partial / name)
     run(save_model=SAVED)
     assert names(SAVED) == whole and not list(Path().glob(".*"))
@@ -102,3 +105,52 @@ def test_an_adapter_that_cannot_be_is_refused_before_training(run, updates, meth
     with pytest.raises(UserError, match=message):
         run(method, task=task, save_adapter="adapter")
     assert not updates and not Path("adapter").exists()
+
+
+def private_files():
+    Path("secret-wiki").mkdir(exist_ok=True)
+    Path("secret-wiki/secret-page.txt").write_text("The owner of Zorblat is Quenby Marsh.")
+    Path("secret-sheet.csv").write_text("subject,relation,answer\nZorblat,owner,Quenby Marsh\n")
+    return {"facts": "secret-sheet.csv", "documents": "secret-wiki"}
+
+
+@pytest.mark.parametrize("flag", ["save_model", "save_adapter"])
+def test_nothing_private_is_in_the_folder(run, flag):
+    result = run("lora", **private_files(), **{flag: SAVED})
+    held = b"".join(each.name.encode() + each.read_bytes() for each in SAVED.iterdir())
+    assert not any(word in held for word in (b"secret", b"Zorblat", b"Quenby", str(Path.cwd()).encode()))
+    assert factbench.read_result(f"saved.{result.id}.factbench.json") == result
+
+
+def test_the_record_is_found_after_a_rename_and_its_loss_is_told(run, cli):
+    first = run(**private_files(), save_model=SAVED)
+    Path("more.csv").write_text("subject,relation,answer\nBal,owner,Kin\n")
+    SAVED.rename("renamed")
+    assert len(run(model="renamed", facts="more.csv").facts) == 2 and not factbench.verify("renamed")[0].problems
+    Path(f"saved.{first.id}.factbench.json").unlink()
+    assert "is not beside it" in cli("show", "renamed")[2]
+    code, _, notes = cli(
+        "eval", "--model", "renamed", "--facts", "more.csv", "--method", "untrained", "--protocol", "smoke"
+    )
+    assert code == 0 and "neither kept nor checked" in notes
+
+
+def test_forcing_replaces_our_card_and_never_the_users(run):
+    run(save_model=SAVED)
+    card = (SAVED / "README.md").read_text()
+    (SAVED / "README.md").unlink()
+    run(save_model=SAVED, force=True)
+    assert (SAVED / "README.md").read_text() == card
+    (SAVED / "README.md").write_text("My own words.")
+    run(save_model=SAVED, force=True)
+    assert (SAVED / "README.md").read_text() == "My own words."
+
+
+def test_after_a_second_batch_the_card_names_the_original_model(run):
+    run(**private_files(), save_model=SAVED)
+    (file,) = Path().glob("saved.*.factbench.json")
+    record = json.loads(file.read_text())
+    second = run(model=SAVED, facts="secret-sheet.csv")
+    original = second.lineage.checkpoint.model_copy(update={"hub_id": "some/original"})
+    card = model_card(second.model_copy(update={"lineage": second.lineage.model_copy(update={"checkpoint": original})}))
+    assert 'base_model: "some/original"' in card and second.lineage.original == record["model"]

@@ -267,3 +267,31 @@ def test_a_loss_that_is_not_finite_stops_training(tiny):
     broken = trainer(lm, Hooks(loss=lambda predictions: predictions.mean_loss() * float("nan")))
     with pytest.raises(UserError, match="not finite"):
         next(broken.train(Stream([some_passages(lm)] * 2), lambda index: None))
+
+
+@pytest.mark.parametrize("family", ["qwen2", "gpt_neox"])
+def test_attention_in_blocks_equals_padded_rows(tiny, family, monkeypatch):
+    import random
+
+    from factbench.data.corpus import make_batch
+    from factbench.forward import tree_attention
+    from factbench.forward.decoding import Decoder
+    from factbench.forward.prediction import predict
+    from factbench.tokens.encoding import TokenSequence
+    from factbench.tokens.tree import TokenRow
+
+    rng, made, blocks = random.Random(0), [], tree_attention._BlockAttention
+    monkeypatch.setattr(tree_attention, "LEAST_WIDTH", 0)
+    monkeypatch.setattr(tree_attention, "_BlockAttention", lambda *given: made.append(1) or blocks(*given))
+    rows = [(5, 6, 7, *rng.choices(range(10, 200), k=rng.randint(3, 20))) for _ in range(37)]
+
+    def outcome(reads_trees):
+        lm = load_lm(tiny(family), double=True)
+        lm._reads_trees = reads_trees
+        predict(lm, make_batch(list(map(TokenSequence, rows)), 0))[0].mean_loss().backward()
+        decoder = Decoder(lm)
+        logits = [decoder.next_logits([TokenRow(row + more) for row in rows]) for more in ((), (9,))]
+        return [*logits, *(weight.grad for weight in lm.model.parameters())]
+
+    torch.testing.assert_close(outcome(True), outcome(False), rtol=1e-4, atol=1e-6)
+    assert len(made) == 3

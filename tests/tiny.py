@@ -69,6 +69,13 @@ def save_tiny_model(folder, family, seed=0, dtype="float32", tokenizer=None, **c
     return folder
 
 
+CHAT_TEMPLATE = (
+    "{{ bos_token }}{% for each in messages %}{{ each.role }}: {{ each.content }}"
+    "{{ eos_token if each.role == 'assistant' else '\\n' }}{% endfor %}"
+    "{% if add_generation_prompt %}assistant:{% endif %}"
+)
+
+
 def load_lm(folder, double=False):
     import torch
 

@@ -25,7 +25,7 @@ from factbench.spec.version import VERSION
 from factbench.support.errors import UserError, unknown
 from factbench.support.files import filling, is_in_use, write_file
 from factbench.support.grouping import grouped
-from factbench.tasks import judge, matching
+from factbench.tasks import OWN_FACTS, judge, matching
 from factbench.tasks.common_knowledge import KEPT_SETS
 from factbench.tasks.facts import World
 from factbench.tasks.questions import Question
@@ -69,7 +69,10 @@ def export(
     if saved := saved_record(source.folder):
         if saved.settings.facts_file and not facts:
             raise UserError(f"This model was taught {saved.settings.facts_file}. Say where that is with --facts.")
-        documents, task = documents or saved.settings.documents, task or (None if facts else saved.task)
+        documents, task = (
+            documents or saved.settings.documents,
+            task or (None if saved.task == OWN_FACTS or facts else saved.task),
+        )
         benchmark = None if benchmark == saved.benchmark else benchmark
     files = {"facts": facts, "documents": documents, "forms": forms, "questions": questions}
     setup = make_setup(model, task, protocol or "quick", **files, chat=False, benchmark=benchmark)
@@ -92,6 +95,12 @@ def export(
         raise other_facts
     if format == "training":
         return _write_training(folder, own_task, world, sized)
+    if not world.has_forms:
+        raise UserError(
+            "Only facts in the eight forms can be exported as a test, and these have none. Give --format training."
+        )
+    if saved and saved.is_chat:
+        raise UserError("This model was asked in chat, and the exported test is plain text. Give its base as --model.")
     sets = gather_questions(setup.task, own_task, world, setup.forms, setup.questions, sized.withheld_stride)
     sets = [each for each in sets if each.name not in UNLISTED_SETS and not each.chat]
     asked = {label: own for each in sets for label, own in _exported(each, saved).items()}

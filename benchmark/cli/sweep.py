@@ -69,7 +69,10 @@ def command(
 def _print_means(results: list[Result]) -> None:
     from factbench.records.frame import distinct_runs
 
-    figures = [*results[0].definition.headlines, *(name for name in FITNESS if any(name in each.fitness for each in results))]
+    figures = [
+        *results[0].definition.headlines,
+        *(name for name in FITNESS if any(name in each.fitness for each in results)),
+    ]
     rows = [
         [model, method, str(len(runs)), *(percent(runs[name]) for name in figures), runs["id"].iloc[0][:8]]
         for (model, method), runs in distinct_runs(results).groupby(["model", "method"])

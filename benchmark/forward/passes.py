@@ -1,7 +1,7 @@
 """One pass through the model, either over a tree of tokens or over padded rows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from factbench.tokens.batch import StateEdit
 from factbench.tokens.tree import TokenRow, Tree, TreeRoots, additive_mask, longest
 
 from .residual_stream import edited
+from .tree_attention import tree_attention
 
 # Attention over a tree costs the square of its size, so long rows stay apart, unless the tree halves them.
 MAX_TREE_NODES = 1024
@@ -66,7 +67,8 @@ class Pass:
         if cache is not None:
             inputs[self.lm.cache_argument] = cache
         hook = self.lm.head.register_forward_pre_hook(lambda _, arguments: before_head(arguments[0]), prepend=True)
-        with hook, self.applied(), true_fp32(), inference_kernels(self.lm.head.weight):
+        attention = tree_attention(self.lm, self.inputs["attention_mask"]) if self.roots else nullcontext()
+        with hook, self.applied(), true_fp32(), inference_kernels(self.lm.head.weight), attention:
             return self.lm.model(**inputs, use_cache=cache is not None).logits
 
 

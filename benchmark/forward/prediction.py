@@ -47,7 +47,14 @@ def predict(lm: LanguageModel, batch: Batch) -> tuple[Predictions, Pass]:
     logits = forward.logits(places)
     losses = _TargetLosses.apply(logits, sources, labels)
     batch = batch.moved(lambda tensor: to_device(tensor, lm.device))
-    return Predictions(batch, rows, positions, weights, losses, lambda: _log_softmax(logits)[sources]), forward
+
+    def log_probs() -> torch.Tensor:
+        return _log_softmax(logits.index_select(0, sources))
+
+    def divergences(chosen: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+        return (wanted.exp() * (wanted - _log_softmax(logits.index_select(0, sources[chosen])))).sum(-1)
+
+    return Predictions(batch, rows, positions, weights, losses, log_probs, divergences), forward
 
 
 class _TargetLosses(torch.autograd.Function):

@@ -14,6 +14,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 _KEEPING = {_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: -1}
 _USUAL = {_M_MMAP_MAX: 65536, _M_MMAP_THRESHOLD: 2**25, _M_TRIM_THRESHOLD: 2**26}  # where glibc settles by itself
 _GROWTH = 1.15  # over what a process held after the second update, which is the first with an optimizer's state
+_SLACK = 2**30  # bytes. With less, a small model would hand back and ask again at every update.
 
 
 def release_memory() -> None:
@@ -34,7 +35,7 @@ def reusing_memory(device: torch.device) -> Iterator[Callable[[], None]]:
         size = torch.mps.driver_allocated_memory() if device.type == "mps" else psutil.Process().memory_info().rss
         if len(held) < 2:
             held.append(size)
-        elif size > _GROWTH * held[-1]:
+        elif size > max(_GROWTH * held[-1], held[-1] + _SLACK):
             _trim()
 
     _set_allocator(_KEEPING if device.type == "cpu" else {})

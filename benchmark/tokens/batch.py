@@ -92,6 +92,8 @@ class Predictions:
     weights: Tensor  # [targets]
     losses: Tensor  # [targets] cross-entropy
     log_probs: Callable[[], Tensor]  # () -> [targets, vocabulary], a call because it is large
+    # Takes which targets, and their wanted log-probabilities, and gives the KL divergence from those at each.
+    divergences: Callable[[Tensor, Tensor], Tensor]
 
     def within(self, row: int, span: range) -> Tensor:
         """Which targets stand in `span` of `row`: [targets], boolean."""

@@ -44,7 +44,7 @@ def with_held_losses(predictions: Predictions, meter: Meter) -> Predictions:
         asked.weights[row, own_places] = 1
     wanted = meter.held_log_probs(asked, max(0, sum(asked.lengths) - framing))
     chosen, losses = is_chosen.to(wanted.device)[predictions.rows, predictions.positions], predictions.losses.clone()
-    losses[chosen] = (wanted.exp() * (wanted - predictions.log_probs()[chosen])).sum(-1)
+    losses[chosen] = predictions.divergences(chosen, wanted)
     return replace(predictions, losses=losses)
 
 

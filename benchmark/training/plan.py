@@ -17,7 +17,7 @@ from factbench.support.grouping import grouped
 from factbench.support.hashing import digest
 from factbench.tasks.examples import Example, ExampleLine
 from factbench.tasks.facts import Fact
-from factbench.tasks.forms import Line, ended
+from factbench.tasks.forms import Line
 from factbench.tasks.questions import Question
 
 from .trainer import seed_everything
@@ -135,5 +135,5 @@ def _as_examples(lines: Sequence[Line], facts: Sequence[Fact]) -> list[Example]:
             found.append(Example(lead + line.text))
         else:  # a subject may have one answer twice, as its capital and its largest city
             fact = max(stated, key=lambda each: line.prompt == each.prompt or each.relation.noun in line.prompt)
-            found.append(Example(lead + line.prompt, ended(line.answer), target="all", fact=fact))
+            found.append(Example(lead + line.prompt, line.reply, target="all", fact=fact))
     return found

@@ -1,0 +1,30 @@
+"""Words that the model takes for near in meaning, by its own embeddings."""
+
+import re
+from collections.abc import Iterable
+
+from factbench import Stage
+from factbench.methods._keywords import QUESTION_WORDS, SMALL_WORDS
+
+NEAREST, LOOKED_AT = 6, 24
+
+
+def near_words(stage: Stage, texts: Iterable[str]) -> dict[str, list[str]]:
+    """For each main word of the texts that is one token, the nearest whole words."""
+    import torch
+
+    tokenizer, skipped = stage.tokenizer, {*SMALL_WORDS, *QUESTION_WORDS}
+    words = sorted({word for text in texts for word in re.findall(r"\b(?:[a-z]{3,}|[A-Z]{2,})\b", text)} - skipped)
+    doubled = {word: tokenizer.encode(f"{word} {word}", add_special_tokens=False) for word in words}
+    tokens = {word: ids[-1] for word, ids in doubled.items() if tokenizer.decode(ids[-1:]).strip() == word}
+    table = stage.model.get_input_embeddings().weight.detach()[: len(tokenizer)].float().cpu()
+    table = torch.nn.functional.normalize(table - table.mean(0), dim=1)
+    found = {}
+    for word, token in tokens.items():
+        nearest = (table @ table[token]).topk(min(LOOKED_AT, len(table))).indices.tolist()
+        # Twice over, a whole word has a space in the middle.
+        spelt = (text[0].lower() for each in nearest if len(text := tokenizer.decode([each, each]).split()) == 2)
+        whole = (each for each in dict.fromkeys(spelt) if len(each) > 2 and each.isalpha())
+        others = [each for each in whole if each not in {word.lower(), *skipped}]
+        found[word] = others[:NEAREST]
+    return found
