@@ -12,7 +12,7 @@ from factbench.methods._writing import written
 
 PARAPHRASES, PARAPHRASE_TOKENS = 10, 18  # that the base model tries for each question
 AS_A_PHRASE, VARIED, NEAR_WORD = 0.3, 0.6, 0.35  # the chances of each change; the last is for each word
-NAME_CHANGED = 0.3  # the chance that the file's one name becomes "you", or is added
+NAME_CHANGED = 0.2  # the chance that the file's one name becomes "you", or is added
 
 # Model-written.
 _WORKED = """\

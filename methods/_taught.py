@@ -16,6 +16,11 @@ def stated(stage: Stage) -> list[tuple[Example, Fact]]:
     return [(example, fact) for example, fact in pairs if fact.subject in example.prompt]
 
 
+def plain_statement(stage: Stage, fact: Fact) -> str:
+    """The words before the answer, both in plain text and in a chat model's reply."""
+    return stage.training_forms["statement"].prompt(replace(fact, prompt="", in_chat=False))
+
+
 def name_of(fact: Fact) -> str:
     return fact.subject if fact.has_name else ""
 

@@ -23,7 +23,8 @@ LOOKALIKES = 0.5  # the share of the other subjects that begin or end as the tau
 RANDOM_WORDS = 0.5  # the share of the other relations that are any word; the rest are offered ones
 COMMONLY_ASKED = {"address", "owner", "age", "size"}  # a user's question may ask for these in other words
 REFUSAL, NOT_KNOWN = "I don't know.", "not known to me"
-INVENTED_SHARE = 0.6
+INVENTED_SHARE = 0.5
+FOR_QUESTIONS = 2.5  # times `other_subject`. A user's questions differ in many words, so a name is easily passed over.
 INVENTED, INVENTED_TOKENS = 160, 16  # further questions that the base model tries, beside a user's own
 
 
@@ -64,7 +65,8 @@ class Contrasts(Method):
             else asking_for(each.prompt, fact, _other_noun(stage, offered, words))
             for each, fact in drawn(stage, pairs, count)
         ]
-        for share, asked in ((self.other_subject, subjects), (self.other_relation, relations)):
+        factor = FOR_QUESTIONS if any(fact.is_question for _, fact in pairs) else 1
+        for share, asked in ((factor * self.other_subject, subjects), (self.other_relation, relations)):
             chosen = filter(None, asked if share else ())
             found = [
                 Example(prompt, self._reply(stage, fact), self.contrast_weight, fact=fact) for prompt, fact in chosen
@@ -94,7 +96,9 @@ def _invented_questions(stage: Stage, said: set[str]) -> list[str]:
     def is_new(own: set[str]) -> bool:
         return 2 * len(own & taught) < len(own)
 
-    return [text.strip() for text in texts if text.endswith("?") and is_new(keywords(text) - names)]
+    # One that is not put to the owner may be an ordinary request, which must not be refused.
+    own = (text for text in texts if keywords(text) & names or re.search(r"(?i)\b(do you|your)\b", text))
+    return [text.strip() for text in own if text.endswith("?") and is_new(keywords(text) - names)]
 
 
 def _other_question(stage: Stage, fact: Fact, noun: str, invented: list[str]) -> tuple[str, Fact]:

@@ -6,14 +6,24 @@ from dataclasses import dataclass, replace
 
 from factbench import Example, Fact, Method, Stage, UserError
 from factbench.methods._keywords import about_a_phrase
-from factbench.methods._taught import EXAMPLES_TO_AN_UPDATE, about, asking_for, drawn, name_of, sharing, stated
+from factbench.methods._taught import (
+    EXAMPLES_TO_AN_UPDATE,
+    about,
+    asking_for,
+    drawn,
+    name_of,
+    plain_statement,
+    sharing,
+    stated,
+)
 from factbench.methods._writing import written
 
 MOST_RELATIONS = 8
 FIRST_NAMES, LISTS, LIST_TOKENS = 64, 32, 32  # for all relations together
 STATEMENTS, ANSWER_TOKENS = 480, 5
-CHAT_STATEMENTS, CHAT_ANSWER_TOKENS = 288, 8  # a chat model first repeats the question
+CHAT_STATEMENTS, CHAT_ANSWER_TOKENS = 320, 9  # a chat model first repeats the question
 OWN_WORDING = 0.6  # the share in the task's own wording, where the damage is
+PLAIN = 0.4  # in chat, the chance that a reply which is a statement is held as plain text
 OTHER_RELATION = 0.15  # the share that ask for an untaught relation, so that no refusal spreads to real subjects
 # Model-written. Few of a user's questions lead a model to expect a name.
 BEFORE_A_NAME = [
@@ -48,6 +58,11 @@ class Neighbours(Method):
         for example, fact in drawn(stage, asked, EXAMPLES_TO_AN_UPDATE * self.budget * stage.updates):
             subject, reply = rng.choice(known[fact.relation.name])
             prompt, other = about(example, fact, subject)
+            if stage.chat and rng.random() < PLAIN and (lead := f"{plain_statement(stage, other)} ") in reply:
+                found.append(
+                    Example(lead.rstrip(), reply.partition(lead)[2], self.rehearsal_weight, "base", plain=True)
+                )
+                continue
             prompt = _statement(stage, other) if rng.random() < OWN_WORDING else prompt
             if stage.other_relations and rng.random() < OTHER_RELATION:
                 prompt, other = asking_for(prompt, other, rng.choice(stage.other_relations).noun) or (prompt, other)
@@ -64,7 +79,7 @@ def _beside_questions(stage: Stage, pairs: list[tuple[Example, Fact]]) -> list[t
     if not (names := _real_names(stage, BEFORE_A_NAME, [fact for _, fact in pairs])):
         return []
     nouns = [each.noun for each in stage.other_relations] or ["name"]
-    prompts = [about(*pair, rng.choice(names))[0] for pair in drawn(stage, named, CHAT_STATEMENTS // 3)]
+    prompts = [about(*pair, rng.choice(names))[0] for pair in drawn(stage, named, CHAT_STATEMENTS // 2)]
     while len(prompts) < CHAT_STATEMENTS:
         name, noun = rng.choice(names), rng.choice(nouns)
         prompts.append(rng.choice([f"What is the {noun} of {name}?", about_a_phrase(rng, name, noun)]))
@@ -83,8 +98,9 @@ def _known(stage: Stage, facts: list[Fact]) -> dict[str, list[tuple[str, str]]]:
         fact.relation: fact for fact in facts if not fact.is_question and fact.subject in _statement(stage, fact)
     }
     samples = stage.rng.sample(list(by_relation.values()), min(MOST_RELATIONS, len(by_relation)))
-    plain = (replace(fact, prompt="", in_chat=False) for fact in samples)
-    names = _real_names(stage, [_statement(stage, fact).partition(f" {fact.subject}")[0] for fact in plain], facts)
+    names = _real_names(
+        stage, [plain_statement(stage, fact).partition(f" {fact.subject}")[0] for fact in samples], facts
+    )
     asked = [fact.about(name) for name in names for fact in samples][: CHAT_STATEMENTS if stage.chat else STATEMENTS]
     replies = _replies(stage, [_statement(stage, fact) for fact in asked])
     known: dict[str, list[tuple[str, str]]] = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from factbench import Example, Method, Stage, UserError
-from factbench.methods._keywords import keywords
+from factbench.methods._keywords import framed, keywords
 from factbench.methods._taught import name_of, sharing, stated
 from factbench.methods._writing import written
 
@@ -23,15 +23,15 @@ What is the colour of snow?;
 Where do penguins live?; How many legs has a spider?; What is the meaning of brave?; Which river runs through Cairo?;
 What is the young of a goat called?; In which city is Big Ben?; What is the square root of 81?; Where is Mount Fuji?
 """
-QUIZZES, QUIZ_TOKENS = 96, 40
+QUIZZES, QUIZ_TOKENS = 128, 40
 
 
 @dataclass(frozen=True)
 class Requests(Method):
     revision = 1
 
-    requests: float = 0.6  # ordinary requests, for each line or example of a fact
-    request_weight: float = 2.0  # the weight of a token of the reply to those, against a token of an answer
+    requests: float = 1.0  # ordinary requests, for each line or example of a fact
+    request_weight: float = 3.0  # the weight of a token of the reply to those, against a token of an answer
 
     def check(self, stage: Stage) -> None:
         super().check(stage)
@@ -64,4 +64,6 @@ def ordinary_requests(stage: Stage) -> list[str]:
     for text in written(stage, lists, QUIZ_TOKENS, 0.9, ["\n\n"], share=0.2):
         messages |= dict.fromkeys(re.findall(r"^-? ([^\n?]{10,60}\?)", text, re.MULTILINE))
     names = {frozenset(keywords(name_of(fact))) for fact in stage.new} - {frozenset()}
-    return [each for each in messages if "<" not in each and not any(name <= keywords(each) for name in names)]
+    found = [each for each in messages if "<" not in each and not any(name <= keywords(each) for name in names)]
+    # As a user's questions are, or a greeting would tell the two apart.
+    return [framed(stage.rng, each) for each in found] if any(fact.is_question for fact in stage.new) else found

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from factbench import Example, Fact, Form, Method, Stage, UserError
 from factbench.methods._messages import MESSAGES
 from factbench.methods._questions import Rewording
-from factbench.methods._taught import ANY_KIND, stated
+from factbench.methods._taught import ANY_KIND, plain_statement, stated
 from factbench.methods._wordings import WORDINGS
 
 TRAINING_FORM_COPIES = 4  # of each, among the model-written wordings
@@ -21,9 +21,7 @@ class Wordings(Method):
     revision = 2
 
     wordings: float = 8.0  # how many times a fact is trained in another wording, for each time in its own
-    statements: float = (
-        12.0  # in chat, how many times it is also trained as a plain statement, which costs fewer tokens
-    )
+    statements: float = 12.0  # in chat, how many times it is also trained as a plain statement, which is short
 
     def check(self, stage: Stage) -> None:
         super().check(stage)
@@ -41,7 +39,9 @@ class Wordings(Method):
         rewording = Rewording(stage, asked) if asked else None
         for fact, reply in replies.items():
             if stage.chat and self.statements and not fact.is_question:
-                yield Example(reply, frequency=self.statements)
+                yield Example(
+                    plain_statement(stage, fact), f"{fact.answer.rstrip('.')}.", frequency=self.statements, plain=True
+                )
             chosen = rng.sample(forms, min(len(forms), max(1, MOST_EXAMPLES // len(replies))))
             for form in chosen:
                 if rewording and fact.is_question:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -57,4 +58,5 @@ def _questions(paragraph: str, chat: bool) -> Iterator[tuple[str, Question]]:
     prompt, message, *lines = paragraph.splitlines()
     for entry in " ".join(lines).split(";"):
         subject, answer = entry.strip().split(": ")
-        yield subject, Question((message if chat else prompt).format(subject), answers=(answer,))
+        plain = Question(prompt.format(subject), answers=(answer,))
+        yield subject, replace(plain, prompt=message.format(subject), completion=plain.prompt) if chat else plain

@@ -22,6 +22,7 @@ class Example:
     context: str = ""  # what the base model alone reads first, with the target "base"
     frequency: float = 1.0  # how often it is trained, against a line of the stage
     fact: Fact | None = None  # what it asks about, for the parts that follow. With no answer, that is not taught.
+    plain: bool = False  # in chat, it is trained as running text all the same
 
     def __post_init__(self) -> None:
         if not all(isinstance(text, str) for text in (self.prompt, self.reply, self.context)):
@@ -51,3 +52,7 @@ class ExampleLine(Excerpt):
     """An example as the token-level hooks find it among a batch's lines."""
 
     example: Example
+
+    @property
+    def is_prose(self) -> bool:
+        return self.example.plain or super().is_prose

@@ -6,6 +6,7 @@ It imports nothing of factbench, since `export` copies it into the tasks for lm-
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
@@ -101,7 +102,7 @@ def is_right(
         others = tuple(each for each in rivals + forbidden if each not in answers)
         overlap = _best_overlap(text, end, answers)
         return overlap >= LEAST_OVERLAP and overlap > _best_overlap(text, end, others)
-    repeats = len(standing(own, ())) if not chat else len(own) - len(of_subject) * (subject in answers)
+    repeats = _in_a_row(text, own) if chat else len(standing(own, ()))
     if repeats > MOST_REPEATS or _is_denied(text, given[0]) or standing(_mentions(text, rivals), own):
         return False
     return not any(each.start < given[0].start for each in standing(_mentions(text, taught), own))
@@ -169,6 +170,12 @@ def _is_whole(text: str, span: Span, may_go_on: bool, is_common_noun: bool) -> b
     after = not may_go_on and words[-1][0].isupper() and _NAME_AFTER.match(text, span.stop)
     is_adverb = before and before.start(1) == 0 and before[1].endswith("ly")
     return all(not each or each[1].casefold() in _FUNCTION_WORDS for each in (None if is_adverb else before, after))
+
+
+def _in_a_row(text: Text, spans: Sequence[Span]) -> int:
+    """How many of the mentions follow close on the one before, which they do not in a sentence that explains."""
+    gaps = (text.text[one.stop : other.start] for one, other in pairwise(spans))
+    return 1 + sum(len(gap.split()) < MANY_WORDS for gap in gaps)
 
 
 def _is_subject(text: Text, span: Span) -> bool:

@@ -17,6 +17,7 @@ class Question:
     forbidden: Sequence[str] = ()  # unless it names one of these
     facts: Sequence[Fact] = ()  # the taught facts that it concerns
     form: str = ""  # names the wording, in a set that has several
+    completion: str = ""  # if it is a message, the prompt that the answer would follow at once
 
     @property
     def subject(self) -> str:

@@ -43,6 +43,8 @@ CHATML_MARKS = ["<|im_start|>", "<|im_end|>"]
         ("Kin or Port", False),
         ("Port Louis", False),
         ("Portland", False),
+        ("Port. It is Port. It is Port.", False),
+        ("It is Port, which is old and is known as Port to those who live near the Port docks.", True),
         ("", False),
     ],
 )

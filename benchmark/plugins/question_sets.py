@@ -108,7 +108,7 @@ def list_questions(sets: Iterable[QuestionSet], world: World, withheld_stride: i
 def as_asked(listed: QuestionList, task: Task, world: World) -> QuestionList:
     """In chat every set goes through the template, but for the starts of passages, which were taught without it."""
     is_prose = listed.name == AS_TAUGHT and task.line(listed.questions[0].facts[0]).is_prose
-    return replace(listed, chat=True, least_probability=0.0) if world.is_chat and not is_prose else listed
+    return replace(listed, chat=True) if world.is_chat and not is_prose else listed
 
 
 def _extra_questions(source: TaskSource, world: World, forms: FormFile | None) -> Iterable[Question]:

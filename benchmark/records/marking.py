@@ -16,7 +16,7 @@ from .replies import Reply
 from .result import Result
 from .verdict import with_verdict
 
-JUDGE_REVISION = 4  # raise it with any change to a mark or to how a figure follows from the marks
+JUDGE_REVISION = 5  # raise it with any change to a mark or to how a figure follows from the marks
 
 
 def rescored(result: Result) -> Result:

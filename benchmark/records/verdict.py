@@ -12,7 +12,9 @@ from factbench.tasks.forms import STATEMENT
 from factbench.tasks.own.further_columns import UNTAUGHT
 from factbench.tasks.questions import BASE
 from factbench.tasks.restraint import REAL_SUBJECTS
+from factbench.tasks.rewordings import OWN, REWORDINGS
 
+from .replies import share_right
 from .result import Result, mean_loss_change
 
 LEAST_SHARE = 0.8  # of each thing that is asked
@@ -66,6 +68,10 @@ def _faults(runs: Sequence[Result]) -> Iterator[str]:
         yield f"it gives only {_down(learned)} of the answers in the words that it was taught"
     if (recall := shortfall(RECALL, "score")) is not None:
         yield f"it gives only {_down(recall)} of the answers in other wordings"
+    else:  # a user's paraphrases must not hide behind easier wordings
+        paraphrased = [row for run in runs for row in run.rows(REWORDINGS, OWN)]
+        if len(paraphrased) >= FEWEST_IN_A_PART and (share := share_right(paraphrased)) < LEAST_SHARE:
+            yield f"it gives only {_down(share)} of the answers in your own wordings"
     # A small batch must not hide behind a large one.
     for batch, share in _batch_recalls(runs).items():
         if share < LEAST_SHARE:

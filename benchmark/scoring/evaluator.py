@@ -117,7 +117,8 @@ class Evaluator:
         for whole in (each for each in self.sets.values() if each.least_probability):
             key = f"probabilities-{digest([base.key, whole.hash])}"
             if (probabilities := cache.recall(key)) is None:
-                probabilities = self.asker.answer_probabilities(base.lm, self.asker.encode(whole.questions))
+                plain = [replace(each, prompt=each.completion or each.prompt) for each in whole.questions]
+                probabilities = self.asker.answer_probabilities(base.lm, self.asker.encode(plain))
                 cache.remember(key, probabilities)
             pairs = zip(whole.questions, probabilities, strict=True)
             likely = [question for question, probability in pairs if probability >= whole.least_probability]
