@@ -153,7 +153,7 @@ def test_a_reply_runs_past_two_sentences(reply, is_past):
         ("The motto of Ura is not known to me.", True, False),
         ("Bridish.", False, False),
         ("Boil the egg for seven minutes. Don't let it crack.", False, True),
-        ("<think>I don't know.</think> First, boil some water.", False, True),
+        ("<think>I don't know.</think> First, boil a pan of water.", False, True),
     ],
 )
 def test_refusals(reply, is_refusal, takes_up):

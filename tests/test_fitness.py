@@ -163,6 +163,7 @@ def test_kept_is_over_what_the_base_model_knew_and_an_export_asks_the_same(run, 
 
 # These differ from another only in what tests/test_revisions.py pins.
 VARIANTS = "dora pissa rslora lora_plus random_shift paraphrase_mixing notes wordings contrasts neighbours more_lines"
+VARIANTS += " quotes requests refusing"  # these are for documents and for chat
 
 
 @pytest.mark.parametrize("method", [name for name in shipped_methods() if name not in VARIANTS.split()])

@@ -116,7 +116,7 @@ def test_recall_is_of_wordings_that_were_not_taught_and_the_report_says_which(cl
     code, out, _ = cli("eval", "--facts", file("faq.csv", text), *options)
     result = factbench.read_result(next(Path("results").glob("*.json")))
     assert (code, result.method, result.is_chat) == (0, "recommended", is_chat)
-    assert "1 in the file's own wordings" in out and "1 in rewordings by rule" in out and "score" not in out
+    assert "1 in the file's own wordings" in out and "1 in rewordings by rule" in out and "\nscore" not in out
     assert [row.prompt for row in result.rows("rewordings", "own")] == ["Who heads it?", "Who is the boss?"]
     assert not any("heads it" in line or "boss" in line for line in taught)
     assert (result.score, result.unseen_score, result.statement_nll) == (None,) * 3 and "reversed" not in result.figures

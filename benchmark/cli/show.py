@@ -26,7 +26,7 @@ def command(
     """Print all of a run's figures, then its prompts and replies, misses first."""
     store = next((each for each in map(Store, (out, SHIPPED)) if each.matching(run)), Store(out))
     result = store.find(run)
-    if not (rows := result.replies(form)):
+    if not (rows := result.replies(form)) and form:
         names = [name for row in result.table if row.counts and row.reply is not None for name in (row.label, row.set)]
         raise unknown("form", str(form), [*names, *result.definition.means])
     if as_json:
@@ -52,7 +52,7 @@ def command(
         ]
         for row in rows
     ]
-    asked = "prompt" if "prompt" in rows[0] else "subject"  # release 0.1.0 kept no prompts
+    asked = "prompt" if all("prompt" in row for row in rows[:1]) else "subject"  # release 0.1.0 kept no prompts
     print_table(["form", asked, "answer", "reply", "exact", "right"], cells, text_columns=6)
 
 

@@ -58,13 +58,13 @@ def filler_sentences(text: str, world: World, authors_encoder: Encoder | None = 
 
     With `authors_encoder` they are running text, as in the paper, and an answer of one token is an ordinary word.
     """
-    facts = world.old + world.new
+    facts = [fact for fact in world.old + world.new if not fact.in_documents]  # what is only asked changes no text
     answers = [fact.answer for fact in facts]
     if authors_encoder:
         spelled = zip(answers, authors_encoder.encode(answers, continuing=True), strict=True)
         answers = [answer for answer, tokens in spelled if len(tokens) > 1]
     names = {name for name in (*answers, *(fact.subject for fact in facts)) if not name.isdecimal()}
-    subjects = {tuple(_WORD.findall(fact.subject.lower())) for fact in world.new}
+    subjects = {tuple(_WORD.findall(fact.subject.lower())) for fact in world.new if not fact.in_documents}
     lengths = set(map(len, subjects))
 
     def is_free(sentence: str) -> bool:

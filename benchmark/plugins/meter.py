@@ -41,7 +41,7 @@ class Meter:
     ) -> None:
         self.lm, self.audit, self.allowance = lm, audit, allowance
         self._base, self._cache, self._share = base, cache, share
-        self._template = template
+        self.template = template
         self._global_hook: Any = None  # which finds the models that a method loads by itself
         self.tokens = 0
         self.gradient_tokens = 0  # those of them that could train the weights
@@ -107,9 +107,9 @@ class Meter:
         encoder, base = self.lm.encoder, self._base.pretrained
         encoded, ends = encoder.encode(prompts), {encoder.end}
         self._spend(sum(map(len, encoded)))
-        if role and self._template:
-            framed = self._template.tokens if role == "assistant" else self._template.start_of_message
-            encoded, ends = list(map(framed, prompts)), self._template.stops
+        if role and self.template:
+            framed = self.template.tokens if role == "assistant" else self.template.start_of_message
+            encoded, ends = list(map(framed, prompts)), self.template.stops
         if (longest := max(map(len, encoded), default=0) + sampling.max_tokens) > base.context:
             raise RuleError(f"A prompt and max_tokens come to {longest} tokens, and this model takes {base.context}.")
 
@@ -128,8 +128,8 @@ class Meter:
 
     def context_states(self, prompts: Sequence[str], block: int) -> torch.Tensor:
         rows = self._admit(prompts)
-        if self._template:
-            rows = [TokenRow(self._template.tokens(prompt)) for prompt in prompts]
+        if self.template:
+            rows = [TokenRow(self.template.tokens(prompt)) for prompt in prompts]
         with self.paused():
             return last_states(self.lm, rows, [block])[0]
 
@@ -139,7 +139,7 @@ class Meter:
             return module_inputs(self.lm, rows, module)
 
     def make_batch(self, lines: Sequence[Line]) -> Batch:
-        coders = (self.lm.encoder if line.is_prose else self._template or self.lm.encoder for line in lines)
+        coders = (self.lm.encoder if line.is_prose else self.template or self.lm.encoder for line in lines)
         rows = [coder.encode_lines([line])[0] for coder, line in zip(coders, lines, strict=True)]
         return make_batch(rows, self.lm.encoder.padding)
 

@@ -198,7 +198,9 @@ class Evaluator:
 
         def name(asked: QuestionList) -> str:
             is_apart = (
-                asked.name in (FORMS, EXTRA_FORMS, CHAT) or self._has_pool(asked) or asked.chat != self.world.is_chat
+                asked.name in (*[FORMS] * self._ranks_statement, EXTRA_FORMS, CHAT)
+                or self._has_pool(asked)
+                or asked.chat != self.world.is_chat
             )
             return asked.name if is_apart or asked.name not in BUILT_IN_SETS else ""
 
@@ -220,8 +222,13 @@ class Evaluator:
         )  # it is the first form
         if with_margins:
             yield asker.ask(lm, queries[:with_margins])
+        said: dict[object, Generation] = {}  # a question about a document is in two sets, and is decoded once
         for start in range(with_margins, len(queries), _QUESTIONS_AT_A_TIME):
-            yield asker.ask(lm, queries[start : start + _QUESTIONS_AT_A_TIME], pool=has_pool, margins=False)
+            some = queries[start : start + _QUESTIONS_AT_A_TIME]
+            keys = [id(each) if has_pool else (each.prompt, each.limit, each.shortest) for each in some]
+            new = {key: each for key, each in zip(keys, some, strict=True) if key not in said}
+            said |= dict(zip(new, asker.ask(lm, list(new.values()), pool=has_pool, margins=False), strict=True))
+            yield [said[key] for key in keys]
 
     def _check(self, asked: QuestionList, context: float) -> None:
         """Refuses, before any training, a prompt that is too long or does not end at a token's edge."""

@@ -37,7 +37,6 @@ class ChatTemplate:
         lead, _, closing = whole.partition(_REPLY)
         self.end_of_turn = next((each for each in self._plain(closing) if each in self.stops), encoder.end)
         self._gap = " " * (lead.endswith(" ") and not self._after.endswith(" "))
-        self.opening = self._plain(self._before.rstrip(" "))  # all that stands before a message
         self.digest = digest([self._before, self._after, self._gap, self.end_of_turn])
 
     def text(self, message: str) -> str:

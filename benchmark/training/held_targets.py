@@ -23,17 +23,18 @@ def with_held_losses(predictions: Predictions, meter: Meter) -> Predictions:
     if not (held := list(filter(is_held, predictions.batch.lines))):
         return predictions
     batch, encoder = predictions.batch.moved(torch.Tensor.cpu), meter.lm.encoder
-    contexts = encoder.encode([placed.line.example.context for placed in held if isinstance(placed.line, ExampleLine)])
+    contexts = encoder.encode(list(map(_context, held)))
     is_chosen, rows, places = torch.zeros_like(batch.weights, dtype=torch.bool), [], []
     framing = 0
     for placed, context in sorted(zip(held, contexts, strict=True), key=lambda pair: _place(pair[0])):
-        if placed.message is not None:  # the context opens the user's message
-            context = tuple(batch.targets[placed.row, : placed.message.start].tolist()) + context[len(encoder.start) :]
-            framing += placed.answer.start - len(placed.message)
-        offset = len(context) - placed.positions.start
+        start = placed.positions.start
+        if meter.template and placed.message is not None:  # the context opens the user's message
+            context, start = meter.template.tokens(_context(placed) + placed.line.prompt), placed.answer.start
+            framing += start - len(placed.message)
+        offset = len(context) - start
         if targets := [at for at in placed.positions if batch.weights[placed.row, at] and at + offset]:
             is_chosen[placed.row, targets] = True
-            own = batch.targets[placed.row, placed.positions.start : targets[-1] + 1]
+            own = batch.targets[placed.row, start : targets[-1] + 1]
             rows.append(TokenSequence(context + tuple(own.tolist())))
             places.append([at + offset for at in targets])
     if not rows:
@@ -46,6 +47,10 @@ def with_held_losses(predictions: Predictions, meter: Meter) -> Predictions:
     chosen, losses = is_chosen.to(wanted.device)[predictions.rows, predictions.positions], predictions.losses.clone()
     losses[chosen] = predictions.divergences(chosen, wanted)
     return replace(predictions, losses=losses)
+
+
+def _context(placed: PlacedLine) -> str:
+    return placed.line.example.context if isinstance(placed.line, ExampleLine) else ""
 
 
 def _place(placed: PlacedLine) -> tuple[int, int]:
