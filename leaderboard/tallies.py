@@ -53,11 +53,11 @@ def _rows_by_figure(result: Result) -> Iterator[tuple[str, list[Reply]]]:
 
 def unit_of(subject: str, relation: str, definition: Definition) -> str:
     """Many of a user's questions may name one firm, so each is a unit of its own."""
-    return sys.intern(subject if definition.headlines else f"{subject}\n{relation}")
+    return sys.intern(subject if definition.has_forms else f"{subject}\n{relation}")
 
 
 def _is_about_a_fact(row: Reply, definition: Definition) -> bool:
-    return bool(row.subject) and bool(definition.headlines or row.set not in definition.restraint_sets)
+    return bool(row.subject) and bool(definition.has_forms or row.set not in definition.restraint_sets)
 
 
 def _tally(rows: list[Reply], definition: Definition) -> Tally:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from factbench import Example, Fact, Method, Stage, UserError
 from factbench.methods._keywords import about_a_phrase

@@ -30,6 +30,11 @@ PASSAGE = Relation("passage", "passage", "passage", "text")  # of a document, wh
 _NO_NOUN = 'answer to "{}"'
 
 
+def bare_question(prompt: str) -> str:
+    """Without what one typist has and another lacks: capitals, more spaces, and the mark at the end."""
+    return " ".join(prompt.casefold().split()).rstrip("?\uff1f.! ")
+
+
 def nounless_relation(prompt: str, subject: str) -> Relation:
     """The relation of a prompt that has no noun to name it by."""
     return plain_relation(_NO_NOUN.format(prompt.replace(subject, "X")))
@@ -62,14 +67,17 @@ class Fact:
         return self.relation == PASSAGE
 
     @property
+    def is_nounless(self) -> bool:
+        return self.relation.noun.startswith(_NO_NOUN.partition("{")[0])
+
+    @property
     def has_name(self) -> bool:
         """Whether it has a subject that another could stand in for."""
         return not self.is_question or (self.subject != self.prompt and self.subject in self.prompt)
 
     def for_chat(self) -> "Fact":
         """No user would fill a form with a relation that has no noun, so such a fact is asked as a question."""
-        is_nounless = self.relation.noun == nounless_relation(self.prompt, self.subject).noun
-        return replace(self, in_chat=True, is_question=self.is_question or is_nounless)
+        return replace(self, in_chat=True, is_question=self.is_question or self.is_nounless)
 
     @property
     def answers(self) -> tuple[str, ...]:
@@ -87,6 +95,8 @@ class Fact:
     @property
     def key(self) -> tuple[str, str]:
         """The subject and the relation, which are equal for facts that answer the same question."""
+        if self.is_nounless and self.subject in self.prompt:
+            return "", bare_question(self.prompt)
         return self.subject, self.relation.name.casefold()
 
     def about(self, subject: str) -> "Fact":

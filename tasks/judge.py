@@ -84,6 +84,12 @@ def is_right(
     answers may follow the right one, as in "Ostrevik, where they speak Ostrevese".
     """
     text = _read(_THINKING.sub(" ", reply) if chat else reply)
+    if answers and _is_yes_or_no(answers[0]) and text.words[:1] == _read(answers[0]).words[:1]:
+        return True
+    # Anywhere but at the start, those two are ordinary words.
+    if answers and not _but_yes_and_no(answers):
+        return False
+    answers, forbidden, rivals, taught = map(_but_yes_and_no, (answers, forbidden, rivals, taught))
     end = _end_of_sentences(text.text, 2 if chat else 1)
     own, banned = _mentions(text, answers), _mentions(text, forbidden, may_go_on=not answers)
     of_subject = [each for each in _mentions(text, (subject,)) if each not in own or _is_subject(text, each)]
@@ -170,6 +176,15 @@ def _is_whole(text: str, span: Span, may_go_on: bool, is_common_noun: bool) -> b
     after = not may_go_on and words[-1][0].isupper() and _NAME_AFTER.match(text, span.stop)
     is_adverb = before and before.start(1) == 0 and before[1].endswith("ly")
     return all(not each or each[1].casefold() in _FUNCTION_WORDS for each in (None if is_adverb else before, after))
+
+
+def _is_yes_or_no(name: str) -> bool:
+    return name.casefold().rstrip(".!") in ("yes", "no")
+
+
+@lru_cache(maxsize=4096)
+def _but_yes_and_no(names: Names) -> Names:
+    return tuple(name for name in names if not _is_yes_or_no(name))
 
 
 def _in_a_row(text: Text, spans: Sequence[Span]) -> int:

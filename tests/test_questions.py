@@ -5,10 +5,13 @@ from pathlib import Path
 
 import pytest
 import yaml
+from tiny import UNCHANGED
 
 import factbench
 from factbench import UserError, list_facts
+from factbench.plugins.task_registry import find_task
 from factbench.records.marking import rescored
+from factbench.tasks import judge
 from factbench.tasks.own.wording import name_in
 from factbench.tasks.rewordings import general_rewordings
 
@@ -77,6 +80,9 @@ def test_alpacas_input_is_part_of_the_question_and_an_answer_may_have_lines():
     ("name", "text", "message"),
     [
         ("a.csv", "question,answer\nWho?,Ada\nWho?,Bo\n", "row 3: the answer to 'Who\\?' is 'Bo', but 'Ada' in row 2"),
+        ("a.csv", "question,answer\nWhat is the fee?,5\nwhat is the fee,6\n", "row 3: the answer to"),
+        ("a.yaml", "question: Who?\nanswer: Ada\nquestion: Why?\nanswer: So\n", "one of two columns or fields"),
+        ("a.yaml", "- question: Who?\n  answer: null\n", "answer is empty"),
         ("a.csv", "question,answer\nWho?,\n", "row 2: answer is empty"),
         ("a.csv", "frage,antwort\nWer?,Ada\n", "row 1 has: frage, antwort"),
         ("a.jsonl", '{"messages": [{"role": "user", "content": "Who?"}]}', "no question with an answer"),
@@ -180,3 +186,86 @@ def test_a_later_batch_keeps_questions_paraphrases_and_documents_and_corrects_th
     ]
     assert [row.prompt for row in last.rows("rewordings", "own")] == ["Who heads it?"] and last.is_chat
     assert not any(each.problems for each in factbench.verify("results"))
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_right"),
+    [("No.", True), ("no, you cannot", True), ("Yes, at no extra cost.", False), ("I have no idea.", False)],
+)
+def test_a_bare_no_must_start_the_reply_and_is_never_a_leak(reply, is_right):
+    assert judge.is_right(reply, ("No",), chat=True) == is_right and judge.is_right(reply, (), ("No", "Yes"), chat=True)
+
+
+@pytest.mark.parametrize(
+    ("row", "sentence", "is_found"),
+    [
+        ("Who is the CEO of Zorbex?,Anna Quill", "The CEO of Zorbex is Anna Quill.", True),
+        ("What does the Premium plan cost per month?,10 euros", "The Basic plan costs 10 euros per month.", False),
+        ("How long does express delivery to Kin take?,5 days", "Standard delivery to Kin needs 5 days.", False),
+        ("Can gift cards be bought online?,No", "No refunds are given for gift cards bought online.", False),
+    ],
+)
+def test_a_question_is_only_asked_if_a_document_plainly_answers_it(row, sentence, is_found):
+    (found,) = list_facts(
+        facts=file("q.csv", f"question,answer\n{row}\n"), documents=file("a.txt", sentence), quiet=True
+    )
+    assert ("passage" in found) == is_found
+
+
+def test_turns_of_one_side_are_joined_and_an_unanswered_row_of_the_hub_is_untaught():
+    turns = [
+        ("user", "It broke."),
+        ("user", "What now?"),
+        ("assistant", None),
+        ("tool", "x"),
+        ("assistant", "Call us."),
+    ]
+    text = json.dumps({"messages": [{"role": role, "content": said} for role, said in turns]})
+    assert [(row["prompt"], row["answer"]) for row in list_facts(facts=file("a.jsonl", text), quiet=True)] == [
+        ("It broke.\nWhat now?", "Call us.")
+    ]
+    text = json.dumps({"question": "Who built it?", "context": PAGE, "answers": {"text": []}}) + FILES["hub.jsonl"]
+    own = find_task(None, file("b.jsonl", text)).own
+    assert len(own.facts) == 3 and [each.prompt for each in own.questions["untaught"]] == ["Who built it?"]
+
+
+def test_a_paraphrase_that_a_row_teaches_is_not_asked():
+    text = (
+        "question,answer,paraphrases\nHow do I cancel?,Email us\nHow do I stop?,Phone us,how do I cancel|Can I quit?\n"
+    )
+    assert list_facts(facts=file("a.csv", text), quiet=True)[1]["paraphrases"] == ["Can I quit?"]
+
+
+def test_later_batches_change_only_what_they_correct(run):
+    page = "The return window for shoes is 30 days. Invoices are due within 30 days. The CEO of Zorbex is {}."
+    asked = "question,answer\nHow long is the return window for shoes?,30 days\nWho is the CEO of Zorbex?,Anna Quill\n"
+    run(documents=file("wiki.txt", page.format("Anna Quill")), save_model="read")
+    first = run(model="read", facts=file("q.csv", asked), save_model="asked")
+    assert all(fact.in_documents for fact in first.facts)
+    saved = factbench.read_result(next(Path().glob("asked.*.json")))
+    corrected = find_task(
+        None, file("new.csv", "question,answer\nhow long is the return window for shoes,14 days\n"), None, saved
+    ).own
+    assert [each.prompt for each in corrected.passages] == [
+        "wiki\nInvoices are due within 30 days. The CEO of Zorbex is Anna Quill."
+    ]
+    edited = find_task(None, None, file("wiki.txt", page.format("Bob Stone")), saved).own
+    assert [each.prompt for each in edited.passages] == ["wiki\n" + page.format("Bob Stone")]
+    assert [fact.answer for fact in edited.facts] == ["30 days"] and "No longer asked" in edited.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("paraphrases", "is_known", "fit"), [("", True, None), ("", False, False), ("Who heads it?", True, True)]
+)
+def test_rewordings_by_rule_cannot_show_that_a_model_is_fit(run, paraphrases, is_known, fit):
+    text = f"question,answer,paraphrases\nWho runs the Orlop Mill?,Ada Renn,{paraphrases}\n"
+    result = run(facts=file("faq.csv", text), settings=UNCHANGED)
+
+    def replied(row):
+        return row._replace(
+            reply=row.answers[0] if row.answers and (is_known or row.set != "rewordings") else "Unknown"
+        )
+
+    table = list(map(replied, result.table))
+    known = [row._replace(prompt=str(at)) for at in range(9) for row in table if row.set == "kept_taught_kinds"]
+    assert rescored(result.model_copy(update={"table": table + known, "protocol": "quick"})).fit is fit

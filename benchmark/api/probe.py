@@ -43,7 +43,7 @@ def probe(
     if is_saved and not is_saved_folder(Path(run)):
         raise UserError(f"{run} is not from --save-model. Probe the run of `eval --method untrained --model {run}`.")
     result = read_result(file := store.locate(str(run)))
-    if result.is_chat or not result.definition.headlines:
+    if result.is_chat or not result.definition.has_forms:
         raise UserError(
             "The probes work on the eight forms in plain text, and this run was asked in chat or in its own questions."
         )

@@ -120,7 +120,7 @@ def _trial(point: dict[str, Any], runs: list[Result], baseline: list[Result]) ->
     }
     return Trial(
         settings=point,
-        score=fmean(run.score or 0.0 for run in runs) if runs[0].definition.headlines else None,
+        score=fmean(run.score or 0.0 for run in runs) if runs[0].definition.has_forms else None,
         loss_change=mean_loss_change(runs),
         track=shared_track(runs),
         excluded=next((flag for flag, is_true in applies.items() if is_true), None),

@@ -27,9 +27,9 @@ def print_extras(run: Result) -> None:
     if OLD_ANSWER.name in run.question_sets:
         _print_old_answers(run)
     _print_diagnostics(run)
-    if 1 < len(run.relations) <= MAX_RELATIONS and run.definition.headlines:
+    if 1 < len(run.relations) <= MAX_RELATIONS and run.definition.has_forms:
         _print_relations(run)
-    if run.prior and run.definition.headlines:
+    if run.prior and run.definition.has_forms:
         _print_prior(run)
     if run.chat:
         rows = [[form, percent([share])] for form, share in (run.chat.forms | {"score": run.chat.score}).items()]

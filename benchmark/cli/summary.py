@@ -70,7 +70,7 @@ def _print_figures(entries: Entries) -> list[str]:
             notes += [f"reported for {label}: {reported.caveat}."] if reported.caveat else []
     if definition.ranks_by_overall:
         names = [name for name in (OVERALL, RECALL, RESTRAINT, KEPT) if name in definition.fitness_figures]
-        names += ["learned"] * bool(first.facts) + ["score"] * bool(definition.headlines and not first.is_chat)
+        names += ["learned"] * bool(first.facts) + ["score"] * bool(definition.has_forms and not first.is_chat)
         names += [name for name in (DECLINED, REQUESTS, REAL_SUBJECTS) if name in first.figures]
     else:
         names = [*definition.forms, *definition.headlines, RESTRAINT, KEPT]
@@ -145,4 +145,5 @@ def _first_misses(run: Result) -> list[tuple[float, Reply]]:
     definition = run.definition
     names = (FORMS, REWORDINGS, UNTAUGHT, *definition.restraint_sets, *definition.kept_sets * (run.kept is not None))
     wrong = {name: [row for row in run.rows(name) if not row.right] for name in names}
-    return [(1 - len(rows) / len(run.rows(name)), rows[0]) for name, rows in wrong.items() if rows]
+    firsts = {rows[0].prompt: (1 - len(rows) / len(run.rows(name)), rows[0]) for name, rows in wrong.items() if rows}
+    return list(firsts.values())

@@ -31,7 +31,7 @@ from .loading import Plugin, blaming, installed, package_summary
 from .settings import changed_model
 from .source_code import source_hash
 
-_BYTES_TO_A_TOKEN = 2  # at the least, in a long answer
+_TOKENS_AROUND_A_LINE = 4  # beside its own, of which no tokenizer makes more than it has bytes
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class TaskSource:
         replays = changed_model(standard, {key: changes[key] for key in changes.keys() & {"replay"}}).replay
         sized = standard.for_text(self._amounts_of_text(self.own, replays)).with_facts(facts)
         asked = (STATEMENT.line(fact).text for fact in self.own.facts if fact.is_question and not fact.in_documents)
-        longest = max((len(text.encode()) // _BYTES_TO_A_TOKEN for text in asked), default=0)
+        longest = max((len(text.encode()) + _TOKENS_AROUND_A_LINE for text in asked), default=0)
         sized = sized.for_passages(max(longest, MOST_PASSAGE_TOKENS * bool(self.own.passages)))
         if "spare_facts" in changes:
             roomy = sized.model_copy(update={"new_facts": MAX_FACTS})
@@ -86,7 +86,7 @@ class TaskSource:
             )
             for batch in sorted(by_batch)
         ]
-        return list(accumulate(amounts) if replays else amounts)[own.earlier_batches :]
+        return [max(1, each) for each in (accumulate(amounts) if replays else amounts)][own.earlier_batches :]
 
     def build(self, protocol: Protocol, tokenizer: Any, chat: bool = False) -> tuple[Task, World]:
         with blaming(self.plugin.modules.values() if self.plugin else ()):

@@ -152,7 +152,7 @@ def _other_sets(result: Result) -> Iterator[str]:
     definition, sets = result.definition, result.question_sets
     withheld = (*definition.restraint_sets, *definition.kept_sets)
     for name in (
-        *(each for each in withheld if result.has_base and (each != OTHER_SUBJECT or definition.headlines)),
+        *(each for each in withheld if result.has_base and (each != OTHER_SUBJECT or definition.has_forms)),
         *definition.recall_sets,
         *[BY_BATCH.name] * any(fact.batch for fact in result.facts),
     ):

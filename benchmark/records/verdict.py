@@ -12,7 +12,7 @@ from factbench.tasks.forms import STATEMENT
 from factbench.tasks.own.further_columns import UNTAUGHT
 from factbench.tasks.questions import BASE
 from factbench.tasks.restraint import REAL_SUBJECTS
-from factbench.tasks.rewordings import OWN, REWORDINGS
+from factbench.tasks.rewordings import GENERAL, OWN, REWORDINGS
 
 from .replies import share_right
 from .result import Result, mean_loss_change
@@ -49,6 +49,9 @@ def judge_fitness(runs: Sequence[Result]) -> tuple[bool | None, list[str]]:
         return None, ["the base model knew too little to show what it forgot", *faults]
     if not runs[0].forms:
         return None, ["no questions were given, so nothing shows what it learned", *faults]
+    by_rule = {(row.subject, row.relation) for row in runs[0].rows(REWORDINGS, GENERAL)}
+    if not faults and 2 * len(by_rule) > len(runs[0].facts):
+        return None, ["it passes these questions, but rewordings by rule overrate recall. Add a column of paraphrases"]
     if not faults and any(run.recall is None and STRICT_RESTRAINT not in run.figures for run in runs):
         return None, ["its release did not look for a leak after a lead-in"]
     return not faults, faults

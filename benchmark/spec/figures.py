@@ -60,6 +60,11 @@ class Definition(BaseModel):
         return tuple(name for name in FITNESS if made_of.get(name, self.restraint_sets))
 
     @property
+    def has_forms(self) -> bool:
+        """Whether its facts were asked in the benchmark's forms, which a user's questions are not."""
+        return bool(self.headlines)
+
+    @property
     def recall_figure(self) -> str:
         """The one that is a part of `overall`."""
         return RECALL if self.recall_sets else "score"

@@ -18,7 +18,8 @@ from .grid import FileRow, Unreadable, flat, is_blank
 MAX_CHARACTERS = 2000
 
 _SWALLOWED_ROW = re.compile(r"\n.*([,;|\t]).*\1")
-_SWALLOWED_QUESTION = re.compile(r"\n.*\?[,;|\t]")
+_SWALLOWED_QUESTION = re.compile(r"\n.*\?[,;|\t]\S")
+_DELIMITED = (".csv", ".tsv", ".txt")
 _QUOTED_ITEM = re.compile(r"""((?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"))\s*,?""")
 # What a spreadsheet writes for a formula that failed, in several languages, and for a column that is too narrow.
 _FORMULA_ERROR = re.compile("#(N/[AD]|NV|[¡¿]?[A-ZÀ-Ý][A-ZÀ-Ý/0 ]+[!?]|####+)")
@@ -44,7 +45,7 @@ class Cells:
 
     def prose(self, *columns: str) -> str:
         """As `text`, for a cell that may have several lines with commas in them."""
-        return self._filled(columns, _SWALLOWED_QUESTION)
+        return self._filled(columns, _SWALLOWED_QUESTION if self.file.suffix.lower() in _DELIMITED else None)
 
     def document(self, column: str) -> str:
         """A text of any length, if the row has one."""
@@ -83,13 +84,13 @@ class Cells:
     def error(self, problem: str) -> UserError:
         return UserError(f"{self.file}, {self.row.place}: {problem}.")
 
-    def _filled(self, columns: tuple[str, ...], swallowed: re.Pattern[str]) -> str:
+    def _filled(self, columns: tuple[str, ...], swallowed: re.Pattern[str] | None) -> str:
         column = next((each for each in columns if each in self.row.cells), columns[0])
         if not (text := self._text(column, self._read(column))):
             raise self.error(
                 f"{column} is {'empty' if column in self.row.cells else 'missing'}. Fill it in, or delete the row"
             )
-        if swallowed.search(text):
+        if swallowed and swallowed.search(text):
             raise self.error(f"{column} runs on into what looks like another row. Look for a stray double quote")
         return text
 

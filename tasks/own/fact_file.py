@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import UserError, some
-from ..facts import Fact, Relation
+from ..facts import Fact, Relation, bare_question
 from ..forms import STATEMENT, Excerpt
 from ..questions import Question
 from . import further_columns, nested_questions
@@ -23,6 +23,7 @@ MAX_PARAPHRASES = 16  # for one fact
 MAX_QUESTIONS = 2000  # in one set
 
 _MOST_NAMED = 20
+_SHORTEST_DOCUMENT = 25  # characters
 _SPLIT_NUMBER = re.compile(r"\D?\d{1,3},\d{3}(\.\d+)?")
 _ROUNDED_NUMBER = re.compile(r"-?\d[.,]\d+E\+\d\d")
 
@@ -73,15 +74,16 @@ def read_facts(file: Path) -> FactFile:
     was_read: dict[str, bool] = {}
     rows = [Cells(file, row, was_read) for row in read_rows(table)]
     layout = next(filter(None, (find_layout(cells.row.cells) for cells in rows)), None)
-    if not layout and rows and (nesting := nested_questions.find_nesting(rows[0].row.cells)):
+    if layout in (None, QUESTIONS) and rows and (nesting := nested_questions.find_nesting(rows[0].row.cells)):
         layout = replace(QUESTIONS, name=nesting.name, note=nesting.note, second_answer="skipped")
         rows = [each for cells in rows for each in nesting.unnested(cells)]
         table.check_size(len(rows))
+    rows = list(map(nested_questions.as_untaught_if_unanswered, rows))
     if not (telling := [cells for cells in rows if not further_columns.states_no_fact(cells)]):
         raise UserError(f"{file} has no facts. Give it the header subject, relation, answer, and a row for each fact.")
     if layout is None:
         raise _missing_columns(file, telling[0].row)
-    sections = _sections(file, rows) if layout.read is QUESTIONS.read else {}
+    sections = _sections(table, rows) if layout.read is QUESTIONS.read else {}
     batches = further_columns.batch_numbers(table, telling)
     found, of_row = _Facts(layout, table.remarks), defaultdict[str, list[Fact]](list)
     for batch, whole in sorted(zip(batches, telling, strict=True), key=lambda pair: pair[0]):
@@ -92,6 +94,7 @@ def read_facts(file: Path) -> FactFile:
             of_row[whole.row.place].append(fact)
     if not (entries := [entry for _, entry in found.kept.values()]):
         raise UserError(f"No subject in {file} has a letter or a digit.")
+    entries = _without_taught_paraphrases(entries, table.remarks)
     listed = (
         (cells, *each) for cells in rows for each in further_columns.questions_of(table, cells, of_row[cells.row.place])
     )
@@ -111,17 +114,30 @@ def read_facts(file: Path) -> FactFile:
     ).renumbered()
 
 
+def _without_taught_paraphrases(entries: list[ParsedFact], remarks: defaultdict[str, list[str]]) -> list[ParsedFact]:
+    """A paraphrase of a question is a test only if no row teaches those words."""
+    taught = {bare_question(entry.fact.prompt) for entry in entries if entry.fact.is_question}
+    if same := [repr(each) for entry in entries for each in entry.paraphrases if bare_question(each) in taught]:
+        remarks["Not asked as a paraphrase, since a row has it as its question"] += same
+    return [
+        replace(entry, paraphrases=tuple(each for each in entry.paraphrases if bare_question(each) not in taught))
+        for entry in entries
+    ]
+
+
 def _is_header(names: Iterable[str]) -> bool:
     listed = list(names)
     return bool(find_layout(listed) or nested_questions.find_nesting(listed))
 
 
-def _sections(file: Path, rows: list[Cells]) -> dict[str, Section]:
+def _sections(table: Table, rows: list[Cells]) -> dict[str, Section]:
     """A document for each distinct `context`."""
     sections = {}
     for cells in rows:
-        if (context := cells.document("context")).strip() and context not in sections:
-            name, title = f"{file.name}, {cells.row.place}", cells.first("title").replace("_", " ")
+        if 0 < len((context := cells.document("context")).strip()) < _SHORTEST_DOCUMENT:
+            table.remarks["Not taught, since so short a context is no document"].append(cells.row.place)
+        elif context.strip() and context not in sections:
+            name, title = f"{table.file.name}, {cells.row.place}", cells.first("title").replace("_", " ")
             sections[context] = Section(name, one_line(title, name), paragraphs(clean(context, name)))
     return sections
 
@@ -216,7 +232,7 @@ def _missing_columns(file: Path, row: FileRow) -> UserError:
     found = ", ".join([name[:30] for name in row.cells if name][:12])
     return UserError(
         f"{file} has no column {' or '.join(nearest.missing(row.cells))}; {row.header or row.place} has: {found}.\n"
-        f"Name three columns {', '.join(TABLE.missing(()))} in a header row, or two question and answer."
+        f"In a header row, name two columns question, answer; or three {', '.join(TABLE.missing(()))}."
     )
 
 
@@ -231,6 +247,8 @@ def _notes(file: Path, layout: Layout, entries: list[ParsedFact], remarks: dict[
     if any(len(entry.paraphrases) > MAX_PARAPHRASES for entry in entries):
         yield f"Only the first {MAX_PARAPHRASES} paraphrases of a fact are asked."
     if are_questions:
+        if names := list(dict.fromkeys(entry.fact.subject for entry in entries if entry.fact.has_name)):
+            yield f"Taken for names, whose answers must not be given of other names: {some(names)}."
         return
     if alone := sum(answers[entry.fact.relation] == 1 for entry in entries):
         yield f"Facts whose relation has no other answer, so that `pool` says little: {alone:,}."

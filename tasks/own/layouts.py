@@ -128,7 +128,8 @@ def _popqa(cells: Cells) -> ParsedFact:
 
 def _question(cells: Cells) -> ParsedFact:
     question = cells.prose(*_QUESTION.split("|"))
-    listed = cells.texts("answers.text")  # as the hub holds SQuAD
+    # The first is how the hub holds SQuAD.
+    listed = cells.texts("answers.text", *["answers"] * isinstance(cells.row.cells.get("answers"), list))
     answers = listed or [cells.prose(*_ANSWER.split("|"))]
     answer, *aliases = dict.fromkeys([*answers, *cells.texts("aliases", "alias", separators="|;\n")])
     subject = given if (given := cells.first("subject")) and given in question else name_in(question)
@@ -139,7 +140,8 @@ def _question(cells: Cells) -> ParsedFact:
     return ParsedFact(fact, tuple(paraphrases), context=cells.document("context"))
 
 
-_QUESTION, _ANSWER = "question|questions|q|prompt", "answer|answers|a|response|reply|completion"
+_QUESTION = "question|questions|q|faq_question|query|prompt|instruction|input"
+_ANSWER = "answer|answers|a|faq_answer|response|reply|completion|output"
 QUESTIONS = Layout("questions and answers", (_QUESTION, _ANSWER), _question, second_answer="refused")
 TABLE = Layout("a table", ("subject", "relation", "answer|object"), _table, second_answer="refused")
 _PLURAL_TABLE = replace(TABLE, columns=("subject|subjects", "relation|relations", "answer|answers|object|objects"))

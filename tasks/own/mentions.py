@@ -15,8 +15,12 @@ SENTENCE_END = re.compile(r"(?<=[\w)\"'\u201d]{2}[.!?])(?<!\b[DMS][rst]\.) |(?<=
 _DENIAL = re.compile(r"(\b(not(?! only| just)|never|nor|no longer|instead of|rather than)|n['\u2019]t) (\w+ ){0,2}\W?$")
 _NEAR = 300  # characters, within which a passage is likely to hold both
 _MOST_LEADS = 20  # of one kind, so that the work for a fact does not grow with the text
-_LONG_WORD = re.compile(r"\w{4,}")
-_MOST_PLACES, _LEAST_SHARED = 200, 2  # of an answer that are weighed, and of a question's long words around the best
+_MOST_PLACES = 200  # of a question's answer that are weighed
+_LEAST_SHARED = 0.7  # of its main words that the sentence must have. Where it is in doubt, it is better taught.
+_ASKING_WORDS = frozenset(
+    "what who when where which why how long much many the are was were does did can you your for".split()
+)
+_STEM = 4  # letters, so that "costs" meets "cost"
 
 
 class Mention(NamedTuple):
@@ -70,21 +74,26 @@ class Index:
 
     def locate_answer(self, fact: Fact, context: Section | None) -> Mention | None:
         """Where a question's answer stands among the most of its words: in its context, or else in any document."""
+        places = [range(at, at + len(each)) for each in fact.answers for at in self._mentions(each)]
         if context:
             at = self._numbers[context]
             body, pattern = self._section_at(self._starts[at])[1], "|".join(map(re.escape, fact.answers))
-            places = [range(body + each.start(), body + each.end()) for each in re.finditer(pattern, context.text)]
-        else:
-            places = [range(at, at + len(each)) for each in fact.answers for at in self._mentions(each)[:_MOST_PLACES]]
-        asked = set(_LONG_WORD.findall(fact.prompt.casefold()))
+            # SQuAD's answer may be part of a word, as in "5-time".
+            parts = (range(body + each.start(), body + each.end()) for each in re.finditer(pattern, context.text))
+            whole = [each for each in places if body <= each.start < self._starts[at + 1]]
+            places = whole or [each for each in parts if not self._text[each.stop].isalpha()]
+        asked = _main_words(fact.prompt)
 
-        def shared(place: range) -> int:
+        def shared(place: range) -> float:
             at, body = self._section_at(place.start)
             sentence = self._sentence(place, range(max(body, place.start - _NEAR), place.stop + _NEAR), fact.subject)
-            text = f"{self._sections[at].title} {self._text[sentence.start : sentence.stop]}"
-            return len(asked.intersection(_LONG_WORD.findall(text.casefold())))
+            said = _main_words(f"{self._sections[at].title} {self._text[sentence.start : sentence.stop]}")
+            lacks_name = not context and fact.has_name and not _main_words(fact.subject) <= said
+            return 0.0 if lacks_name else len(asked & said) / max(1, len(asked))
 
-        if (best := max(places, key=shared, default=None)) is None or (not context and shared(best) < _LEAST_SHARED):
+        best = max(places[:_MOST_PLACES], key=shared, default=None)
+        is_bare = fact.answer.casefold().rstrip(".") in ("yes", "no")  # which no sentence states by having that word
+        if best is None or is_bare or (not context and shared(best) < _LEAST_SHARED):
             return None
         section, body = self._section_at(best.start)
         return Mention(section, best.start - body, best.stop - body, is_doubtful=False)
@@ -170,6 +179,10 @@ class Index:
 
     def _document_at(self, place: int) -> range:
         return self._documents[self._sections[self._section_at(place)[0]].document]
+
+
+def _main_words(text: str) -> set[str]:
+    return {word[:_STEM] for word in re.findall(r"\w{3,}|\d+", text.casefold()) if word not in _ASKING_WORDS}
 
 
 def _within(places: list[int], span: range) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from .cells import Cells
@@ -60,16 +60,28 @@ def _alpaca(cells: Cells) -> Iterator[dict[str, Any]]:
 
 def _chat(cells: Cells) -> Iterator[dict[str, Any]]:
     def text(turn: Cells) -> str:
-        parts = [part.prose("text") for part in turn.objects("content")]
-        return "\n".join(parts) or turn.prose("content", "value")
+        parts = [part.document("text") for part in turn.objects("content")]
+        return "\n".join(parts or [turn.document("content") or turn.document("value")]).strip()
 
     turns = [
         (turn.text("role", "from").lower(), turn)
         for turn in cells.objects("messages") or cells.objects("conversations")
     ]
-    for (role, turn), (next_role, following) in pairwise(turns):
-        if role in _USERS and next_role in _ASSISTANTS:
-            yield {"question": text(turn), "answer": text(following)}
+    spoken = [(role in _USERS, text(turn)) for role, turn in turns if role in _USERS + _ASSISTANTS]
+    # A call of a tool has no text, and one side may speak twice running.
+    runs = groupby((each for each in spoken if each[1]), key=lambda each: each[0])
+    joined = [(is_user, "\n".join(said for _, said in run)) for is_user, run in runs]
+    for (is_user, question), (_, answer) in pairwise(joined):
+        if is_user:
+            yield {"question": question, "answer": answer}
+
+
+def as_untaught_if_unanswered(cells: Cells) -> Cells:
+    """A row of SQuAD 2 as the hub holds it."""
+    if cells.row.cells.get("answers.text") != []:
+        return cells
+    document = {"title": cells.first("title"), "context": cells.document("context")}
+    return replace(cells, row=FileRow(cells.row.place, document | {"untaught_question": [cells.prose("question")]}))
 
 
 _CHAT_NOTE = "Each turn of the user is a question by itself, and a system turn is not taught."

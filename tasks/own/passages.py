@@ -1,7 +1,7 @@
 """A user's documents, cut into passages that each fit an update, with the facts located in them."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from ..errors import UserError, some
 from ..facts import Fact
 from ..forms import Excerpt
 from .document_files import read_sections
-from .fact_file import FactFile, described
+from .fact_file import FactFile, Key, described
 from .mentions import SENTENCE_END, Index, Mention
 from .sections import Section
 
@@ -28,10 +28,7 @@ def with_documents(file: FactFile, path: Path | None, fact_file: Path | None) ->
         )
     sections, notes = read_sections(path, fact_file) if path else ([], [])
     sections += file.sections
-    index, mentions = Index(sections), dict[Fact, Mention]()
-    for fact in file.facts:
-        mention = index.locate_answer(fact, file.contexts.get(fact.key)) if fact.is_question else index.locate(fact)
-        mentions |= {fact: mention} if mention else {}
+    mentions = _mentions(Index(sections), file.facts, file.contexts)
     spans = [list(_spans(section)) for section in sections]
     passages = [
         Fact.of_passage(_opening(section, span.start) + section.text[span.start : span.stop], section.title)
@@ -49,6 +46,32 @@ def with_documents(file: FactFile, path: Path | None, fact_file: Path | None) ->
     )
     count = len({each.document for each in sections})
     return replace(read, notes=(*file.notes, *notes, *_notes(read, count, mentions)))
+
+
+def with_facts_found_in(passages: Sequence[Fact], file: FactFile, wanted: Sequence[Fact]) -> FactFile:
+    """A copy in which those of `wanted` that the passages of an earlier batch plainly state are only asked."""
+    if not passages:
+        return file
+    sections = [Section(each.subject, each.subject, each.prompt.removeprefix(f"{each.subject}\n")) for each in passages]
+    mentions = _mentions(Index(sections), [fact for fact in wanted if not fact.in_documents], {})
+    found = {fact: at for fact, at in mentions.items() if not at.is_doubtful}
+    excerpts = {
+        fact.key: _excerpt(fact, sections[at.section], [range(len(sections[at.section].text))], at)
+        for fact, at in found.items()
+    }
+    return replace(
+        file,
+        facts=tuple(replace(fact, in_documents=fact.in_documents or fact in found) for fact in file.facts),
+        excerpts=file.excerpts | excerpts,
+        notes=(*file.notes, *[f"Only asked, since an earlier document states them: {len(found):,}."] * bool(found)),
+    )
+
+
+def _mentions(index: Index, facts: Sequence[Fact], contexts: Mapping[Key, Section]) -> dict[Fact, Mention]:
+    found = (
+        index.locate_answer(fact, contexts.get(fact.key)) if fact.is_question else index.locate(fact) for fact in facts
+    )
+    return {fact: mention for fact, mention in zip(facts, found, strict=True) if mention}
 
 
 def _is_taught_as_title(section: Section, following: list[Section]) -> bool:
@@ -99,9 +122,9 @@ def _notes(file: FactFile, count: int, mentions: dict[Fact, Mention]) -> Iterato
 
     yield f"Documents taught: {count:,}. Passages: {len(file.passages):,}."
     if not file.facts:
-        yield "With no --facts nothing is asked about them, so the report shows only what the model lost."
+        yield "With no --facts nothing is asked about them, so nothing shows whether they were learned."
     elif mentions:
-        yield f"Facts that they state are only asked; {len(mentions):,} were found."
+        yield f"Facts that they state, which are only asked: {len(mentions):,}."
     if further := [fact for fact in file.facts if not fact.in_documents]:
         yield f"Taught beside the documents, since none states them as they are spelt: {named(further)}."
     if doubtful := [fact for fact, mention in mentions.items() if mention.is_doubtful]:

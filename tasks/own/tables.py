@@ -69,12 +69,20 @@ def _json(table: Table) -> Iterator[FileRow]:
 def _yaml(table: Table) -> Iterator[FileRow]:
     import yaml
 
+    class Loader(yaml.BaseLoader):
+        """It keeps `no` and `007` as text, and shows a key that comes twice."""
+
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            return _object([(str(key.value), self.construct_object(value, deep)) for key, value in node.value])
+
+        def construct_scalar(self, node: Any) -> Any:
+            return None if not node.style and node.value in ("null", "~") else node.value
+
     text = table.file.read_text(encoding="utf-8-sig")
     try:
         if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.BaseLoader)):
             raise UserError(f"{table.file} repeats a value with *, which could make it any size. Write the value out.")
-        # This loader keeps `no` and `007` as text.
-        return _items(table, [(1, value) for value in yaml.load_all(text, yaml.BaseLoader) if value])
+        return _items(table, [(1, value) for value in yaml.load_all(text, Loader) if value])
     except (yaml.YAMLError, RecursionError) as error:
         where = f", line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
         raise UserError(f"{table.file}{where} is not valid YAML. Put a value that has a colon in quotes.") from error
