@@ -11,7 +11,7 @@ import shutil
 from functools import cache
 
 import pytest
-from tiny import CHAT_TEMPLATE, FAMILIES, save_tiny_model
+from tiny import FAMILIES, make_chat_model, save_tiny_model
 
 import factbench
 
@@ -43,9 +43,7 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture
 def chat_model(tiny, tmp_path):
-    folder = shutil.copytree(tiny("qwen2"), tmp_path / "chatty")
-    (folder / "chat_template.jinja").write_text(CHAT_TEMPLATE)
-    return folder
+    return make_chat_model(shutil.copytree(tiny("qwen2"), tmp_path / "chatty"))
 
 
 @pytest.fixture(params=FAMILIES)

@@ -8,7 +8,7 @@ from test_fact_files import write
 from factbench import UserError
 from factbench.tasks.own.fact_file import read_facts
 from factbench.tasks.own.mentions import Index
-from factbench.tasks.own.passages import PASSAGE_BYTES, read_documents
+from factbench.tasks.own.passages import PASSAGE_BYTES, with_documents
 
 SEAT = ("Acme", "seat", "Oslo")
 STATED = "The seat of Acme is Oslo."
@@ -20,10 +20,11 @@ def read(files, facts=(SEAT,)):
         Path("docs", name).parent.mkdir(parents=True, exist_ok=True)
         Path("docs", name).write_bytes(text.encode())
     sheet = write("csv", facts)
-    documents, file = read_documents(Path("docs"), sheet, read_facts(sheet))
-    assert all(excerpt.text in documents.passages for excerpt in documents.excerpts.values())
-    assert all(len(passage.encode()) <= PASSAGE_BYTES for passage in documents.passages)
-    return documents.passages, {key: each.prompt for key, each in documents.excerpts.items()}, "\n".join(file.notes)
+    file = with_documents(read_facts(sheet), Path("docs"), sheet)
+    passages = tuple(each.prompt for each in file.passages)
+    assert all(excerpt.text in passages for excerpt in file.excerpts.values())
+    assert all(len(passage.encode()) <= PASSAGE_BYTES for passage in passages)
+    return passages, {key: each.prompt for key, each in file.excerpts.items()}, "\n".join(file.notes)
 
 
 def table(columns, rows):

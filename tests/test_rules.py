@@ -386,7 +386,7 @@ def test_the_report_names_the_line_that_opened_the_track(cli, tiny):
 
 
 def test_what_verify_knows_of_the_shipped_methods_is_true(plan, run):
-    plans = {f"{method_files.BUILT_IN}{name}": plan(name) for name in shipped_methods()}
+    plans = {f"{method_files.BUILT_IN}{name}": plan(name) for name in shipped_methods() if name != "refusing"}  # chat
     assert {name for name, each in plans.items() if each.recipe.reference} == method_files.REFERENCES
     assert {run(name.rpartition(".")[2]).track for name in method_files.ALWAYS_OPEN} == {"open"}
     assert {name for name, each in plans.items() if each.audit.track == "open"} <= method_files.ALWAYS_OPEN

@@ -76,6 +76,11 @@ CHAT_TEMPLATE = (
 )
 
 
+def make_chat_model(folder):
+    (folder / "chat_template.jinja").write_text(CHAT_TEMPLATE)
+    return folder
+
+
 def load_lm(folder, double=False):
     import torch
 
