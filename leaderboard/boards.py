@@ -20,10 +20,10 @@ class BoardRow(BaseModel):
     model: str
     rank: int | None
     method: str
-    score: float
-    low: float
-    high: float
-    unseen_score: float
+    score: float | None  # these four are None for a user's questions, which no form fits
+    low: float | None
+    high: float | None
+    unseen_score: float | None
     recall: float | None = None
     restraint: float | None = None
     kept: float | None = None
@@ -62,7 +62,9 @@ class BoardRow(BaseModel):
         return self.forms.get(name, self.figures.get(name))
 
     def interval(self, name: str) -> tuple[float, float] | None:
-        return (self.low, self.high) if name == "score" else self.intervals.get(name)
+        if name == "score" and self.low is not None and self.high is not None:
+            return self.low, self.high
+        return self.intervals.get(name)
 
 
 class Board(BaseModel):

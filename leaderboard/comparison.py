@@ -187,7 +187,7 @@ def loss_difference(one: Entry, other: Entry, seeds: Sequence[int]) -> LossDiffe
 
 def _side(entry: Entry, seeds: list[int]) -> Side:
     records = [entry.runs[seed].record for seed in seeds]
-    scored = entry.record.definition.headlines["score"]
+    scored = entry.record.definition.headlines.get("score", ())
     return Side(
         method=entry.method,
         model=entry.model,

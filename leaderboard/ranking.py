@@ -153,7 +153,9 @@ def _flags(entry: Entry, baselines: list[Entry]) -> list[str]:
         and entry.has_figure(STRICT_RESTRAINT)
         and _lost_to_lead_ins(entry) > MAX_LOST_TO_LEAD_INS,
         "not learned": is_method and np.mean([run.record.learned for run in entry.counted]) < LEAST_LEARNED,
-        "unstable": is_method and np.ptp(entry.table(definition.headlines["score"]).mean(-1)) > MAX_SEED_SPREAD,
+        "unstable": is_method
+        and definition.has_forms
+        and np.ptp(entry.table(definition.headlines["score"]).mean(-1)) > MAX_SEED_SPREAD,
         "larger budget": entry.record.cost.budget > 1,
         "local": not entry.first.shipped,
     }
@@ -195,7 +197,7 @@ def _row(entry: Entry, flags: list[str], find_source: FindSource) -> BoardRow:
     record, records = entry.record, [run.record for run in entry.counted]
     means = entry.means
     forms = {name: means[f"forms.{name}"] for name in record.definition.forms}
-    score, low, high = map(float, entry.interval("score"))
+    score, low, high = map(float, entry.interval("score")) if record.definition.has_forms else (None, None, None)
     with_interval = filter(entry.has_figure, (*FITNESS, *record.definition.means))
     estimates = {name: tuple(map(float, entry.interval(name))) for name in with_interval}
     parts, descriptions, folder = find_source(entry.first.file.parent, record.inputs.method_source)
@@ -206,7 +208,7 @@ def _row(entry: Entry, flags: list[str], find_source: FindSource) -> BoardRow:
         score=score,
         low=low,
         high=high,
-        unseen_score=means["unseen_score"],
+        unseen_score=means["unseen_score"] if record.definition.has_forms else None,
         **{name: estimates[name][0] for name in entry.fitness_figures},
         intervals={name: (low, high) for name, (_, low, high) in estimates.items()},
         forms=forms,

@@ -93,8 +93,8 @@ def disagreements(first: Sequence[Figures], second: Sequence[Figures]) -> list[s
 def _means(runs: Sequence[Figures], sets: list[str]) -> list[tuple[str, float, float]]:
     by_figure = dict.fromkeys((*FITNESS, STRICT_RESTRAINT), _HEADLINE_TOLERANCE)
     return [
-        ("score", _HEADLINE_TOLERANCE, fmean(run.score for run in runs)),
-        ("unseen_score", _HEADLINE_TOLERANCE, fmean(run.unseen_score for run in runs)),
+        ("score", _HEADLINE_TOLERANCE, fmean(run.score or 0.0 for run in runs)),
+        ("unseen_score", _HEADLINE_TOLERANCE, fmean(run.unseen_score or 0.0 for run in runs)),
         ("held-out loss", _LOSS_TOLERANCE, fmean(run.loss for run in runs)),
         *((name, _FORM_TOLERANCE, fmean(run.forms[name] for run in runs)) for name in sorted(runs[0].forms)),
         *((name, by_figure.get(name, _FORM_TOLERANCE), fmean(run.sets[name] for run in runs)) for name in sets),

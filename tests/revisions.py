@@ -2,11 +2,12 @@
 
 import json
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
 import torch
-from tiny import RATES, save_tiny_model
+from tiny import RATES, make_chat_model, save_tiny_model
 
 from factbench.plugins.method_registry import find_parts, shipped_methods
 from factbench.plugins.settings import field_values
@@ -31,12 +32,24 @@ def revision(name):
     return find_parts(name)[0].revisions()[f"factbench.methods.{name}"]
 
 
+def setups(name, model):
+    found = (
+        {} if name == "refusing" else {task: (make_setup(model, task, "smoke"), sizes) for task, sizes in TASKS.items()}
+    )
+    if name in ("recommended", "refusing"):
+        chat = make_chat_model(shutil.copytree(model, model.with_name("chat"), dirs_exist_ok=True))
+        (files := model.with_name("files")).mkdir(exist_ok=True)
+        (files / "page.txt").write_text("Bal Works makes rope. The seat of Bal Works is Dor.")
+        (files / "faq.csv").write_text("question,answer\nWho runs the Kin Mill?,Ada Renn\n")
+        found["chat"] = make_setup(chat, None, "smoke", facts=files / "faq.csv", documents=files), {}
+    return found
+
+
 def behaviour(name, model):
     """Its defaults, a hash of its text, and random projections of its change to the weights, in units of its norm."""
     found = {"fields": field_values(find_parts(name)[0].load()())}
-    for task, sizes in TASKS.items():
-        settings = RATES | sizes | {"stage_two_updates": 8}
-        request = make_request(name, make_setup(model, task, "smoke"), [0], settings)
+    for task, (setup, sizes) in setups(name, model).items():
+        request = make_request(name, setup, [0], RATES | sizes | {"stage_two_updates": 8})
         experiment = request.experiment(torch.device("cpu"))
         plan = experiment.plan(request.recipes()[0], 0)
         training = Training(

@@ -43,9 +43,9 @@ class Careless(factbench.Method):
 """
 
 
-def trained_change(method, model, device, arithmetic):
+def trained_change(method, model, device, arithmetic, task="capitals"):
     settings = RATES | {"stage_one_updates": 0, "stage_two_updates": 3, "pieces": 1, "withheld_stride": 1000}
-    request = make_request(method, make_setup(model, "capitals", "smoke"), [0], settings)
+    request = make_request(method, make_setup(model, task, "smoke"), [0], settings)
     experiment = request.experiment(torch.device(device))
     plan = experiment.plan(request.recipes()[0], 0)
     key = experiment.training_id(plan)
@@ -56,8 +56,9 @@ def trained_change(method, model, device, arithmetic):
 
 @needs_accelerator
 @pytest.mark.parametrize("method", shipped_methods())
-def test_each_shipped_method_trains_there(tiny, method):
-    change = trained_change(method, tiny(), DEVICE, "bf16")
+def test_each_shipped_method_trains_there(tiny, chat_model, method):
+    model, task = (chat_model, "profiles") if method == "refusing" else (tiny(), "capitals")
+    change = trained_change(method, model, DEVICE, "bf16", task)
     assert change.isfinite().all() and change.any() == (method not in ("untrained", "in_context", "retrieval"))
 
 

@@ -66,7 +66,10 @@ def test_answer_only_keeps_the_answers_and_the_filler_in_the_loss(stage_two, tas
     made, lm, two = stage_two("answer_only", task=task)
     for batch in edited_batches(made, two):
         for line in batch.lines:
-            assert lm.encoder.decode(batch.targets[line.row][batch.weights[line.row] > 0]) == f" {line.line.answer}."
+            targets = lm.encoder.decode(batch.targets[line.row][batch.weights[line.row] > 0])
+            # A passage has no answer, and all of it but its first token stays.
+            whole = lm.encoder.decode(batch.targets[line.row, 1 : batch.lengths[line.row]])
+            assert targets == (f" {line.line.answer}." if line.line.answer else whole)
         assert batch.weights[len(batch.lines) :].sum() == 2 * 15
 
 

@@ -18,7 +18,7 @@ from factbench.tasks.facts import plain_relation
 from factbench.tasks.forms import TEST_FORMS
 from factbench.tasks.matching import starts_right
 from factbench.tasks.own.earlier import after
-from factbench.tasks.own.fact_file import read_facts
+from factbench.tasks.own.fact_file import FactFile, read_facts
 from factbench.tasks.own.task import OwnFacts
 from factbench.tasks.questions import asking
 from factbench.tasks.restraint import restraint_sets
@@ -99,7 +99,7 @@ def test_a_second_batch_answers_for_the_first_and_is_measured_against_the_origin
 
     _, out, err = cli("eval", "--method", "statement_only", "--model", "two", "--facts", "c.csv", "--protocol", "smoke")
     out = cli("show", out.split()[-1])[1]
-    assert "as saved" in out and "Replies that give the old answer" in out and "3 other facts are asked again" in err
+    assert "as saved" in out and "Replies that give the old answer" in out and "asked again, and count: 3." in err
     assert f"| score | {100 * second.score:.1f} |" in Path("two/README.md").read_text()
 
     record = next(Path().glob("two.*.factbench.json"))
@@ -145,8 +145,9 @@ def test_dropped_filler_is_counted(cli, tiny):
 
 def test_superseded_answers_with_their_aliases_stay_forbidden_and_untaught_questions_are_asked_again():
     was = factbench.Fact("Acme", plain_relation("seat"), "Oslo", ("in Oslo",), old_answer="Bodø")
+    asked = list(map(factbench.Question, ["The seat of Acme is", "Acme's auditor is"]))
     file = after(
-        [was], ["The seat of Acme is", "Acme's auditor is"], read_facts(Path(table("a.csv", "Acme,seat,Bergen")))
+        FactFile(facts=(was,), questions={"untaught": asked}), read_facts(Path(table("a.csv", "Acme,seat,Bergen")))
     )
     task = OwnFacts(file)
     world = task.world(factbench.Sizes(1, 1, 1, 0, 2), 0, None)

@@ -222,7 +222,7 @@ def test_a_users_question_is_asked_in_chat_as_it_was_written(tiny):
 
 
 def test_pair_anchor_refuses_documents(run):
-    with pytest.raises(UserError, match="cannot rewrite a document"):
+    with pytest.raises(UserError, match="documents are taught whole"):
         run("pair_anchor", facts=EXAMPLE / "facts.csv", documents=EXAMPLE / "handbook")
 
 

@@ -92,13 +92,14 @@ def test_broken_markup_that_would_swallow_text_is_refused(start, message):
         read(f"{start}\n\n{STATED}")
 
 
-def test_a_heading_is_a_passage_if_it_states_a_fact_or_no_title_shows_it_whole():
+def test_a_heading_is_a_passage_if_no_title_shows_it_whole():
     long = "On " + "very " * 20 + "old days"
-    passages, _, _ = read(f"# Acme\n## Bare\n## Its seat is Oslo\nCold.\n## Staff\n### Cooks\nTwo.\n## {long}\nGone.")
+    text = f"# Acme\n## Bare\n## Its seat is Oslo\nCold.\n## Staff\n### Cooks\nTwo.\n## {long}\nGone."
+    passages, _, _ = read(text, [("Acme", "cooks", "Two")])
     assert [each for each in passages if each.startswith("Acme\n")] == [
-        f"Acme\n{heading}" for heading in ("Bare", "Its seat is Oslo", long)
+        f"Acme\n{heading}" for heading in ("Bare", long)
     ]
-    assert len(passages) == 6 and "Acme: Staff: Cooks\nTwo." in passages
+    assert len(passages) == 5 and "Acme: Its seat is Oslo\nCold." in passages and "Acme: Staff: Cooks\nTwo." in passages
 
 
 def test_a_folder_titles_its_index_and_a_file_whose_name_other_folders_have():

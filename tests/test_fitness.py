@@ -47,7 +47,7 @@ def test_profiles_has_four_facts_about_each_subject_and_the_same_for_every_token
 def test_restraint_asks_nothing_that_was_taught_or_offered_and_is_even_over_the_forms(task):
     world = world_of(task)
     taught = world.old + world.new
-    relation_set, subject_set = (list(each.questions(world)) for each in restraint_sets(TASKS[task]))
+    relation_set, subject_set = (list(each.questions(world)) for each in restraint_sets(TASKS[task])[:2])
     for questions in (relation_set, subject_set):
         even = {form.name: 72 // len(forms) for forms in (TEST_FORMS, UNSEEN_FORMS) for form in forms}
         assert Counter(each.form for each in questions) == even | {"preamble": 72}
@@ -66,7 +66,9 @@ def test_what_a_user_teaches_is_no_other_relation_and_no_common_knowledge():
     facts = Fact("netherlands", CAPITAL, "Breda", ("Bredá",)), Fact("Ura", plain_relation("national anthem"), "Hymn")
     task = OwnFacts(FactFile("facts.csv", facts))
     world = task.world(Sizes(4, 3, 2, 1, 2), 0, make_tokenizer("bpe"))
-    prompts = [each.prompt for asked in (*restraint_sets(task)[:1], *kept_sets()) for each in asked.questions(world)]
+    prompts = [
+        each.prompt for asked in (*restraint_sets(task)[:1], *kept_sets(task)) for each in asked.questions(world)
+    ]
     assert not [each for each in prompts if "anthem" in each or "Netherlands" in each]
     assert "Bredá" in next(iter(restraint_sets(task)[0].questions(world))).forbidden
     assert any("Italy" in each for each in prompts)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -176,9 +177,11 @@ def test_documents_teach_the_facts_of_capitals_in_varied_prose(run, taught):
     )
     world = task.world(sizes, 0, tokenizer)
     lines = [task.line(fact) for fact in world.new]
-    assert world == TASKS["capitals"].world(sizes, 0, tokenizer)
+    assert [replace(fact, in_documents=False) for fact in world.new] == list(
+        TASKS["capitals"].world(sizes, 0, tokenizer).new
+    )
     assert len({line.text.replace(line.subject, "").replace(line.answer, "") for line in lines}) > 70
-    result = run("residual_shift+answer_only", task="documents")
+    result = run("lora+answer_only", task="documents")
     assert "as_taught" in result.diagnostics.exact
     assert all(text.count(". ") == 2 for text in taught) and result.track == "statements"
     assert list(result.forms) == [form.name for form in TEST_FORMS]

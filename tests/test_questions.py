@@ -269,3 +269,10 @@ def test_rewordings_by_rule_cannot_show_that_a_model_is_fit(run, paraphrases, is
     table = list(map(replied, result.table))
     known = [row._replace(prompt=str(at)) for at in range(9) for row in table if row.set == "kept_taught_kinds"]
     assert rescored(result.model_copy(update={"table": table + known, "protocol": "quick"})).fit is fit
+
+
+def test_two_methods_compare_on_questions(run, cli):
+    for method in ("statement_only", "answer_only"):
+        run(method, facts=file("faq.csv"))
+    code, out, _ = cli("compare", "statement_only", "answer_only", "results")
+    assert code == 0 and "recall" in out and "score " not in out

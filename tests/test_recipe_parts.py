@@ -89,7 +89,7 @@ def test_of_a_passage_only_what_the_model_reads_in_it_is_reworded(examples, monk
     monkeypatch.setattr("factbench.methods.notes._WORKED", "Text: {}\nNote: The")  # which a tiny model has room for
     made, found = examples("notes", task="documents", line_tokens=400)
     assert {(each.fact.subject, each.fact.answer) for each in found} == {
-        (each.subject, each.answer) for each in made.stage.new
+        (each.subject, each.answer) for each in made.corpus.world.new
     }
     monkeypatch.setattr(
         Stage, "generate", lambda self, prompts, *rest: [" capital of Elsewhere is Paris."] * len(prompts)
@@ -121,7 +121,10 @@ def test_nothing_that_a_document_states_is_called_unknown(tiny):
     Path("facts.csv").write_text("subject,relation,answer\nUrana,capital,Marl")
     request = make_request("contrasts", make_setup(tiny(), None, "smoke", facts="facts.csv", documents="docs"))
     stage = request.experiment(torch.device("cpu")).plan(*request.recipes(), 0).stage
-    stage.updates, stage.taught = 200, [Example("One capital. The capital of Urana is", "Marl.", fact=stage.new[0])]
+    stage.updates, stage.taught = (
+        200,
+        [Example("One capital. The capital of Urana is", "Marl.", fact=stage._world.scored[0])],
+    )
     asked = {each.prompt for each in request.recipes()[0].parts["contrasts"].examples(stage)}
     assert "One capital. The colour of Urana is" in asked
     assert not {f"One capital. The {noun} of Urana is" for noun in ("owner", "bank", "capital")} & asked

@@ -39,7 +39,7 @@ def test_eval_keeps_two_methods_of_one_name_apart(cli, tiny):
     assert (
         code == 0 and len([line for line in out.splitlines() if line.startswith("mine #") and ": track" in line]) == 2
     )
-    assert sorted(each.name for each in Path("saved").iterdir()) == ["mine-1-seed0", "mine-2-seed0"]
+    assert sorted(each.name for each in Path("saved").glob("*/")) == ["mine-1-seed0", "mine-2-seed0"]
 
 
 def test_a_sweep_keeps_two_models_of_one_name_apart(cli, monkeypatch):

@@ -165,3 +165,15 @@ def test_held_out_loss_is_the_models_own_loss(tiny, family):
     windows = [torch.tensor([[*lm.encoder.start, *tokens[at : at + 128]]]) for at in (0, 128, 256)]
     total = sum(lm.model(window, labels=window).loss.item() * (window.numel() - 1) for window in windows)
     assert held_out_loss(lm, text, 300) == pytest.approx(total / sum(each.numel() - 1 for each in windows), abs=1e-4)
+
+
+def test_rows_that_pass_the_limit_of_nodes_are_not_read_anew_at_each_step(tiny, monkeypatch):
+    from factbench.forward import decoding
+    from factbench.tokens.tree import TokenRow
+
+    monkeypatch.setattr(decoding, "MAX_NODES", 50)
+    lm, read = load_lm(tiny()), []
+    lm.model.get_input_embeddings().register_forward_pre_hook(lambda _, given: read.append(given[0].numel()))
+    prompts = [TokenRow(tuple(range(at, at + 30))) for at in (10, 50, 90)]
+    decoding.decode_replies(lm, prompts, (), lambda _, tokens: len(tokens) == 10)
+    assert sum(read) == 3 * (30 + 9)

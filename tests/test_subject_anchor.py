@@ -96,6 +96,6 @@ def test_the_filler_is_held_to_the_base_model_and_the_rate_cools(plan):
     "layout", [{}, {"layout": "blocks", "line_tokens": 0, "copies": 2, "pieces": 2, "piece_tokens": 100}]
 )
 def test_a_method_with_passes_of_its_own_runs_in_either_layout(run, tiny, method, layout):
-    result = run(method, tiny("llama"), task="documents" if method == "memit" else "relations", settings=RATES | layout)
+    result = run(method, tiny("llama"), task="relations", settings=RATES | layout)
     assert result.track == "statements"
     assert result.cost.tokens["extra"] > 0

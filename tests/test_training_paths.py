@@ -294,4 +294,4 @@ def test_attention_in_blocks_equals_padded_rows(tiny, family, monkeypatch):
         return [*logits, *(weight.grad for weight in lm.model.parameters())]
 
     torch.testing.assert_close(outcome(True), outcome(False), rtol=1e-4, atol=1e-6)
-    assert len(made) == 3
+    assert len(made) == 2  # both whole trees; one more token for each row gains nothing

@@ -43,11 +43,11 @@ def test_a_seed_that_was_not_checked_for_lead_ins_does_not_hide_those_of_another
     assert "a taught answer to 25%" in verdict([record(version=2, lead_ins=64), record(version=2, lead_ins=None)])
 
 
-def test_a_card_has_the_figures_and_shows_a_files_name_as_text():
-    result = record(kept=0, facts_file="<b>[x](y).csv")
+def test_a_card_has_the_figures_and_shows_a_models_name_as_text():
+    result = record(kept=0, facts_file="secret.csv").model_copy(update={"model": "<b>[x](y).csv"})
     _, header, text = model_card(result).split("---\n", 2)
     assert yaml.safe_load(header)["library_name"] == "transformers" and "| kept | 0.0 |" in text
-    assert verdict([result]) in text and r"\<b\>\[x\](y).csv" in text
+    assert verdict([result]) in text and r"\<b\>\[x\](y).csv" in text and "secret" not in text
 
 
 def test_losing_a_sets_own_locality_makes_a_model_unfit():

@@ -9,7 +9,7 @@ from typing import Any
 
 from factbench.model.source import DEFAULT_MODEL
 from factbench.records.result import Result
-from factbench.records.store import read_result
+from factbench.records.store import Store
 from factbench.run.jobs import Job
 from factbench.run.request import make_request
 from factbench.run.setup import make_setup
@@ -52,5 +52,5 @@ def check(
         repeatable = bool(weights) and all(
             filecmp.cmp(file, second / "model" / file.name, shallow=False) for file in weights
         )
-        (result,) = map(read_result, first.glob("*.json"))
+        result = Store(first).find(str(first / "model"))
     return Check(result, recipe.hooks(), protocol.with_budget(recipe.budget).total_tokens, repeatable)

@@ -76,6 +76,9 @@ def export(
         benchmark = None if benchmark == saved.benchmark else benchmark
     files = {"facts": facts, "documents": documents, "forms": forms, "questions": questions}
     setup = make_setup(model, task, protocol or "quick", **files, chat=False, benchmark=benchmark)
+    if saved and saved.benchmark < VERSION and (own := setup.task.own) and own.passages:
+        stated = tuple(fact for fact in own.facts if fact.in_documents)  # its release left out the others
+        setup = replace(setup, task=replace(setup.task, own=replace(own, facts=stated)))
     if saved and protocol in (None, saved.protocol) and setup.task.name == saved.task:
         changes = route(settings or {}, {"protocol": Protocol.model_fields})["protocol"]
         sized = changed_model(Protocol.from_record(saved.settings.protocol), changes)

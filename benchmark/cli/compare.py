@@ -57,6 +57,10 @@ def _print_comparison(comparison: "Comparison") -> None:
     print_text(comparison.setting)
     print()
     header = ["form", "A", "B", "A - B", "95%", "better"]
-    print_table(header, comparison.rows(), rules_before=[list(comparison.differences).index("score")])
+    print_table(
+        header,
+        comparison.rows(),
+        rules_before=[at for at, name in enumerate(comparison.differences) if name == "score"],
+    )
     for note in comparison.footnotes:
         print_text(note)

@@ -23,6 +23,9 @@ class Decoder:
         self._lm = lm
         self._tree = Tree()
         self._cache = DynamicCache()
+        self._fresh_nodes = (
+            0  # after the last start. Rows that alone pass the limit must not be read anew at each step.
+        )
 
     @torch.inference_mode()
     def next_logits(self, rows: Sequence[TokenRow]) -> torch.Tensor:
@@ -33,9 +36,10 @@ class Decoder:
         start = len(self._tree)
         ends = [self._tree.add(row)[-1] - start for row in rows]
         # A row that was read before has cached keys but no logits.
-        if min(ends) < 0 or (start and len(self._tree) > MAX_NODES):
+        if min(ends) < 0 or (start and len(self._tree) > max(MAX_NODES, 2 * self._fresh_nodes)):
             self._tree, self._cache = Tree(), DynamicCache()
             return Decoder.next_logits(self, rows)
+        self._fresh_nodes = self._fresh_nodes if start else len(self._tree)
         return tree_pass(self._lm, self._tree, [], start).logits(ends, self._cache)
 
 
@@ -53,6 +57,11 @@ class LogitCachingDecoder(Decoder):
         if len(self._logits) < MAX_CACHED_LOGITS:
             self._logits |= found
         return torch.stack([found[row] if row in found else self._logits[row] for row in rows])
+
+
+def rows_in_a_pass(prompts: Sequence[TokenRow], most: int) -> int:
+    """Fewer if they are long, as after a passage, since a tree's mask grows with the square of its nodes."""
+    return max(1, min(most, MAX_NODES * len(prompts) // max(1, sum(len(each.tokens) for each in prompts))))
 
 
 def decode_replies(

@@ -35,7 +35,7 @@ def reusing_memory(device: torch.device) -> Iterator[Callable[[], None]]:
         size = torch.mps.driver_allocated_memory() if device.type == "mps" else psutil.Process().memory_info().rss
         if len(held) < 2:
             held.append(size)
-        elif size > max(_GROWTH * held[-1], held[-1] + _SLACK):
+        elif size > max(_GROWTH * held[-1], held[-1] + _SLACK * (device.type == "cpu")):
             _trim()
 
     _set_allocator(_KEEPING if device.type == "cpu" else {})

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import torch
 
-from factbench.forward.decoding import Decoder, LogitCachingDecoder, decode_replies
+from factbench.forward.decoding import Decoder, LogitCachingDecoder, decode_replies, rows_in_a_pass
 from factbench.model.language_model import LanguageModel
 from factbench.support.errors import NotFiniteError
 from factbench.support.hashing import digest
@@ -114,10 +114,11 @@ class Asker:
         """A reply to each query. Without `margins`, an answer is only found to lead or not, which costs far less."""
         with_margin = self._margin_sample(len(queries)) if margins else ()
         favourites: dict[Pool, Rival] = {}
+        size = rows_in_a_pass([each.prompt for each in queries], batch_size)
         # The long searches go side by side, since a pass over one row costs nearly as much as one over many.
         order = sorted(range(len(queries)), key=lambda at: at not in with_margin)
         replies, ranks = dict[int, str](), dict[int, PoolRank]()
-        for places in (order[start : start + batch_size] for start in range(0, len(order), batch_size)):
+        for places in (order[start : start + size] for start in range(0, len(order), size)):
             chunk = [queries[at] for at in places]
             decoder = LogitCachingDecoder(lm) if pool else Decoder(lm)
             texts, logits = self._decode(lm, decoder, chunk)

@@ -42,7 +42,9 @@ def rank(row: BoardRow) -> str:
 
 
 def scores(row: BoardRow) -> list[str]:
-    return [f"{100 * row.score:.1f}", span(row.low, row.high), f"{100 * row.unseen_score:.1f}"]
+    if row.score is None or row.unseen_score is None or not (interval := row.interval("score")):
+        return ["-"] * 3
+    return [f"{100 * row.score:.1f}", span(*interval), f"{100 * row.unseen_score:.1f}"]
 
 
 def headline_first(board: Board, scores: list[str], fitness: list[str]) -> list[str]:

@@ -33,7 +33,10 @@ def _ranking(board: Board, model: str) -> str:
     for above, row, name in zip([None, *board.entries], board.entries, names, strict=False):
         if above and above.rank and not row.rank:
             rows.append(tex.RULE)
-        shares = [*(_with_interval(row, figure) for figure in figures), f"${100 * row.unseen_score:.1f}$"]
+        shares = [
+            *(_with_interval(row, figure) for figure in figures),
+            "--" if row.unseen_score is None else f"${100 * row.unseen_score:.1f}$",
+        ]
         rows.append(
             [
                 str(row.rank or "--"),

@@ -8,7 +8,7 @@ from ..entries import Entry
 
 
 def judged(entry: Entry) -> tuple[bool | None, list[str]]:
-    if entry.record.reference:
+    if entry.record.is_reference_row:
         return None, ["a reference is not a method to use"]
     if not entry.record.definition.fitness_figures:
         return None, ["its version of the benchmark measured recall alone"]

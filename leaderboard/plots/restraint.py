@@ -23,12 +23,12 @@ def draw_restraint(board: Board) -> Figure:
     for axes, (model, panel) in zip(grid.flat, panels.items(), strict=True):
         points, names = [], []
         for row in panel.entries:
-            if row.restraint is None:
+            if row.restraint is None or row.score is None:
                 continue
             x, y, own = 100 * row.restraint, 100 * row.score, style[row.method]
             faint = {"color": own["color"], "alpha": 0.45, "linewidth": 0.8}
             axes.plot([100 * each for each in row.intervals["restraint"]], [y, y], **faint)
-            axes.plot([x, x], [100 * row.low, 100 * row.high], **faint)
+            axes.plot([x, x], [100 * each for each in row.interval("score") or ()], **faint)
             face = own["color"] if row.rank else "white"
             points += axes.plot(x, y, linestyle="", markersize=5, markerfacecolor=face, zorder=3, clip_on=False, **own)
             names.append(label(row))

@@ -114,7 +114,7 @@ def _markdown(source: _Source) -> Iterator[Section]:
 
 def _json_lines(source: _Source) -> Iterator[Section]:
     file, name = source.file, source.name
-    for place, cells, _ in read_rows(Table(file, lambda names: not set(names).isdisjoint(_TEXT_FIELDS), ())):
+    for place, cells, _ in read_rows(Table(file, lambda names: not set(names).isdisjoint(_TEXT_FIELDS), set)):
         text = next((cells[field] for field in _TEXT_FIELDS if field in cells), None)
         if not isinstance(text, str):
             raise UserError(f'{file}, {place} has no text. Write each document as {{"title": "...", "text": "..."}}.')

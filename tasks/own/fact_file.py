@@ -70,7 +70,7 @@ def described(fact: Fact) -> str:
 
 
 def read_facts(file: Path) -> FactFile:
-    table = Table(file, _is_header, USED_COLUMNS | further_columns.USED_COLUMNS | nested_questions.USED_COLUMNS)
+    table = Table(file, _is_header, _used_columns)
     was_read: dict[str, bool] = {}
     rows = [Cells(file, row, was_read) for row in read_rows(table)]
     layout = next(filter(None, (find_layout(cells.row.cells) for cells in rows)), None)
@@ -123,6 +123,11 @@ def _without_taught_paraphrases(entries: list[ParsedFact], remarks: defaultdict[
         replace(entry, paraphrases=tuple(each for each in entry.paraphrases if bare_question(each) not in taught))
         for entry in entries
     ]
+
+
+def _used_columns(names: Iterable[str]) -> set[str]:
+    used = USED_COLUMNS | further_columns.USED_COLUMNS | nested_questions.USED_COLUMNS
+    return used | {"context", "title"} if find_layout(names) in (None, QUESTIONS) else used
 
 
 def _is_header(names: Iterable[str]) -> bool:

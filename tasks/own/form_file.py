@@ -104,7 +104,7 @@ def _yaml_pairs(file: Path, text: str) -> Pairs:
 
 def _patterns(file: Path) -> tuple[Pairs, tuple[str, ...]]:
     """ParaRel's patterns for one relation."""
-    rows = read_rows(Table(file, lambda names: True, {"pattern"}))
+    rows = read_rows(Table(file, lambda names: True, lambda names: {"pattern"}))
     prompts = [pattern_prompt(Cells(file, row).text("pattern")) for row in rows]
     pairs = [
         (f"pattern_{number}", prompt.replace("{", "{{").replace("}", "}}").replace("[X]", "{subject}"))

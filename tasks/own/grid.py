@@ -21,7 +21,7 @@ class Table:
 
     file: Path
     is_header: Callable[[Iterable[str]], bool]
-    used_columns: Container[str]
+    used_columns: Callable[[Iterable[str]], Container[str]]  # given those that the file has
     remarks: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # with their places
 
     def check_size(self, rows: int) -> None:

@@ -149,7 +149,7 @@ USED_COLUMNS = set("|".join(_PLURAL_TABLE.columns + QUESTIONS.columns).split("|"
     """
     aliases alias requested_rewrite paraphrase_prompts src alt prompt target_new relation_id rephrase_prompt rephrase
     sub_label obj_label obj_aliases predicate_id pred pattern template masked_sentences masked_sentence subj prop obj
-    possible_answers paraphrases paraphrase context title
+    possible_answers paraphrases paraphrase
     """.split()
 )
 LAYOUTS = (

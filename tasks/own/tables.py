@@ -142,7 +142,8 @@ def _parquet(table: Table) -> Iterator[FileRow]:
         table.check_size(stored.metadata.num_rows)
         # A small file can hold a huge column, so only the used ones are read, a few rows at a time.
         unread = dict.fromkeys(stored.schema_arrow.names, Unreadable("is not read"))
-        used = [name for name in unread if column_name(name) in table.used_columns]
+        wanted = table.used_columns(map(column_name, unread))
+        used = [name for name in unread if column_name(name) in wanted]
         if not used:
             yield FileRow("row 1", flat(unread))
             return
