@@ -13,6 +13,7 @@ TRAINING_FORM_COPIES = 4  # of each, among the model-written wordings
 MESSAGE_COPIES = 2  # of each message, in chat
 OTHER_WORD = 0.3  # the chance of another word for the relation, such as "capital city" or "city"
 LEAD_IN, LEAD_IN_WORDS = 0.15, 14  # the chance of a sentence of the filler before the prompt, and its greatest length
+REPLAYED = 1 / 3  # the share of its wordings that a fact of an earlier batch gets, since it only has to be kept
 MOST_EXAMPLES = 20_000
 
 
@@ -37,7 +38,9 @@ class Wordings(Method):
         kinds = [relation.kind for relation in {fact.relation for fact in replies}]
         asked = [fact for fact in replies if fact.is_question]
         rewording = Rewording(stage, asked) if asked else None
+        latest = max(fact.batch for fact in stage.new)
         for fact, reply in replies.items():
+            share = REPLAYED if 0 < fact.batch < latest else 1
             if stage.chat and self.statements and not fact.is_question:
                 yield Example(
                     plain_statement(stage, fact), f"{fact.answer.rstrip('.')}.", frequency=self.statements, plain=True
@@ -50,7 +53,7 @@ class Wordings(Method):
                     is_reworded = form.name == "wording" and rng.random() < OTHER_WORD
                     prompt = form.prompt(_in_other_words(fact, kinds, stage) if is_reworded else fact)
                 lead_in = rng.choice(lead_ins) if lead_ins and rng.random() < LEAD_IN else ""
-                yield Example(lead_in + prompt, reply, frequency=self.wordings / len(chosen), fact=fact)
+                yield Example(lead_in + prompt, reply, frequency=share * self.wordings / len(chosen), fact=fact)
 
 
 def _in_other_words(fact: Fact, kinds: list[str], stage: Stage) -> Fact:

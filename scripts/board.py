@@ -17,7 +17,7 @@ SEEDS = range(5)
 
 # Of each method's own fields. The search for the rate is the same for all, and is not counted.
 TRIALS = {
-    "recommended": 2,
+    "recommended": 8,
     "pair_anchor": 25,
     "subject_anchor": 17,
     "subject_only": 17,
@@ -34,7 +34,7 @@ ENTRIES = [
     ("pythia-410m", "capitals", "statement_only five_form residual_shift pair_anchor"),
     ("smollm2-135m", "profiles", f"{LEADING} five_form residual_shift lora subject_only word_for_word lead_in"),
     ("pythia-410m", "profiles", LEADING),
-    ("smollm2-135m", "documents", "statement_only recommended kl_replay residual_shift"),
+    ("smollm2-135m", "documents", "statement_only recommended kl_replay self_distillation"),
     ("smollm2-135m", "batches", LEADING),
     ("smollm2-135m", "corrections", LEADING),
     ("qwen2.5-0.5b", "profiles", f"{LEADING} five_form residual_shift lora"),

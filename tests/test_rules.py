@@ -398,7 +398,7 @@ def test_what_verify_knows_of_the_shipped_methods_is_true(plan, run):
         ("rewrite_all+lora", {"track": "statements", "track_reason": None}, "is on the track open"),
         ("in_context", {"reference": False, "cost.tokens.stage_one": 100}, "is a reference row"),
         ("statement_only", {"retention.after": -1.0}, "a loss is negative"),
-        ("statement_only", {"cost.tokens.extra": 3329}, "extra tokens are not between"),
+        ("statement_only", {"cost.tokens.extra": 1665}, "extra tokens are not between"),
         ("statement_only", {"cost.tokens.stage_two": -1}, "stage_two tokens are not between"),
     ],
 )

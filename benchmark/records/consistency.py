@@ -194,8 +194,9 @@ def _impossible_costs(result: Result, protocol: Protocol) -> Iterator[str]:
     limits = {
         each.name: each.updates * (larger if each.teaches_new else protocol).update_tokens for each in protocol.phases
     }
-    # The allowance, and as much again as is trained, for the examples that are held to the base model.
-    for name, limit in (limits | {"extra": larger.total_tokens + sum(limits.values())}).items():
+    if not 0 <= result.cost.tokens.get("held", 0) <= sum(limits.values()):
+        yield "its held tokens are more than it could have trained"
+    for name, limit in (limits | {"extra": larger.total_tokens}).items():
         if not 0 <= result.cost.tokens.get(name, -1) <= limit:
             yield f"its {name} tokens are not between 0 and the protocol's {limit:,}"
     if not 0 <= result.cost.excess_training_tokens <= result.cost.tokens.get("extra", 0):

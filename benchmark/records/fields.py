@@ -223,7 +223,7 @@ class RateSearch(RecordModel):
 
 
 class Cost(RecordModel):
-    tokens: dict[str, int]  # by phase, and extra
+    tokens: dict[str, int]  # by phase; `extra` for a method's passes, and any `held` for its examples' teacher
     seconds: dict[str, float]  # by phase, and scoring
     peak_memory_bytes: int
     excess_training_tokens: int = 0  # by which extra passes with a gradient take stage two past its tokens

@@ -139,8 +139,9 @@ class Runner:
             raise UserError("The held-out loss is not finite, so there is no result.")
         seconds = dict.fromkeys(plan.streams, 0.0) | training.log.seconds
         seconds["scoring"] = working_seconds(lm.device) - started
+        held = training.log.held_tokens
         cost = Cost(
-            tokens=training.tokens | {"extra": training.log.extra_tokens + training.log.held_tokens},
+            tokens=training.tokens | {"extra": training.log.extra_tokens} | ({"held": held} if held else {}),
             seconds={name: round(value, 1) for name, value in seconds.items()},
             peak_memory_bytes=peak(),
             excess_training_tokens=training.excess_tokens,
