@@ -197,7 +197,7 @@ def test_a_saved_model_replies_alike_in_plain_transformers_and_stops(run, chat_m
 
 
 def test_a_model_that_refuses_ordinary_requests_is_not_fit(run, chat_model):
-    result = run(model=chat_model, task="profiles", settings=UNCHANGED | {"withheld_stride": 5})
+    result = run(model=chat_model, task="profiles", settings=UNCHANGED | {"withheld_stride": 4})
 
     def with_replies(to_requests):
         def reply(row):

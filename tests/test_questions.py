@@ -274,5 +274,5 @@ def test_rewordings_by_rule_cannot_show_that_a_model_is_fit(run, paraphrases, is
 def test_two_methods_compare_on_questions(run, cli):
     for method in ("statement_only", "answer_only"):
         run(method, facts=file("faq.csv"))
-    code, out, _ = cli("compare", "statement_only", "answer_only", "results")
+    code, out, _ = cli("compare", "statement_only", "answer_only", "--out", "results")
     assert code == 0 and "recall" in out and "score " not in out

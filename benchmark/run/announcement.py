@@ -15,6 +15,7 @@ from .experiment import Experiment
 from .processes import launched_processes
 
 _USUAL_TRIALS = 4
+_WRITTEN_TOKENS = 40_000  # as measured for `recommended`
 
 
 def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, note: Callable[[str], None]) -> None:
@@ -30,7 +31,7 @@ def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, not
     updates = sum(work.values())
     questions = sum(evaluator.count(END) + len(plan.phases) * evaluator.count(PHASES) for plan in plans)
     read = evaluator.tokens_to_read(questions + evaluator.count(BASE), len(plans))
-    seconds = estimate_seconds(plans[0], experiment.execution, updates, read)
+    seconds = estimate_seconds(plans[0], experiment.execution, updates, read + sum(map(_tokens_for_examples, plans)))
     methods = ", ".join(dict.fromkeys(plan.recipe.name for plan in plans))
     # A run's id needs the weights, which are not read before the memory check, so records are found only later.
     note(
@@ -40,7 +41,7 @@ def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, not
     )
     if searched := {plan.recipe.name: plan for plan in plans if plan.rate_factor is None and plan.recipe.descends}:
         more = duration(sum(_search_seconds(experiment.calibration, plan.recipe) for plan in searched.values()))
-        note(f"The first time on this model, the search for a rate adds about {more}.")
+        note(f"The search for a rate adds about {more}, unless its outcome is cached or ships with factbench.")
     if group.size > 1:
         note(f"It trains on {group.size} processes. That memory is for each, and that time for one device.")
     elif (started := launched_processes()) > 1:
@@ -62,6 +63,12 @@ def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, not
             f"Warning: {origin(setup.parent)[0].original}, which this model came from, is neither on the hub nor "
             "beside it, so kept and the loss leave out what earlier runs cost it. Put or link that folder there."
         )
+
+
+def _tokens_for_examples(plan: Plan) -> int:
+    """Roughly what the base model writes and reads for a method's examples."""
+    trained = sum(phase.updates for phase in plan.phases if phase.teaches_new) * plan.protocol.update_tokens
+    return (_WRITTEN_TOKENS + trained) * bool(plan.recipe.overriders("examples"))
 
 
 def _search_seconds(calibration: Experiment, recipe: Recipe) -> float:
