@@ -193,3 +193,9 @@ def test_a_parts_own_setting_wins_in_either_order(tiny):
     for settings in ({"rate_factor": 2, "lora.rate_factor": 3}, {"lora.rate_factor": 3, "rate_factor": 2}):
         request = make_request(["statement_only", "lora"], make_setup(tiny()), settings=settings)
         assert [recipe.rate_factor for recipe in request.recipes()] == [2, 3]
+
+
+def test_a_saved_model_takes_the_search_of_the_model_that_it_came_from(run):
+    first = run(facts=FACTS, settings={"rate_factor": "auto"}, save_model="saved")
+    second = run(model="saved", facts=FACTS.with_name("update.csv"), settings={"rate_factor": "auto"})
+    assert first.rate_search and second.rate_search == first.rate_search

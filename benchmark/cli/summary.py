@@ -46,9 +46,8 @@ def print_summary(results: list[Result]) -> None:
     for label, runs in entries.items():
         print_text(f"{label}: {_standing(runs)}. {verdict(runs)}")
     if known := first.prior.get("known"):
-        notes.append(
-            f"The base model already knew {known.facts} of these facts. They count here, and `show` sets them apart."
-        )
+        apart = ", and `show` sets them apart" * first.definition.has_forms
+        notes.append(f"The base model already knew {known.facts} of these facts. They count here{apart}.")
     for note in notes + how_it_was_asked(first) + left_out_of_restraint(first):
         print_text(note)
     _print_wrong_replies(entries)

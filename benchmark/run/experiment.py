@@ -47,7 +47,7 @@ class Experiment:
         """With `trials_of`, it is that experiment's `calibration`."""
         self.setup, self.protocol, self.execution = setup, protocol, execution
         self._filler: str = trials_of._filler if trials_of else load_filler(protocol, setup.filler)
-        base = trials_of.base if trials_of else Pretrained(setup.model, protocol.train_embeddings, device)
+        base = trials_of._searched_model if trials_of else Pretrained(setup.model, protocol.train_embeddings, device)
         self.base: Pretrained = base
         needed = max(protocol.piece_tokens, min(protocol.held_out_tokens, HELD_OUT_WINDOW) + 1)
         if base.context < needed:
@@ -108,9 +108,16 @@ class Experiment:
         setup = self.setup
         task = calibration_task(setup.task.name)
         protocol = trial_protocol(setup.protocol, self.protocol, task, task == setup.task.name)
-        plain = Setup(setup.model, TaskSource(task), setup.protocol, setup.filler, chat=self.world.is_chat)
+        plain = Setup(
+            self._searched_model.source, TaskSource(task), setup.protocol, setup.filler, chat=self.world.is_chat
+        )
         execution = self.execution.model_copy(update={"curve_every": None, "log": None})
         return Experiment(plain, protocol, execution, self.base.device, self)
+
+    @property
+    def _searched_model(self) -> Pretrained:
+        """A saved model takes the rate of the one that it came from, or each batch would search again."""
+        return self.original[0] if self.setup.parent and not self.protocol.train_embeddings else self.base
 
     def plan(self, recipe: Recipe, seed: int) -> Plan:
         """A plan whose rate is set, unless that has to be searched for."""

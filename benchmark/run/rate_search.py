@@ -38,15 +38,15 @@ def search_rate(
     with cache.lock(f"rate-{key}"):
         if (cached := cache.recall(f"rate-{key}")) is not None:
             return RateSearch.model_validate(cached)
-        recorded = _recorded(run, Path(str(files("factbench.leaderboard")), "results"), store.folder)
+        recorded = _recorded(run, calibration, Path(str(files("factbench.leaderboard")), "results"), store.folder)
         search = next((each for each in recorded if each.key == key), None)
         search = search or RateSearch(key=key, rungs=_walk(run, calibration, training, cache))
         cache.remember(f"rate-{key}", search.model_dump())
     return search
 
 
-def _recorded(run: Plan, *folders: Path) -> Iterator[RateSearch]:
-    pattern = f"{safe_name(run.recipe.name)}--{safe_name(run.base.source.name)}--*"
+def _recorded(run: Plan, calibration: Experiment, *folders: Path) -> Iterator[RateSearch]:
+    pattern = f"{safe_name(run.recipe.name)}--{safe_name(calibration.base.source.name)}--*"
     for file in (file for folder in folders for file in named(folder, pattern)):
         with suppress(UserError):
             if search := read_result(file).rate_search:
