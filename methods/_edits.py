@@ -7,7 +7,7 @@ from factbench import Batch, Stage
 
 
 def mask_prompts(batch: Batch) -> None:
-    """The answers, their full stops the filler and a document's passages stay in the loss."""
+    """The answers, their full stops, the filler and a document's passages stay in the loss."""
     for line in (line for line in batch.lines if line.line.answer):
         kept = range(line.answer.start, line.answer.stop + 1) if line.answer else range(0)
         batch.weights[line.row, [position for position in line.positions if position not in kept]] = 0

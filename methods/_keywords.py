@@ -14,6 +14,7 @@ SMALL_WORDS = frozenset(
     been am do does did can could will would should may have has had of to in on at by for from with as and or but if
     not no so than then also about into any s""".split()
 )
+SKIPPED_WORDS = SMALL_WORDS | set(QUESTION_WORDS)
 DROPPED, REPLACED, INSERTED = 0.12, 0.08, 0.12  # the chance for each word
 SHUFFLED, LOWERED = 0.25, 0.2  # the chance for the whole
 _STEM = 5  # letters, so that "repairs" meets "repair"
@@ -21,7 +22,7 @@ _STEM = 5  # letters, so that "repairs" meets "repair"
 
 def keywords(text: str) -> set[str]:
     words = re.findall(r"\w+", text.lower())
-    return {word.removesuffix("s")[:_STEM] for word in words if word not in SMALL_WORDS and word not in QUESTION_WORDS}
+    return {word.removesuffix("s")[:_STEM] for word in words if word not in SKIPPED_WORDS}
 
 
 def varied(rng: random.Random, question: str, name: str, related: Sequence[str], others: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from factbench import Fact, Stage
-from factbench.methods._keywords import QUESTION_WORDS, SMALL_WORDS, about_a_phrase, framed, keywords, varied
+from factbench.methods._keywords import SKIPPED_WORDS, about_a_phrase, framed, keywords, varied
 from factbench.methods._near_words import near_words
 from factbench.methods._taught import name_of
 from factbench.methods._writing import written
@@ -88,4 +88,4 @@ class Rewording:
 
 def _main_words(text: str) -> list[str]:
     words = (word for word in _WORD.findall(text) if word.islower() or word.isupper())
-    return [word for word in words if word.lower() not in (*SMALL_WORDS, *QUESTION_WORDS)]
+    return [word for word in words if word.lower() not in SKIPPED_WORDS]

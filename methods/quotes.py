@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from factbench import Example, Fact, Method, Relation, Stage, UserError
-from factbench.methods._keywords import QUESTION_WORDS, SMALL_WORDS, about_a_phrase, framed, keywords, varied
+from factbench.methods._keywords import QUESTION_WORDS, SKIPPED_WORDS, about_a_phrase, framed, keywords, varied
 from factbench.methods._taught import ANY_KIND
 
 QUESTIONS, MOST_EXAMPLES = 96, 60_000  # for each sentence, and in all
@@ -69,7 +69,7 @@ def _question(stage: Stage, title: str, sentence: str) -> tuple[str, set[str]]:
     rng, words = stage.rng, [word.strip('.,;:()"') for word in sentence.split()]
     phrases = re.findall(
         r"\b(?:[a-z][\w-]+|[A-Z]{2,})\b(?: [a-z][\w-]+\b)?",
-        " ".join(each if each.lower() not in (*SMALL_WORDS, *QUESTION_WORDS) else "," for each in words),
+        " ".join(each if each.lower() not in SKIPPED_WORDS else "," for each in words),
     )
     names = [title] if title else _NAME.findall(sentence)
     if names and phrases and len(words) <= SHORT and rng.random() < IN_A_FORM:

@@ -41,7 +41,7 @@ def diagnostic_sets(task: Task) -> list[QuestionSet]:
         name: str, questions: Callable[[World], Iterable[Question]], when: Sequence[str] = (END,)
     ) -> QuestionSet:
         """These explain `score` in plain text."""
-        return QuestionSet(name, lambda world: questions(world) if world.has_forms and not world.is_chat else (), when)
+        return QuestionSet(name, lambda world: questions(world) if world.has_plain_forms else (), when)
 
     sets = [
         of_forms("list_is", in_forms("list_is", [LIST_IS]).questions),

@@ -142,6 +142,11 @@ class World:
         """Whether every scored fact can be put into the benchmark's forms."""
         return bool(self.scored) and not any(fact.is_question for fact in self.scored)
 
+    @property
+    def has_plain_forms(self) -> bool:
+        """Whether it is asked in those forms as plain text, which the diagnostics and `pool` need."""
+        return self.has_forms and not self.is_chat
+
     def for_chat(self) -> "World":
         splits = ("old", "scored", "unscored", "spare", "superseded")
         changes: dict[str, Any] = {name: tuple(map(Fact.for_chat, getattr(self, name))) for name in splits}

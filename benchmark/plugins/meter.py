@@ -152,11 +152,7 @@ class Meter:
         batch = batch.moved(torch.Tensor.cpu)  # it may come from `Predictions`
         if not batch.weights.any():
             raise RuleError("predict needs a batch in which at least one target has a weight.")
-        framing = sum(
-            line.answer.start - len(line.message)
-            for line in batch.lines
-            if line.message is not None and batch.lengths[line.row] > line.answer.start
-        )
+        framing = sum(line.framing for line in batch.lines if batch.lengths[line.row] > line.answer.start)
         self._spend(sum(batch.lengths) - framing, not base and _could_train(self.lm.model))
         for tokens in [batch.tokens] if torch.equal(batch.tokens, batch.targets) else [batch.tokens, batch.targets]:
             for row, length in zip(tokens.tolist(), batch.lengths, strict=True):

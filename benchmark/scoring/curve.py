@@ -32,7 +32,7 @@ class Curve:
         """A point as plain data, which a checkpoint can hold."""
         evaluator = self._evaluator
         asker = evaluator.asker_of(evaluator.sets[KEPT_SETS[0]])
-        forms = evaluator.sets[FORMS].forms if evaluator.world.has_forms and not evaluator.world.is_chat else {}
+        forms = evaluator.sets[FORMS].forms if evaluator.world.has_plain_forms else {}
         generations = asker.ask(lm, asker.encode([question for _, question in self._sample]), pool=False)
         return {
             "exact": {name: fmean(evaluator.exact(lm, asker.encode(forms[name]))) for name in _FORMS if name in forms},

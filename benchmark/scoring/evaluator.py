@@ -69,7 +69,7 @@ class Evaluator:
     ) -> None:
         """Without `ranks_pool`, only the statement's answer is ranked among the candidates."""
         self._ranks_pool, self.has_base = ranks_pool and not world.is_chat, True
-        self._ranks_statement = world.has_forms and not world.is_chat
+        self._ranks_statement = world.has_plain_forms
         self.sets, self.world, self._held_out_tokens = {each.name: each for each in sets}, world, held_out_tokens
         self.template = ChatTemplate(base.encoder) if any(each.chat for each in sets) else None
         may_quote = world.passages and (world.is_chat or not world.has_forms)

@@ -26,7 +26,7 @@ BUILT_IN_SETS |= {REWORDINGS, REAL_SUBJECTS, REQUESTS}
 
 
 def _beside_plain_text(world: World) -> Iterable[Question]:
-    return in_forms(CHAT, CHAT_FORMS).questions(world) if world.has_forms and not world.is_chat else ()
+    return in_forms(CHAT, CHAT_FORMS).questions(world) if world.has_plain_forms else ()
 
 
 def built_in_sets(task: Task) -> list[QuestionSet]:

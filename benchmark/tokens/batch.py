@@ -37,6 +37,11 @@ class PlacedLine:
     answer: range  # without the full stop; in chat, the whole reply with its end of turn
     message: range | None = None  # in chat, the prompt without the template around it
 
+    @property
+    def framing(self) -> int:
+        """How many tokens a chat template put before its reply."""
+        return 0 if self.message is None else self.answer.start - len(self.message)
+
     def moved(self, row: int, offset: int, window: range) -> PlacedLine:
         """The part that falls in `window` when the line starts `offset` later."""
 

@@ -40,11 +40,14 @@ class ChatTemplate:
         self.digest = digest([self._before, self._after, self._gap, self.end_of_turn])
 
     def text(self, message: str) -> str:
+        self._refuse_marks(message)
+        return self._before + message.strip() + self._after
+
+    def _refuse_marks(self, message: str) -> None:
         if found := self._special.search(message):
             raise UserError(
                 f"The model would read {found[0]} as a mark of its chat template, in {message!r:.80}. Remove it."
             )
-        return self._before + message.strip() + self._after
 
     def tokens(self, message: str) -> Tokens:
         """The template writes its own special tokens, a start token among them."""
@@ -60,7 +63,7 @@ class ChatTemplate:
 
     def _turn(self, line: Line) -> TokenSequence:
         text, message = self.text(line.prompt), line.prompt.strip()
-        self.text(line.reply)
+        self._refuse_marks(line.reply)
         encoded = self._encoder.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
         prompt, ends = tuple(encoded["input_ids"]), [end for _, end in encoded["offset_mapping"]]
         tokens = (

@@ -30,7 +30,7 @@ def with_held_losses(predictions: Predictions, meter: Meter) -> Predictions:
         start = placed.positions.start
         if meter.template and placed.message is not None:  # the context opens the user's message
             context, start = meter.template.tokens(_context(placed) + placed.line.prompt), placed.answer.start
-            framing += start - len(placed.message)
+            framing += placed.framing
         offset = len(context) - start
         if targets := [at for at in placed.positions if batch.weights[placed.row, at] and at + offset]:
             is_chosen[placed.row, targets] = True
