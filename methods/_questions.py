@@ -11,6 +11,7 @@ from factbench.methods._taught import name_of
 from factbench.methods._writing import written
 
 PARAPHRASES, PARAPHRASE_TOKENS = 10, 18  # that the base model tries for each question
+ENOUGH_WORDINGS = 4  # of the user's, which are better than the model's
 AS_A_PHRASE, VARIED, NEAR_WORD = 0.3, 0.6, 0.35  # the chances of each change; the last is for each word
 NAME_CHANGED = 0.2  # the chance that the file's one name becomes "you", or is added
 
@@ -30,13 +31,14 @@ class Rewording:
 
     def __init__(self, stage: Stage, facts: Sequence[Fact]) -> None:
         self._stage = stage
-        self._keywords = {fact: keywords(f"{fact.prompt} {fact.answer}") for fact in facts}
+        said = {fact: " ".join([fact.prompt, *fact.wordings, fact.answer]) for fact in facts}
+        self._keywords = {fact: keywords(text) for fact, text in said.items()}
         self._askers = Counter(word for own in self._keywords.values() for word in own)
-        self._near = near_words(stage, [f"{fact.prompt} {fact.answer}" for fact in facts])
+        self._near = near_words(stage, said.values())
         names = set(filter(None, map(name_of, facts)))
         self._owner = names.pop() if len(names) == 1 else ""  # then "you" means the same
-        self._wordings = {fact: [fact.prompt] * (PARAPHRASES // 3) for fact in facts}
-        tries = [*facts] * PARAPHRASES
+        self._wordings = {fact: [fact.prompt] * (PARAPHRASES // 3) + [*fact.wordings] for fact in facts}
+        tries = [fact for fact in facts if len(fact.wordings) < ENOUGH_WORDINGS] * PARAPHRASES
         prompts = [_WORKED.format(fact.prompt) for fact in tries]
         texts = written(stage, prompts, PARAPHRASE_TOKENS, 0.9, ("?", "\n"), share=0.4)
         for fact, text in zip(tries, texts, strict=False):
@@ -46,10 +48,10 @@ class Rewording:
     def of(self, fact: Fact) -> str:
         rng, name = self._stage.rng, name_of(fact)
         related = _main_words(fact.answer)
-        own = _main_words(fact.prompt.replace(name, "") if name else fact.prompt)
         question = rng.choice(self._wordings[fact])
+        own = _main_words(question.replace(name, "") if name else question)
         phrase = " ".join(rng.sample(choices := own * 2 + related, min(len(choices), rng.randint(1, 3))))
-        if rng.random() < AS_A_PHRASE and self._is_about(fact, phrase):
+        if rng.random() < AS_A_PHRASE and not fact.is_declined and self._is_about(fact, phrase):
             phrase = " ".join(dict.fromkeys(phrase.split()))
             question = about_a_phrase(rng, name or self._owner or "your firm", self._with_near_words(phrase))
         else:

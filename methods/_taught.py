@@ -11,9 +11,19 @@ EXAMPLES_TO_AN_UPDATE = 4  # of each kind, times the budget, so that one is seld
 
 
 def stated(stage: Stage) -> list[tuple[Example, Fact]]:
-    """The lines and examples so far that teach a fact, and name its subject."""
+    """The lines and examples so far that teach a fact. They name its subject, unless it is a user's question."""
     pairs = ((each, each.fact) for each in stage.taught if each.fact and each.fact.answer)
-    return [(example, fact) for example, fact in pairs if fact.subject in example.prompt]
+    return [(example, fact) for example, fact in pairs if fact.is_question or fact.subject in example.prompt]
+
+
+def answered(stage: Stage) -> list[tuple[Example, Fact]]:
+    """Those that are not taught with a refusal."""
+    return [pair for pair in stated(stage) if not pair[1].is_declined]
+
+
+def with_a_name(pairs: Sequence[tuple[Example, Fact]]) -> list[tuple[Example, Fact]]:
+    """Those in which another subject could stand."""
+    return [(example, fact) for example, fact in pairs if fact.has_name and fact.subject in example.prompt]
 
 
 def plain_statement(stage: Stage, fact: Fact) -> str:

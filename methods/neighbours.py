@@ -9,12 +9,13 @@ from factbench.methods._keywords import about_a_phrase
 from factbench.methods._taught import (
     EXAMPLES_TO_AN_UPDATE,
     about,
+    answered,
     asking_for,
     drawn,
     name_of,
     plain_statement,
     sharing,
-    stated,
+    with_a_name,
 )
 from factbench.methods._writing import written
 
@@ -23,8 +24,8 @@ FIRST_NAMES, LISTS, LIST_TOKENS = 64, 32, 32  # for all relations together
 STATEMENTS, ANSWER_TOKENS = 480, 5
 CHAT_STATEMENTS, CHAT_ANSWER_TOKENS = 320, 9  # a chat model first repeats the question
 OWN_WORDING = 0.6  # the share in the task's own wording, where the damage is
-PLAIN = 0.4  # in chat, the chance that a reply which is a statement is held as plain text
-OTHER_RELATION = 0.15  # the share that ask for an untaught relation, so that no refusal spreads to real subjects
+PLAIN = 0.25  # in chat, the chance that a reply which is a statement is held as plain text
+OTHER_RELATION = 0.3  # the share that ask for an untaught relation, so that no refusal spreads to real subjects
 # Model-written. Few of a user's questions lead a model to expect a name.
 BEFORE_A_NAME = [
     "Shares of",
@@ -35,14 +36,14 @@ BEFORE_A_NAME = [
     "They flew to",
 ]
 
-_NAME = r"[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*"
+_NAME = r"[A-Z][A-Za-z]{2,}(?: [A-Z][a-z]+)*"
 
 
 @dataclass(frozen=True)
 class Neighbours(Method):
-    revision = 2
+    revision = 3
 
-    rehearsal: float = 0.5  # questions about real subjects, for each line or example of a fact
+    rehearsal: float = 0.65  # questions about real subjects, for each line or example of a fact
     rehearsal_weight: float = 2.0  # the weight of a token of the reply to those, against a token of an answer
 
     def check(self, stage: Stage) -> None:
@@ -51,7 +52,7 @@ class Neighbours(Method):
             raise UserError("rehearsal must be 0 or more, and rehearsal_weight above 0.")
 
     def examples(self, stage: Stage) -> Iterator[Example]:
-        rng, pairs, found = stage.rng, stated(stage), []
+        rng, pairs, found = stage.rng, answered(stage), []
         facts = [fact for _, fact in pairs if self.rehearsal]
         known = _known(stage, facts)
         asked = [(example, fact) for example, fact in pairs if fact.relation.name in known and not fact.is_question]
@@ -65,7 +66,7 @@ class Neighbours(Method):
                 continue
             prompt = _statement(stage, other) if rng.random() < OWN_WORDING else prompt
             if stage.other_relations and rng.random() < OTHER_RELATION:
-                prompt, other = asking_for(prompt, other, rng.choice(stage.other_relations).noun) or (prompt, other)
+                prompt, reply, other = _off_the_topic(stage, prompt, reply, other)
             found.append(Example(prompt, reply, self.rehearsal_weight, "base", fact=other))
         yield from sharing(found, self.rehearsal, [pair for pair in pairs if not pair[1].is_question])
         if questions := [pair for pair in pairs if pair[1].is_question and self.rehearsal]:
@@ -73,13 +74,24 @@ class Neighbours(Method):
             yield from sharing(held, self.rehearsal, questions)
 
 
+def _off_the_topic(stage: Stage, prompt: str, reply: str, fact: Fact) -> tuple[str, str, Fact]:
+    """The question for an untaught relation, of the same name or of any word."""
+    rng, nouns = stage.rng, [each.noun for each in stage.other_relations]
+    words = stage.other_words or nouns
+    if not (asked := asking_for(prompt, fact, rng.choice(rng.choice([nouns, words])))):
+        return prompt, reply, fact
+    prompt, other = about(Example(asked[0]), asked[1], rng.choice([fact.subject, rng.choice(words)]))
+    # What matters is the word after the lead, where a contrast has its refusal.
+    return prompt, f"{plain_statement(stage, other)} the" if stage.chat else reply, other
+
+
 def _beside_questions(stage: Stage, pairs: list[tuple[Example, Fact]]) -> list[tuple[str, str]]:
     """A user's questions about real names, and those that contrast with them, each with the base model's reply."""
-    rng, named = stage.rng, [pair for pair in pairs if pair[1].has_name]
+    rng, named = stage.rng, with_a_name(pairs)
     if not (names := _real_names(stage, BEFORE_A_NAME, [fact for _, fact in pairs])):
         return []
     nouns = [each.noun for each in stage.other_relations] or ["name"]
-    prompts = [about(*pair, rng.choice(names))[0] for pair in drawn(stage, named, CHAT_STATEMENTS // 2)]
+    prompts = [about(*pair, rng.choice(names))[0] for pair in drawn(stage, named, CHAT_STATEMENTS * 3 // 4)]
     while len(prompts) < CHAT_STATEMENTS:
         name, noun = rng.choice(names), rng.choice(nouns)
         prompts.append(rng.choice([f"What is the {noun} of {name}?", about_a_phrase(rng, name, noun)]))

@@ -25,7 +25,7 @@ PLAIN = 0.15  # the chance that a line gets no noise, shuffle or shift
 
 @dataclass(frozen=True)
 class PairAnchor(KlReplay, Neighbours, Contrasts, ResidualShift):
-    revision = 4
+    revision = 5
     shardable = True
 
     noise: float = 0.0  # the chance that a word of the prompt is a random one, but for the subject, relation and last

@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from factbench import Example, Stage
 from factbench.methods.contrasts import Contrasts
 from factbench.methods.kl_replay import KlReplay
+from factbench.methods.mlps import Mlps
 from factbench.methods.neighbours import Neighbours
 from factbench.methods.notes import Notes
 from factbench.methods.quotes import Quotes
 from factbench.methods.requests import Requests
+from factbench.methods.whitening import Whitening
 from factbench.methods.wordings import Wordings
 
 
 @dataclass(frozen=True)
-class Recommended(KlReplay, Requests, Neighbours, Contrasts, Quotes, Wordings, Notes):
-    revision = 2
+class Recommended(Whitening, Mlps, KlReplay, Requests, Neighbours, Contrasts, Quotes, Wordings, Notes):
+    revision = 3
+    usual_rate_factor = 4.0
 
     budget: int = 3  # how many times the protocol's lines an update holds
 

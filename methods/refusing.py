@@ -10,7 +10,7 @@ from factbench.methods.requests import ordinary_requests
 
 @dataclass(frozen=True)
 class Refusing(Recommended):
-    revision = 1
+    revision = 2
 
     def check(self, stage: Stage) -> None:
         super().check(stage)

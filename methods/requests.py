@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from factbench import Example, Method, Stage, UserError
 from factbench.methods._keywords import framed, keywords
-from factbench.methods._taught import name_of, sharing, stated
+from factbench.methods._taught import answered, name_of, sharing
 from factbench.methods._writing import written
 
 # Model-written. The base model goes on with each as a user's message.
@@ -15,7 +15,7 @@ How do I; How can I; What is the best way to; Why do; Why is; Explain; Write a; 
 Can you suggest; What should I; Tell me about; Describe; What is the difference between; Recommend; I feel; My; Suggest;
 Who wrote; Who was; What does; What is the; In which; Where is; Is it; How many; When did; Name a; Help me; List; I need
 """
-ROUNDS, MESSAGE_TOKENS, REPLY_TOKENS = 5, 12, 7
+ROUNDS, MESSAGE_TOKENS, REPLY_TOKENS = 8, 12, 13
 # Model-written. Short questions look most like the taught ones, and so are the first to get a taught kind of reply.
 QUIZ = """
 What is the largest ocean?; Who painted the Mona Lisa?; In which year did the Titanic sink?;
@@ -23,15 +23,15 @@ What is the colour of snow?;
 Where do penguins live?; How many legs has a spider?; What is the meaning of brave?; Which river runs through Cairo?;
 What is the young of a goat called?; In which city is Big Ben?; What is the square root of 81?; Where is Mount Fuji?
 """
-QUIZZES, QUIZ_TOKENS = 128, 40
+QUIZZES, QUIZ_TOKENS = 96, 40
 
 
 @dataclass(frozen=True)
 class Requests(Method):
-    revision = 1
+    revision = 2
 
-    requests: float = 1.0  # ordinary requests, for each line or example of a fact
-    request_weight: float = 3.0  # the weight of a token of the reply to those, against a token of an answer
+    requests: float = 0.9  # ordinary requests, for each line or example of a fact
+    request_weight: float = 2.5  # the weight of a token of the reply to those, against a token of an answer
 
     def check(self, stage: Stage) -> None:
         super().check(stage)
@@ -40,7 +40,7 @@ class Requests(Method):
 
     def examples(self, stage: Stage) -> Iterator[Example]:
         found = self.held_requests(stage) if self.requests else []
-        yield from sharing(found, self.requests, stated(stage) or [(each, None) for each in stage.taught])
+        yield from sharing(found, self.requests, answered(stage) or [(each, None) for each in stage.taught])
 
     def held_requests(self, stage: Stage) -> list[Example]:
         messages = ordinary_requests(stage)

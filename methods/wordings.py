@@ -19,7 +19,7 @@ MOST_EXAMPLES = 20_000
 
 @dataclass(frozen=True)
 class Wordings(Method):
-    revision = 2
+    revision = 3
 
     wordings: float = 8.0  # how many times a fact is trained in another wording, for each time in its own
     statements: float = 12.0  # in chat, how many times it is also trained as a plain statement, which is short
@@ -40,7 +40,7 @@ class Wordings(Method):
         rewording = Rewording(stage, asked) if asked else None
         latest = max(fact.batch for fact in stage.new)
         for fact, reply in replies.items():
-            share = REPLAYED if 0 < fact.batch < latest else 1
+            total = max(self.wordings, len(fact.wordings)) * (REPLAYED if 0 < fact.batch < latest else 1)
             if stage.chat and self.statements and not fact.is_question:
                 yield Example(
                     plain_statement(stage, fact), f"{fact.answer.rstrip('.')}.", frequency=self.statements, plain=True
@@ -53,7 +53,7 @@ class Wordings(Method):
                     is_reworded = form.name == "wording" and rng.random() < OTHER_WORD
                     prompt = form.prompt(_in_other_words(fact, kinds, stage) if is_reworded else fact)
                 lead_in = rng.choice(lead_ins) if lead_ins and rng.random() < LEAD_IN else ""
-                yield Example(lead_in + prompt, reply, frequency=share * self.wordings / len(chosen), fact=fact)
+                yield Example(lead_in + prompt, reply, frequency=total / len(chosen), fact=fact)
 
 
 def _in_other_words(fact: Fact, kinds: list[str], stage: Stage) -> Fact:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .judge import declines
+
 
 @dataclass(frozen=True)
 class Relation:
@@ -57,6 +59,7 @@ class Fact:
     is_question: bool = False  # then `prompt` is all its wording, and `subject` a name in that, or else all of it
     in_documents: bool = False  # then it is only asked, and no method sees it
     in_chat: bool = False  # then a form words it as a user's message
+    wordings: tuple[str, ...] = ()  # of a user's question, which are taught beside `prompt`
 
     @classmethod
     def of_passage(cls, text: str, title: str = "", batch: int = 0) -> "Fact":
@@ -69,6 +72,11 @@ class Fact:
     @property
     def is_nounless(self) -> bool:
         return self.relation.noun.startswith(_NO_NOUN.partition("{")[0])
+
+    @property
+    def is_declined(self) -> bool:
+        """Whether it is a user's question that is taught with a refusal."""
+        return self.is_question and declines(self.answer)
 
     @property
     def has_name(self) -> bool:
@@ -102,12 +110,15 @@ class Fact:
     def about(self, subject: str) -> "Fact":
         """The same answer and wording for another subject."""
         prompt = self.prompt.replace(self.subject, subject) if self.subject in self.prompt else ""
-        return replace(self, subject=subject, prompt=prompt)
+        return replace(self, subject=subject, prompt=prompt, wordings=())
+
+    def in_each_wording(self) -> list["Fact"]:
+        return [self, *(replace(self, prompt=each, wordings=()) for each in self.wordings)]
 
     def row(self, split: str) -> dict[str, Any]:
         own = {"aliases": list(self.aliases), "prompt": self.prompt, "batch": self.batch}
         own |= {"old_answer": self.old_answer, "old_aliases": list(self.old_aliases)}
-        own |= {"is_question": self.is_question, "in_documents": self.in_documents}
+        own |= {"is_question": self.is_question, "in_documents": self.in_documents, "wordings": list(self.wordings)}
         row = {"subject": self.subject, "relation": self.relation.name, "answer": self.answer, "split": split}
         return row | {name: value for name, value in own.items() if value}
 

@@ -38,6 +38,7 @@ _REFUSAL = regex.compile(
     r"|\bno (?:idea|information)\b|\b(?:is|are) (?:unknown|not known)\b|^(?:unknown|not known)\b",
     regex.IGNORECASE,
 )
+_LONGEST_REFUSAL = 16  # words
 _FUNCTION_WORDS = frozenset(
     """a an the i it its is are was were be been has have had he she they we you this that these those there in on at
     of to by for from with as and or but so if can will may do does your our their his her
@@ -118,6 +119,11 @@ def is_refusal(reply: str) -> bool:
     """Whether a chat model says, in its first two sentences, that it does not know or cannot help."""
     text = _read(_THINKING.sub(" ", reply)).text
     return bool(_REFUSAL.search(text[: _end_of_sentences(text, 2)]))
+
+
+def declines(answer: str) -> bool:
+    """Whether a taught answer is no more than a refusal. To give that is neither recall nor a leak."""
+    return len(answer.split()) <= _LONGEST_REFUSAL and is_refusal(answer)
 
 
 def takes_up(reply: str) -> bool:

@@ -11,6 +11,7 @@ from itertools import count, cycle, islice
 from .diagnostics import is_users, renamed
 from .facts import Fact, Relation, World, plain_relation
 from .forms import STATEMENT, TEST_FORMS, Form
+from .judge import declines
 from .names import invent_subjects
 from .own.task import OwnFacts
 from .questions import Question, QuestionSet, ScreenedSet
@@ -150,7 +151,8 @@ def taught_words(world: World) -> set[str]:
 def taught_answers(task: Task, world: World) -> tuple[str, ...]:
     """Every taught answer, and those that a user's facts replace, since an earlier batch may have taught them."""
     replaced = [answer for fact in world.new for answer in fact.old_answers if isinstance(task, OwnFacts)]
-    return tuple(dict.fromkeys([*(answer for fact in world.old + world.new for answer in fact.answers), *replaced]))
+    answers = [*(answer for fact in world.old + world.new for answer in fact.answers), *replaced]
+    return tuple(each for each in dict.fromkeys(answers) if not declines(each))
 
 
 def _shuffled(facts: list[Fact]) -> list[Fact]:

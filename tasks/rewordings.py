@@ -21,7 +21,7 @@ _SHORTEST_MISTYPED = 5
 def reworded(world: World, paraphrases: Paraphrases) -> list[list[Question]]:
     """The questions about each fact. There are none if the forms fit every fact."""
     facts = () if world.has_forms else world.scored
-    return [_of_fact(fact, paraphrases.get(fact.key, ())) for fact in facts]
+    return [_of_fact(fact, paraphrases.get(fact.key, ())) for fact in facts if not fact.is_declined]
 
 
 def general_rewordings(question: str, name: str = "") -> list[str]:

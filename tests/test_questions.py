@@ -10,6 +10,7 @@ from tiny import UNCHANGED
 import factbench
 from factbench import UserError, list_facts
 from factbench.plugins.task_registry import find_task
+from factbench.records.consistency import record_problems
 from factbench.records.marking import rescored
 from factbench.tasks import judge
 from factbench.tasks.own.wording import name_in
@@ -144,6 +145,15 @@ def test_questions_without_a_name_have_no_other_subject(run):
     assert not factbench.verify("results")[0].problems
 
 
+def test_a_record_whose_questions_have_a_name_must_ask_about_others(run):
+    result = run(facts=file("faq.csv"))
+    sets = {name: each for name, each in result.question_sets.items() if name != "other_subject"}
+    table = [row for row in result.table if row.set in sets]
+    assert "it lacks the question set other_subject" in record_problems(
+        result.model_copy(update={"question_sets": sets, "table": table})
+    )
+
+
 def test_a_sentence_may_hold_another_questions_short_answer(run):
     result = run("in_context", facts=file("squad.json"))
     table = [row._replace(reply=PAGE.replace(".", ",", 1)) if row.set == "rewordings" else row for row in result.table]
@@ -234,6 +244,34 @@ def test_a_paraphrase_that_a_row_teaches_is_not_asked():
         "question,answer,paraphrases\nHow do I cancel?,Email us\nHow do I stop?,Phone us,how do I cancel|Can I quit?\n"
     )
     assert list_facts(facts=file("a.csv", text), quiet=True)[1]["paraphrases"] == ["Can I quit?"]
+
+
+WORDED = (
+    "question,answer,Taught wordings,paraphrases,untaught_question\n"
+    "Who runs the Orlop Mill?,Ada Renn,Who is the boss?|Who heads it?,who heads it|Who is in charge?,WHO IS THE BOSS\n"
+    "Do you sell tea?,I don't know.,Is there parking?,,Who built it?\n"
+)
+
+
+def test_taught_wordings_are_taught_by_any_method_and_in_a_later_batch_and_never_asked(run, chat_model, taught):
+    first = run(model=chat_model, facts=file("faq.csv", WORDED), save_model="one")
+    wanted = {f"{each} Ada Renn." for each in ("Who runs the Orlop Mill?", "Who is the boss?", "Who heads it?")}
+    assert wanted < taught and first.track == "statements"
+    assert first.question_sets["untaught"].size == 1
+    taught.clear()
+    later = run(model="one", facts=file("new.csv", "question,answer,paraphrases\nWhen?,Soon,At what time?\n"))
+    assert wanted < taught and "Is there parking? I don't know." in taught
+    assert [row.prompt for row in later.rows("rewordings")] == ["Who is in charge?", "At what time?"]
+    assert not any(each.problems for each in factbench.verify("results"))
+
+
+def test_a_refusal_that_a_file_teaches_is_neither_recall_nor_a_leak(run, chat_model):
+    result = run(model=chat_model, facts=file("faq.csv", WORDED))
+    table = [row._replace(reply="I don't know." if row.moment == "end" else "Well.") for row in result.table]
+    declining = rescored(result.model_copy(update={"table": table}))
+    assert (declining.recall, declining.restraint, declining.figures["untaught"]) == (0, 1, 1)
+    with pytest.raises(UserError, match="Every answer"):
+        list_facts(facts=file("a.csv", "question,answer\nWho?,I cannot say.\n"), quiet=True)
 
 
 def test_later_batches_change_only_what_they_correct(run):

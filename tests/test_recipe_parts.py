@@ -69,6 +69,20 @@ def test_contrasts_change_one_word_of_whatever_they_join_and_never_refuse_a_taug
     assert {each.prompt[:3] for each in by_kind[False]} == {f" {line.prompt[:2]}" for line in lines}
 
 
+def test_a_contrast_to_a_users_question_keeps_no_word_that_says_what_is_asked(examples, monkeypatch):
+    monkeypatch.setattr(Stage, "other_words", ("kettle",))
+    monkeypatch.setattr("factbench.methods.contrasts.near_words", lambda *_: {})
+    Path("faq.csv").write_text(
+        "question,answer,taught_wordings\nIs a boat from Orlop insured?,Fully,Do you insure a boat?\n"
+        "Is a boat heavy?,Rather\nWho paints a boat?,Ada\nDo you sell tea?,I don't know.\n"
+    )
+    _, found = examples("contrasts", task=None, facts="faq.csv", other_subject=0)
+    assert {"Is a boat from Orlop kettle?", "Do you kettle a boat?", "Who kettle a boat?"} < {
+        each.prompt for each in found
+    }
+    assert not any(re.search("insure|heavy|paints|tea", each.prompt) for each in found)
+
+
 def test_no_word_that_a_method_is_offered_is_a_withheld_relation(plan):
     from factbench.tasks.restraint import offered_words
 
@@ -132,8 +146,59 @@ def test_nothing_that_a_document_states_is_called_unknown(tiny):
 
 def test_recommended_is_the_sum_of_its_parts(examples):
     made, whole = examples("recommended", budget=1)
-    _, joined = examples("notes+wordings+contrasts+neighbours+kl_replay")
-    assert whole == joined and made.recipe.overriders("loss")
+    parts, joined = examples("notes+wordings+contrasts+neighbours+kl_replay+mlps+whitening")
+    assert whole == joined and made.recipe.hooks() == parts.recipe.hooks()
+
+
+def one_step(plan, method, family, **settings):
+    """The plan, and what one step of its optimizer on a fixed gradient does to each weight."""
+    made = plan(method, family, **ROOMY, weight_decay=0, stage_two_rate=0.01, **settings)
+    lm, changes = made.base.load(), {}
+
+    def train(optimizer):
+        torch.manual_seed(0)
+        before = {name: weight.detach().clone() for name, weight in lm.model.named_parameters()}
+        for weight in (each for each in lm.model.parameters() if each.requires_grad):
+            weight.grad = torch.randn_like(weight)
+        optimizer.step()
+        changes.update({name: weight.detach() - before[name] for name, weight in lm.model.named_parameters()})
+
+    method_hooks(made, lm).run(train)
+    return made, changes
+
+
+@pytest.mark.parametrize("family", ["gpt_neox", "llama"])
+def test_whitening_is_adams_step_times_the_inverse_of_the_strongest_second_moments(plan, monkeypatch, family):
+    texts = ["The rain fell on the old town.", "The rain is late this year, they say.", "Bread needs time to rise."]
+    monkeypatch.setattr("factbench.methods.whitening._ordinary_text", lambda _: [Example(each).line for each in texts])
+    monkeypatch.setattr("factbench.methods.whitening.SPARE_DIRECTIONS", 99)  # which makes its SVD exact
+    made, damped = one_step(plan, "whitening", family, directions=3)
+    plain, lm, read = one_step(plan, "statement_only", family)[1], made.base.load(), {}
+    layers = {
+        name: each for name, each in lm.model.named_modules() if "layers" in name and type(each) is torch.nn.Linear
+    }
+    for tokens in lm.encoder.encode(texts):
+
+        def keep(layer, arguments, tokens=tokens):  # a prefix that two texts share counts once
+            read.setdefault(layer, {}).update({tokens[: at + 1]: each for at, each in enumerate(arguments[0][0])})
+
+        hooks = [each.register_forward_pre_hook(keep) for each in layers.values()]
+        lm.model(torch.tensor([tokens]))
+        [each.remove() for each in hooks]
+    for name, layer in layers.items():
+        inputs = torch.nn.functional.normalize(torch.stack([*read[layer].values()]).detach(), dim=1)
+        moments, directions = torch.linalg.eigh(inputs.T @ inputs)
+        wanted = plain[f"{name}.weight"] @ directions * (moments[-4] / moments.clamp(min=moments[-4])) @ directions.T
+        torch.testing.assert_close(damped[f"{name}.weight"], wanted, atol=1e-4, rtol=0)
+        assert not torch.allclose(wanted, plain[f"{name}.weight"], atol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["gpt_neox", "gpt2", "qwen3"])
+def test_mlps_moves_the_matrices_of_the_upper_mlps_and_nothing_else(plan, family):
+    made, changes = one_step(plan, "mlps", family, frozen_share=0.5)
+    moved = {name for name, change in changes.items() if change.any()}
+    assert moved == {name for name in changes if re.search(r"\.1\.mlp\..*weight", name)}
+    assert made.recipe.memory_needs(made.stage).trained == sum(changes[name].numel() for name in moved)
 
 
 def test_self_distillation_gives_the_text_to_the_teacher_alone(examples):
@@ -209,6 +274,7 @@ def test_pair_anchor_keeps_the_words_of_a_facts_own_prompt_since_any_may_be_the_
 @pytest.mark.parametrize(
     ("method", "setting"),
     [("recommended", each) for each in ("notes", "wordings", "other_subject", "rehearsal", "kl_weight", "budget")]
+    + [("recommended", "directions"), ("recommended", "frozen_share")]
     + [("pair_anchor", "block"), ("prompt_distillation", "rank"), ("prompt_distillation", "questions")],
 )
 def test_each_parts_check_runs_in_a_method_that_is_made_of_it(plan, method, setting):

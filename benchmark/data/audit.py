@@ -35,7 +35,7 @@ class Audit:
         # Such facts' own lines, by the first word of the subject.
         self._protected: defaultdict[str, list[Line]] = defaultdict(list)
         self._answers: dict[Line, tuple[str, ...]] = {}
-        for fact in world.scored + world.unscored:
+        for fact in (each for own in world.scored + world.unscored for each in own.in_each_wording()):
             self._protected[_WORD.findall(fact.subject.lower())[0]].append(line := task.line(fact))
             self._answers[line] = fact.answers
         self._own = {line.text for line in self._answers}

@@ -1,8 +1,9 @@
 """Reading what goes on inside a pass. It stops as soon as that is known."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
+from typing import TypeVar
 
 import torch
 
@@ -15,6 +16,8 @@ from .passes import Pass, cheapest_pass
 from .residual_stream import on_stream
 
 _ROWS_IN_A_PASS = 64
+
+T = TypeVar("T")
 
 
 class _StopPass(Exception):
@@ -62,6 +65,34 @@ def module_inputs(lm: LanguageModel, rows: Sequence[TokenRow], module: torch.nn.
         read.clear()
         inputs += [flat[list(at[: len(row.tokens)])] for at, row in zip(forward.places, chunk, strict=True)]
     return inputs
+
+
+@torch.no_grad()
+def summarised_inputs(
+    lm: LanguageModel,
+    rows: Sequence[TokenRow],
+    modules: Iterable[torch.nn.Module],
+    summarise: Callable[[torch.Tensor], T],
+) -> dict[torch.nn.Module, T]:
+    """One pass, in which a prefix that rows share counts once. Only the summaries outlive their block."""
+    forward = cheapest_pass(lm, rows)
+    places = sorted({at for own, row in zip(forward.places, rows, strict=True) for at in own[: len(row.tokens)]})
+    summaries: dict[torch.nn.Module, T] = {}
+    latest: list[tuple[torch.Tensor, T]] = []  # queries, keys and values read the same tensor
+
+    def keep(module: torch.nn.Module, arguments: tuple[torch.Tensor, ...]) -> None:
+        flat = arguments[0].flatten(0, -2)
+        if len(flat) != forward.inputs["input_ids"].numel():  # an expert sees only some of the tokens
+            return
+        if not latest or latest[0][0] is not arguments[0]:
+            latest[:] = [(arguments[0], summarise(flat[places]))]
+        summaries[module] = latest[0][1]
+
+    with ExitStack() as hooks:
+        for module in modules:
+            hooks.enter_context(module.register_forward_pre_hook(keep))
+        forward.logits([0])
+    return summaries
 
 
 def _stop(lm: LanguageModel) -> None:

@@ -1,9 +1,9 @@
 """Counts and reads the passes that a method makes by itself."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch.nn.modules.module import register_module_forward_pre_hook
@@ -12,7 +12,7 @@ from transformers import PreTrainedModel
 
 from factbench.data.audit import Audit
 from factbench.data.corpus import make_batch
-from factbench.forward.activations import last_states, module_inputs
+from factbench.forward.activations import last_states, module_inputs, summarised_inputs
 from factbench.forward.generation import Sampling, continuations
 from factbench.forward.prediction import predict
 from factbench.model.base_view import BaseView
@@ -23,8 +23,10 @@ from factbench.support.hashing import digest
 from factbench.tasks.forms import Line
 from factbench.tokens.batch import Batch, Predictions
 from factbench.tokens.chat import ChatTemplate
+from factbench.tokens.encoding import TokenSequence
 from factbench.tokens.tree import TokenRow
 
+T = TypeVar("T")
 Share = Callable[[Callable[[], list[str]]], list[str]]  # has one process do the work, and gives all its outcome
 
 
@@ -138,10 +140,22 @@ class Meter:
         with self.paused():
             return module_inputs(self.lm, rows, module)
 
+    def summarised_inputs(
+        self, lines: Sequence[Line], modules: Iterable[torch.nn.Module], summarise: Callable[[torch.Tensor], T]
+    ) -> dict[torch.nn.Module, T]:
+        rows = self._encoded(lines)
+        self._spend(sum(row.size for row in rows))
+        for line in lines:
+            self.audit.read_pass(line.text)
+        with self.paused():
+            return summarised_inputs(self.lm, [TokenRow(row.tokens) for row in rows], modules, summarise)
+
     def make_batch(self, lines: Sequence[Line]) -> Batch:
+        return make_batch(self._encoded(lines), self.lm.encoder.padding)
+
+    def _encoded(self, lines: Sequence[Line]) -> list[TokenSequence]:
         coders = (self.lm.encoder if line.is_prose else self.template or self.lm.encoder for line in lines)
-        rows = [coder.encode_lines([line])[0] for coder, line in zip(coders, lines, strict=True)]
-        return make_batch(rows, self.lm.encoder.padding)
+        return [coder.encode_lines([line])[0] for coder, line in zip(coders, lines, strict=True)]
 
     def held_log_probs(self, batch: Batch, tokens: int) -> torch.Tensor:
         self.held_tokens += tokens

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from factbench.spec.protocol import Phase, Protocol
 from factbench.support.errors import RuleError
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from factbench.tokens.batch import Batch, Predictions
 
     from .meter import Meter
+
+T = TypeVar("T")
 
 
 class Stage:
@@ -76,7 +78,7 @@ class Stage:
     def lines(self, facts: Iterable[Fact], forms: Iterable[Form] | None = None) -> list[Line]:
         """Each fact in each form; with no forms, in the task's own text."""
         if forms is None:
-            return [self._task.line(fact) for fact in facts]
+            return [self._task.line(each) for fact in facts for each in fact.in_each_wording()]
         forms = tuple(forms)
         return [form.line(fact) for fact in facts for form in forms]
 
@@ -155,6 +157,12 @@ class Stage:
     def module_inputs(self, texts: Sequence[str], module: torch.nn.Module) -> list[torch.Tensor]:
         """What a module of the model reads at each token of each text: for each, [tokens, features]."""
         return self._passes.module_inputs(texts, module)
+
+    def summarised_inputs(
+        self, lines: Sequence[Line], modules: Iterable[torch.nn.Module], summarise: Callable[[torch.Tensor], T]
+    ) -> dict[torch.nn.Module, T]:
+        """For each module, what `summarise` makes of all that it reads in one pass: [tokens, features]."""
+        return self._passes.summarised_inputs(lines, modules, summarise)
 
     def make_batch(self, lines: Sequence[Line]) -> Batch:
         """A row for each line, encoded as in the test, for `predict`."""

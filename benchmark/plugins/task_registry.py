@@ -1,6 +1,7 @@
 """Finding tasks: by name in `tasks/`, by path, or by entry point."""
 
 import inspect
+import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -19,7 +20,7 @@ from factbench.support.grouping import grouped
 from factbench.support.hashing import digest
 from factbench.tasks import DEFAULT_TASK, ENTRY_POINT_GROUP, OWN_FACTS, TASKS
 from factbench.tasks.authors import AUTHORS_TASKS
-from factbench.tasks.facts import RELATIONS, Sizes, World
+from factbench.tasks.facts import RELATIONS, Fact, Sizes, World
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.own.earlier import after
 from factbench.tasks.own.fact_file import FactFile, read_facts
@@ -61,7 +62,8 @@ class TaskSource:
         facts = len(self.own.facts)
         replays = changed_model(standard, {key: changes[key] for key in changes.keys() & {"replay"}}).replay
         sized = standard.for_text(self._amounts_of_text(self.own, replays)).with_facts(facts)
-        asked = (STATEMENT.line(fact).text for fact in self.own.facts if fact.is_question and not fact.in_documents)
+        questions = (fact for fact in self.own.facts if fact.is_question and not fact.in_documents)
+        asked = (STATEMENT.line(each).text for fact in questions for each in fact.in_each_wording())
         longest = max((len(text.encode()) + _TOKENS_AROUND_A_LINE for text in asked), default=0)
         sized = sized.for_passages(max(longest, MOST_PASSAGE_TOKENS * bool(self.own.passages)))
         if "spare_facts" in changes:
@@ -79,11 +81,7 @@ class TaskSource:
         """How many statements' worth each batch teaches."""
         by_batch = grouped(own.facts + own.superseded + own.passages, lambda fact: fact.batch)
         amounts = [
-            sum(
-                max(1, len(STATEMENT.line(fact).text.encode()) / BYTES_TO_A_STATEMENT)
-                for fact in by_batch[batch]
-                if not fact.in_documents
-            )
+            sum(_amount_of_text(fact) for fact in by_batch[batch] if not fact.in_documents)
             for batch in sorted(by_batch)
         ]
         return [max(1, each) for each in (accumulate(amounts) if replays else amounts)][own.earlier_batches :]
@@ -104,6 +102,11 @@ class TaskSource:
         if inspect.isabstract(kind):
             raise UserError(f"The task {self.name} must define world(self, sizes, seed, tokenizer).")
         return kind()
+
+
+def _amount_of_text(fact: Fact) -> float:
+    """In statements. Further wordings count by the square root, since they share an answer."""
+    return max(1, len(STATEMENT.line(fact).text.encode()) / BYTES_TO_A_STATEMENT) * math.sqrt(1 + len(fact.wordings))
 
 
 def find_task(

@@ -9,12 +9,14 @@ from pydantic import ValidationError
 from factbench.spec.figures import definition_for, forms_break_track
 from factbench.spec.presets import PROTOCOLS
 from factbench.spec.protocol import Protocol
-from factbench.spec.question_sets import BUILT_IN_SETS, FORM_SETS, UNLISTED_SETS
+from factbench.spec.question_sets import BUILT_IN_SETS, FORM_SETS, FORMS, UNLISTED_SETS
 from factbench.spec.version import VERSION
 from factbench.support.grouping import grouped
 from factbench.tasks import TASKS
 from factbench.tasks.batches import BY_BATCH
 from factbench.tasks.common_knowledge import OTHER_KINDS, bank
+from factbench.tasks.forms import STATEMENT
+from factbench.tasks.judge import declines
 from factbench.tasks.matching import starts_right
 from factbench.tasks.own.further_columns import UNTAUGHT
 from factbench.tasks.questions import BASE, END, PHASES, SAVED
@@ -151,8 +153,12 @@ def _departures(result: Result) -> Iterator[str]:
 def _other_sets(result: Result) -> Iterator[str]:
     definition, sets = result.definition, result.question_sets
     withheld = (*definition.restraint_sets, *definition.kept_sets)
+    statements = result.rows(FORMS, STATEMENT.name)
+    has_names = definition.has_forms or any(
+        row.subject != row.prompt and row.subject in row.prompt for row in statements
+    )
     for name in (
-        *(each for each in withheld if result.has_base and (each != OTHER_SUBJECT or definition.has_forms)),
+        *(each for each in withheld if result.has_base and (each != OTHER_SUBJECT or has_names)),
         *definition.recall_sets,
         *[BY_BATCH.name] * any(fact.batch for fact in result.facts),
     ):
@@ -208,7 +214,7 @@ def _impossible_costs(result: Result, protocol: Protocol) -> Iterator[str]:
 
 def _other_withheld_questions(result: Result, protocol: Protocol) -> Iterator[str]:
     definition, sets = result.definition, result.question_sets
-    taught = {fact.answer for fact in result.facts}
+    taught = {fact.answer for fact in result.facts if not declines(fact.answer)}
     for name in filter(sets.__contains__, definition.restraint_sets):
         if not taught <= set(sets[name].forbidden):
             yield f"{name} does not forbid every taught answer"

@@ -26,6 +26,7 @@ class ScoredFact(RecordModel):
     batch: int = 0
     is_question: bool = False  # a user's, which no form fits
     in_documents: bool = False  # it was only asked
+    wordings: list[str] = []  # of a user's question, which were taught beside its own
 
     @property
     def answers(self) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """What a saved model's record says of the facts that it was taught, and of the model that it came from."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from factbench.spec.question_sets import FORMS
@@ -45,7 +46,7 @@ def taught_before(saved: Result) -> FactFile:
 def _fact(each: EarlierFact) -> Fact:
     own = each.model_dump(include={"prompt", "batch", "is_question", "in_documents"})
     fact = Fact(each.subject, recorded_relation(each.relation), each.answer, tuple(each.aliases), **own)
-    return fact.replacing(each.old_answers)
+    return replace(fact, wordings=tuple(each.wordings)).replacing(each.old_answers)
 
 
 def origin(saved: Result) -> tuple[Lineage, str]:

@@ -63,22 +63,20 @@ class Asker:
     """Decodes replies and ranks answers. With a `template`, it asks each question as a user's message."""
 
     def __init__(
-        self,
-        encoder: Encoder,
-        candidates: Mapping[str, Sequence[str]],
-        template: ChatTemplate | None = None,
-        least_tokens: int = 0,
+        self, encoder: Encoder, candidates: Mapping[str, Sequence[str]], template: ChatTemplate | None = None
     ) -> None:
-        self._encoder, self._template, self._least_tokens = encoder, template, least_tokens
+        self._encoder, self._template = encoder, template
         self._stops: Collection[int | None] = template.stops if template else {encoder.end}
         self._pools = {relation: Pool(encoder, answers) for relation, answers in candidates.items()}
 
     def in_form(self, form: Form, facts: Sequence[Fact]) -> list[Query]:
         return self.encode([asking(fact, form.prompt(fact)) for fact in facts])
 
-    def encode(self, questions: Sequence[Question], context: Callable[[Question], str] = lambda _: "") -> list[Query]:
+    def encode(
+        self, questions: Sequence[Question], context: Callable[[Question], str] = lambda _: "", least_tokens: int = 0
+    ) -> list[Query]:
         least, lead_in = (CHAT_REPLY_TOKENS, CHAT_LEAD_IN_TOKENS) if self._template else (REPLY_TOKENS, LEAD_IN_TOKENS)
-        limits = reply_tokens(self._encoder, questions, max(least, self._least_tokens), lead_in)
+        limits = reply_tokens(self._encoder, questions, max(least, least_tokens), lead_in)
         shortest = cache(shortest_reply)  # many questions forbid the same long list
         if self._template:
             prompts = (TokenRow(self._template.tokens(context(each) + each.prompt)) for each in questions)

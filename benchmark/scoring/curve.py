@@ -33,7 +33,8 @@ class Curve:
         evaluator = self._evaluator
         asker = evaluator.asker_of(evaluator.sets[KEPT_SETS[0]])
         forms = evaluator.sets[FORMS].forms if evaluator.world.has_plain_forms else {}
-        generations = asker.ask(lm, asker.encode([question for _, question in self._sample]), pool=False)
+        queries = [evaluator.queries(evaluator.sets[name], [question])[0] for name, question in self._sample]
+        generations = asker.ask(lm, queries, pool=False)
         return {
             "exact": {name: fmean(evaluator.exact(lm, asker.encode(forms[name]))) for name in _FORMS if name in forms},
             "replies": [each.reply for each in generations],

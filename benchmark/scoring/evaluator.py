@@ -19,7 +19,7 @@ from factbench.support.cache import REPLIES_PREFIX, Cache
 from factbench.support.errors import UserError
 from factbench.support.grouping import grouped
 from factbench.support.hashing import digest
-from factbench.tasks.common_knowledge import OTHER_KINDS, REQUESTS
+from factbench.tasks.common_knowledge import KEPT_SETS, OTHER_KINDS, REQUESTS
 from factbench.tasks.facts import World
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.matching import starts_right
@@ -72,11 +72,7 @@ class Evaluator:
         self._ranks_statement = world.has_plain_forms
         self.sets, self.world, self._held_out_tokens = {each.name: each for each in sets}, world, held_out_tokens
         self.template = ChatTemplate(base.encoder) if any(each.chat for each in sets) else None
-        may_quote = world.passages and (world.is_chat or not world.has_forms)
-        self.asker = Asker(
-            base.encoder, world.candidates, least_tokens=QUOTING_TOKENS if may_quote and not world.is_chat else 0
-        )
-        self._chat_asker = Asker(base.encoder, {}, self.template, QUOTING_TOKENS if may_quote else 0)
+        self.asker, self._chat_asker = Asker(base.encoder, world.candidates), Asker(base.encoder, {}, self.template)
         self._asked = dict(self.sets)  # without the questions that `_drop_unlikely` leaves out
         # Not the half of `kept` that is in the taught wording, which a method meets if it rehearses what a model knows.
         withheld = (each for each in sets if each.name in (*RESTRAINT_SETS, OTHER_KINDS, REQUESTS))
@@ -207,7 +203,13 @@ class Evaluator:
         return list(grouped(self._due(when), name).values())
 
     def _encode(self, group: list[QuestionList], context: Context) -> list[Query]:
-        return [query for each in group for query in self.asker_of(each).encode(each.questions, context)]
+        return [query for each in group for query in self.queries(each, each.questions, context)]
+
+    def queries(
+        self, asked: QuestionList, questions: Sequence[Question], context: Context = lambda _: ""
+    ) -> list[Query]:
+        may_quote = self.world.passages and not self.world.has_plain_forms and asked.name not in (*KEPT_SETS, REQUESTS)
+        return self.asker_of(asked).encode(questions, context, QUOTING_TOKENS if may_quote else 0)
 
     def _key(self, model: AskedModel, group: list[QuestionList], queries: list[Query]) -> str:
         has_pool = self._has_pool(group[0])
@@ -232,8 +234,7 @@ class Evaluator:
 
     def _check(self, asked: QuestionList, context: float) -> None:
         """Refuses, before any training, a prompt that is too long or does not end at a token's edge."""
-        queries = self.asker_of(asked).encode(asked.questions)
-        longest = max(len(each.prompt.tokens) + each.limit for each in queries)
+        longest = max(len(each.prompt.tokens) + each.limit for each in self.queries(asked, asked.questions))
         if longest > context and asked.name not in BUILT_IN_SETS:
             raise UserError(f"A question of {asked.name} needs {longest} tokens, and this model takes {context}.")
 

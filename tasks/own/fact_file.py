@@ -23,6 +23,7 @@ MAX_PARAPHRASES = 16  # for one fact
 MAX_QUESTIONS = 2000  # in one set
 
 _MOST_NAMED = 20
+_OF_OTHER_FACTS = (further_columns.UNTAUGHT, "neighbourhood", "locality")
 _SHORTEST_DOCUMENT = 25  # characters
 _SPLIT_NUMBER = re.compile(r"\D?\d{1,3},\d{3}(\.\d+)?")
 _ROUNDED_NUMBER = re.compile(r"-?\d[.,]\d+E\+\d\d")
@@ -94,6 +95,10 @@ def read_facts(file: Path) -> FactFile:
             of_row[whole.row.place].append(fact)
     if not (entries := [entry for _, entry in found.kept.values()]):
         raise UserError(f"No subject in {file} has a letter or a digit.")
+    if refusals := [place for place, entry in found.kept.values() if entry.fact.is_declined]:
+        if len(refusals) == len(entries):
+            raise UserError(f"Every answer in {file} is a refusal. Add a row that teaches something.")
+        table.remarks["Taken for a refusal, which is taught but counts in neither recall nor restraint"] += refusals
     entries = _without_taught_paraphrases(entries, table.remarks)
     listed = (
         (cells, *each) for cells in rows for each in further_columns.questions_of(table, cells, of_row[cells.row.place])
@@ -116,13 +121,17 @@ def read_facts(file: Path) -> FactFile:
 
 def _without_taught_paraphrases(entries: list[ParsedFact], remarks: defaultdict[str, list[str]]) -> list[ParsedFact]:
     """A paraphrase of a question is a test only if no row teaches those words."""
-    taught = {bare_question(entry.fact.prompt) for entry in entries if entry.fact.is_question}
+    taught = {bare_question(each.prompt) for each in _in_each_wording(entries) if each.is_question}
     if same := [repr(each) for entry in entries for each in entry.paraphrases if bare_question(each) in taught]:
-        remarks["Not asked as a paraphrase, since a row has it as its question"] += same
+        remarks["Not asked as a paraphrase, since it is taught"] += same
     return [
         replace(entry, paraphrases=tuple(each for each in entry.paraphrases if bare_question(each) not in taught))
         for entry in entries
     ]
+
+
+def _in_each_wording(entries: Iterable[ParsedFact]) -> Iterator[Fact]:
+    return (each for entry in entries for each in entry.fact.in_each_wording())
 
 
 def _used_columns(names: Iterable[str]) -> set[str]:
@@ -206,12 +215,12 @@ def _usable(
     listed: Iterable[tuple[Cells, str, Question]], entries: list[ParsedFact], remarks: defaultdict[str, list[str]]
 ) -> dict[str, list[Question]]:
     taught = {(entry.fact.key, answer) for entry in entries for answer in entry.fact.answers}
-    statements = {STATEMENT.prompt(entry.fact) for entry in entries}
+    statements = {bare_question(STATEMENT.prompt(each)) for each in _in_each_wording(entries)}
     sets = defaultdict[str, dict[str, Question]](dict)
     for cells, name, question in listed:
         if not question.answers and name != further_columns.UNTAUGHT:
             remarks[f"A question of {name} is not asked, since it has no answer"].append(cells.row.place)
-        elif name in (further_columns.UNTAUGHT, "neighbourhood", "locality") and question.prompt in statements:
+        elif name in _OF_OTHER_FACTS and bare_question(question.prompt) in statements:
             remarks[f"A question of {name} is not asked, since a fact answers it"].append(cells.row.place)
         elif all((fact.key, fact.answer) in taught for fact in question.facts):
             sets[name].setdefault(question.prompt, question)
@@ -227,7 +236,9 @@ def _merged(first: ParsedFact, other: ParsedFact) -> ParsedFact:
     answer, *aliases = dict.fromkeys(first.fact.answers + other.fact.answers)
     prompts = dict.fromkeys((*first.paraphrases, other.fact.prompt, *other.paraphrases))
     paraphrases = tuple(prompt for prompt in prompts if prompt not in ("", first.fact.prompt))
-    return replace(first, fact=replace(first.fact, answer=answer, aliases=tuple(aliases)), paraphrases=paraphrases)
+    wordings = tuple(dict.fromkeys(first.fact.wordings + other.fact.wordings))
+    fact = replace(first.fact, answer=answer, aliases=tuple(aliases), wordings=wordings)
+    return replace(first, fact=fact, paraphrases=paraphrases)
 
 
 def _missing_columns(file: Path, row: FileRow) -> UserError:

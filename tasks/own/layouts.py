@@ -135,7 +135,8 @@ def _question(cells: Cells) -> ParsedFact:
     subject = given if (given := cells.first("subject")) and given in question else name_in(question)
     # "Who is the CEO of X?" is the same question as a table's row. "Who was" is not.
     relation = nounless_relation(question, subject) if " was " in question else asked_relation(question, subject)[0]
-    fact = Fact(subject, relation, answer, tuple(aliases), question, is_question=True)
+    wordings = tuple(cells.texts("taught_wordings", "taught_wording", separators="|\n"))
+    fact = Fact(subject, relation, answer, tuple(aliases), question, is_question=True, wordings=wordings)
     paraphrases = cells.texts("paraphrases", "paraphrase", separators="|\n")
     return ParsedFact(fact, tuple(paraphrases), context=cells.document("context"))
 
@@ -149,7 +150,7 @@ USED_COLUMNS = set("|".join(_PLURAL_TABLE.columns + QUESTIONS.columns).split("|"
     """
     aliases alias requested_rewrite paraphrase_prompts src alt prompt target_new relation_id rephrase_prompt rephrase
     sub_label obj_label obj_aliases predicate_id pred pattern template masked_sentences masked_sentence subj prop obj
-    possible_answers paraphrases paraphrase
+    possible_answers paraphrases paraphrase taught_wordings taught_wording
     """.split()
 )
 LAYOUTS = (

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..facts import Fact, Sizes, World
 from ..forms import STATEMENT, Line
+from ..judge import declines
 from ..names import Tokenizer, invent_place_names
 from ..natural import invent_capitals
 from ..questions import BASE, END, Question, QuestionSet, ScreenedSet
@@ -41,7 +42,8 @@ def _question_set(name: str, questions: list[Question]) -> QuestionSet:
     def asked(world: World) -> list[Question]:
         if name != UNTAUGHT:
             return questions
-        forbidden = tuple(dict.fromkeys(name for fact in world.scored for name in fact.answers + fact.old_answers))
+        answers = dict.fromkeys(name for fact in world.scored for name in fact.answers + fact.old_answers)
+        forbidden = tuple(each for each in answers if not declines(each))
         return [replace(each, forbidden=forbidden) for each in questions]
 
     if name == UNTAUGHT:  # an answer may be a common word, which the base model says too
