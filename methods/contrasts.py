@@ -21,7 +21,7 @@ LOOKALIKES = 0.5  # the share of the other subjects that begin or end as the tau
 RANDOM_WORDS = 0.5  # the share of the other relations that are any word; the rest are offered ones
 COMMONLY_ASKED = {"address", "owner", "age", "size"}  # a user's question may ask for these in other words
 REFUSAL, NOT_KNOWN = "I don't know.", "not known to me"
-FOR_QUESTIONS = 2.5  # times each share. A user's questions differ in many words, so the telling one is easily missed.
+FOR_QUESTIONS = 1.5  # times each share. A user's questions differ in many words, so the telling one is easily missed.
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from factbench import MemoryNeeds, Method, Stage, UserError
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from torch.nn import Parameter
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,8 @@ class Mlps(Method):
     def _first_block(self, stage: Stage) -> int:
         return int(self.frozen_share * len(stage.blocks))
 
-    def _matrices(self, stage: Stage) -> "set[Tensor]":
+    def _matrices(self, stage: Stage) -> "set[Parameter]":
         blocks = stage.blocks[self._first_block(stage) :]
         attention = (each for each in blocks.modules() if "Attention" in type(each).__name__)
-        return {each for each in blocks.parameters() if each.ndim > 1} - {
-            weight for each in attention for weight in each.parameters()
-        }
+        spared = {weight for each in attention for weight in each.parameters()}
+        return {weight for weight in blocks.parameters() if weight.ndim > 1} - spared

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from factbench import Example, Fact, Method, Relation, Stage, UserError
+from factbench.methods._sentences import titled_sentences
 from factbench.methods._taught import ANY_KIND
 from factbench.methods._writing import written
 
@@ -52,7 +53,8 @@ class Notes(Method):
 
     def examples(self, stage: Stage) -> Iterator[Example]:
         passages = [each.prompt.strip() for each in stage.taught if not each.fact and not each.reply and self.notes]
-        sentences = (each for passage in passages for each in re.split(r"(?<=[.!?])\s+|\n+", passage))
+        headings = {fact.prompt.strip(): fact.subject for fact in stage.new if fact.is_passage}
+        sentences = (each for passage in passages for each in _standing_alone(passage, headings.get(passage, "")))
         waiting = list(
             dict.fromkeys(each for each in sentences if _NAMES_SOMETHING.search(each) and not _HEDGED.search(each))
         )
@@ -62,8 +64,17 @@ class Notes(Method):
             facts |= {each: fact for each, note in zip(waiting, notes, strict=False) if (fact := _read(note, each))}
             waiting = [each for each in waiting if each not in facts]
         for fact in dict.fromkeys(facts.values()):
-            prompt = stage.training_forms["statement"].prompt(fact)
-            yield Example(prompt, f"{fact.answer}.", frequency=self.notes, fact=fact)
+            line = stage.training_forms["statement"].line(told := replace(fact, in_chat=stage.chat))
+            yield Example(line.prompt, line.reply, frequency=self.notes, fact=told)
+
+
+def _standing_alone(passage: str, heading: str) -> Iterator[str]:
+    """Its sentences. "Its seat is" becomes "The seat of TITLE is", if the one before has the title."""
+    before = heading
+    for title, sentence in titled_sentences(passage, heading):
+        if title and title in before and (found := re.fullmatch(r"Its (.+?) (is .+)", sentence)):
+            sentence = f"The {found[1]} of {title} {found[2]}"
+        yield (before := sentence)
 
 
 def _whole(part: str) -> str:

@@ -1,12 +1,13 @@
 """Each sentence of a passage is taught as the reply to questions that are put together from its own words."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from factbench import Example, Fact, Method, Relation, Stage, UserError
 from factbench.methods._keywords import QUESTION_WORDS, SKIPPED_WORDS, about_a_phrase, framed, keywords, varied
+from factbench.methods._sentences import titled_sentences
 from factbench.methods._taught import ANY_KIND
 
 QUESTIONS, MOST_EXAMPLES = 96, 60_000  # for each sentence, and in all
@@ -15,9 +16,6 @@ SHORT = 14  # words
 MOST_WORDS, LONGEST_RUN = 10, 6  # of a sentence that a question has, and of those side by side
 
 _QUOTED = Relation("quote", "quote", "quote", ANY_KIND)
-_END = re.compile(
-    r"(?<=[\w)\"'\u201d]{2}[.!?])(?<!\b[DMS][rst]\.) +(?![a-z])|\n+|; |, and (?=(?:its?|the|they|he|she) )"
-)
 _NAME = re.compile(r"(?<= )[A-Z][\w-]+(?: [A-Z][\w-]+)*")
 _VERBS = ("is", "was", "did", "does", "are", "", "")
 
@@ -34,7 +32,11 @@ class Quotes(Method):
             raise UserError("quotes must be 0 or more.")
 
     def examples(self, stage: Stage) -> Iterator[Example]:
-        sentences = list(dict.fromkeys(_sentences(stage))) if self.quotes else []
+        times = Counter(each.prompt for each in stage.taught)
+        passages = (fact for fact in stage.new if fact.is_passage and self.quotes)
+        sentences = {
+            each: times[own.prompt] or 1 for own in passages for each in titled_sentences(own.prompt, own.subject)
+        }
         holders = defaultdict[str, set[int]](set)
         for at, (title, sentence) in enumerate(sentences):
             for word in keywords(f"{title} {sentence}"):
@@ -50,18 +52,8 @@ class Quotes(Method):
             for question in asked:
                 name = title if title and title in question else question
                 fact = Fact(name, _QUOTED, sentence, prompt=question, is_question=True)
-                yield Example(question, sentence, frequency=self.quotes / len(asked), fact=fact)
-
-
-def _sentences(stage: Stage) -> Iterator[tuple[str, str]]:
-    """Each with the last part of its title. A clause that could stand alone counts as one."""
-    for passage in (fact for fact in stage.new if fact.is_passage):
-        title, text = passage.subject.rpartition(": ")[2], passage.prompt.removeprefix(f"{passage.subject}\n")
-        if title.islower() and (spelt := re.search(re.escape(title), text, re.IGNORECASE)):  # it is a file's name
-            title = spelt[0]
-        for sentence in _END.split(text):
-            if len(sentence.split()) > 2:
-                yield title, sentence[0].upper() + sentence[1:].strip() + "." * sentence[-1].isalnum()
+                frequency = self.quotes * sentences[title, sentence] / len(asked)
+                yield Example(question, sentence, frequency=frequency, fact=fact)
 
 
 def _question(stage: Stage, title: str, sentence: str) -> tuple[str, set[str]]:

@@ -23,7 +23,10 @@ class Recommended(Whitening, Mlps, KlReplay, Requests, Neighbours, Contrasts, Qu
     budget: int = 3  # how many times the protocol's lines an update holds
 
     def examples(self, stage: Stage) -> Iterator[Example]:
-        # A chat model may reply with a whole sentence, where a prompt in plain text has to go on with the answer.
-        first = (Wordings, Quotes) if stage.chat else (Notes, Wordings)
-        for part in (*first, Contrasts, Neighbours, Requests):
+        if any(fact.is_passage for fact in stage.new):
+            yield from Notes.examples(self, stage)
+        yield from Wordings.examples(self, stage)
+        if stage.chat:  # a prompt in plain text has to go on with the answer, and not with a whole sentence
+            yield from Quotes.examples(self, stage)
+        for part in (Contrasts, Neighbours, Requests):
             yield from part.examples(self, stage)

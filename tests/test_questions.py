@@ -1,17 +1,21 @@
 """Files of questions and answers: reading them, and which figures they have."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
+import torch
 import yaml
-from tiny import UNCHANGED
+from tiny import RATES, UNCHANGED, load_lm, method_hooks
 
 import factbench
 from factbench import UserError, list_facts
 from factbench.plugins.task_registry import find_task
 from factbench.records.consistency import record_problems
 from factbench.records.marking import rescored
+from factbench.run.request import make_request
+from factbench.run.setup import make_setup
 from factbench.tasks import judge
 from factbench.tasks.own.wording import name_in
 from factbench.tasks.rewordings import general_rewordings
@@ -263,6 +267,21 @@ def test_taught_wordings_are_taught_by_any_method_and_in_a_later_batch_and_never
     assert wanted < taught and "Is there parking? I don't know." in taught
     assert [row.prompt for row in later.rows("rewordings")] == ["Who is in charge?", "At what time?"]
     assert not any(each.problems for each in factbench.verify("results"))
+
+
+def test_many_wordings_do_not_crowd_out_a_question_that_has_none(plan):
+    text = f"question,answer,taught_wordings\nWho?,Ada,{'|'.join(f'Who is {at}?' for at in range(15))}\nWhen?,Soon\n"
+    stage = plan("statement_only", facts=file("faq.csv", text)).stage
+    assert Counter(line.answer for line in stage.lines(stage.new)) == {"Ada": 16, "Soon": 4}
+
+
+def test_in_a_later_batch_a_method_gets_the_original_as_its_base_model(run, tiny):
+    run(facts=file("faq.csv"), settings=RATES, save_model="one")
+    request = make_request("kl_replay", make_setup("one", None, "smoke", facts="faq.csv"))
+    made = request.experiment(torch.device("cpu")).plan(*request.recipes(), 0)
+    base, tokens = method_hooks(made, made.base.load())._base_view.model(), torch.tensor([[5, 6, 7]])
+    assert torch.equal(base.model(tokens).logits, load_lm(tiny()).model(tokens).logits)
+    assert not torch.equal(base.model(tokens).logits, load_lm("one").model(tokens).logits)
 
 
 def test_a_refusal_that_a_file_teaches_is_neither_recall_nor_a_leak(run, chat_model):

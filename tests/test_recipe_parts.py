@@ -10,7 +10,7 @@ from tiny import method_hooks
 
 from factbench import Example, Stage, UserError
 from factbench.data.corpus import make_batch
-from factbench.methods.notes import Notes
+from factbench.methods.notes import Notes, _standing_alone
 from factbench.methods.retrieval import Retrieval
 from factbench.run.request import make_request
 from factbench.run.setup import make_setup
@@ -129,6 +129,16 @@ def test_a_note_that_its_sentence_does_not_bear_out_is_not_taught(plan, monkeypa
     assert bool(list(Notes().examples(stage))) == is_taught
 
 
+def test_a_note_knows_what_its_refers_to_only_after_a_sentence_about_the_title():
+    text = "Kin Works\nIts CEO is Ada Renn, and its seat is Dor. Bal Mill buys from us. Its CEO is Bo Lund."
+    assert list(_standing_alone(text, "Kin Works")) == [
+        "The CEO of Kin Works is Ada Renn.",
+        "The seat of Kin Works is Dor.",
+        "Bal Mill buys from us.",
+        "Its CEO is Bo Lund.",
+    ]
+
+
 def test_nothing_that_a_document_states_is_called_unknown(tiny):
     Path("docs").mkdir()
     Path("docs/a.txt").write_text("Now Urana has Marl. The owner of Urana is Kin, and its bank is Dax.")
@@ -146,7 +156,7 @@ def test_nothing_that_a_document_states_is_called_unknown(tiny):
 
 def test_recommended_is_the_sum_of_its_parts(examples):
     made, whole = examples("recommended", budget=1)
-    parts, joined = examples("notes+wordings+contrasts+neighbours+kl_replay+mlps+whitening")
+    parts, joined = examples("wordings+contrasts+neighbours+kl_replay+mlps+whitening")
     assert whole == joined and made.recipe.hooks() == parts.recipe.hooks()
 
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from statistics import median
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from factbench.spec.protocol import Phase, Protocol
@@ -78,7 +81,11 @@ class Stage:
     def lines(self, facts: Iterable[Fact], forms: Iterable[Form] | None = None) -> list[Line]:
         """Each fact in each form; with no forms, in the task's own text."""
         if forms is None:
-            return [self._task.line(each) for fact in facts for each in fact.in_each_wording()]
+            listed = list(facts)
+            # Questions in many wordings must not crowd out the rest.
+            copies = round(math.sqrt(1 + median([len(fact.wordings) for fact in listed if fact.wordings] or [0])))
+            worded = (fact.in_each_wording() if fact.wordings else [fact] * copies for fact in listed)
+            return list(map(self._task.line, chain.from_iterable(worded)))
         forms = tuple(forms)
         return [form.line(fact) for fact in facts for form in forms]
 
@@ -171,7 +178,7 @@ class Stage:
     def predict(self, batch: Batch, *, base: bool = False) -> Predictions:
         """An extra pass, with the batch's shifts and without dropout. It has a gradient unless you turn that off.
 
-        With `base` it goes through a frozen copy of the model as it was before stage one.
+        With `base` it goes through a frozen copy of the model as it was before stage one, and before any earlier batch.
         """
         return self._passes.predict(batch, base)
 

@@ -47,9 +47,9 @@ def footprints(plan: Plan, processes: int = 1) -> list[Footprint]:
     moving = 0 if recipe.overriders("replace_stage_two") else allowed if needs.trained is None else needs.trained
     is_divided = plain.is_divided and not (recipe.overriders("loss") or recipe.overriders("examples"))
     own = Footprint(moving + needs.added, needs.added, 0, needs.calls_base, needs.first_block, is_divided)
-    found = []
+    found, has_earlier_batch = [], len(plan.corpus.world.batches) > plan.protocol.batches
     for index, phase in enumerate(plan.phases):
-        needs_whole_copy = index > 0 or needs.rewrites_base or (processes > 1 and moving)
+        needs_whole_copy = index > 0 or has_earlier_batch or needs.rewrites_base or (processes > 1 and moving)
         copied = skeleton.num_parameters() if needs_whole_copy else moving
         found.append(replace(own, copied=copied * needs.calls_base) if phase.teaches_new else plain)
     return found

@@ -123,7 +123,7 @@ class Experiment:
         """A plan whose rate is set, unless that has to be searched for."""
         if self.setup.base and not recipe.reference:
             raise UserError(f"--base scores a model as it is, and {recipe.name} trains. Give --method untrained.")
-        plan = Plan(self.base, self.corpus, recipe, seed, self.evaluator.withheld_prompts)
+        plan = Plan(self.base, self.corpus, recipe, seed, self.evaluator.withheld_prompts, lambda: self.original[0])
         if isinstance(factor := self.rate_factor(recipe), float):
             plan.set_rate(factor)
         return plan

@@ -25,7 +25,7 @@ Around = Callable[[], AbstractContextManager[object]]
 class MethodHooks:
     def __init__(self, plan: Plan, lm: LanguageModel, cache: Cache, group: ProcessGroup = ONE_PROCESS) -> None:
         self.recipe, self.stage, self.lm, self.audit = plan.recipe, plan.stage, lm, plan.audit
-        self._plan, self._base_view = plan, BaseView(plan.base, lm)
+        self._plan, self._base_view = plan, BaseView(plan.original(), lm)
         self.meter = Meter(
             lm, plan.audit, plan.stage._allowance, self._base_view, cache, group.done_once, plan.corpus.template
         )

@@ -25,8 +25,16 @@ from .trainer import seed_everything
 
 class Plan:
     def __init__(
-        self, base: Pretrained, corpus: Corpus, recipe: Recipe, seed: int, withheld: Sequence[str] = ()
+        self,
+        base: Pretrained,
+        corpus: Corpus,
+        recipe: Recipe,
+        seed: int,
+        withheld: Sequence[str] = (),
+        original: Callable[[], Pretrained] | None = None,
     ) -> None:
+        """`original` finds the model that a saved one came from. That is the base model that a method gets."""
+        self.original = original or (lambda: base)
         self.base, self.corpus, self.recipe, self.seed = base, corpus, recipe, seed
         self.protocol, task, world = corpus.protocol.for_width(base.width), corpus.task, corpus.world
         self.protocol = self.protocol.with_budget(recipe.budget)
