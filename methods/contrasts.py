@@ -21,7 +21,6 @@ LOOKALIKES = 0.5  # the share of the other subjects that begin or end as the tau
 RANDOM_WORDS = 0.5  # the share of the other relations that are any word; the rest are offered ones
 COMMONLY_ASKED = {"address", "owner", "age", "size"}  # a user's question may ask for these in other words
 REFUSAL, NOT_KNOWN = "I don't know.", "not known to me"
-FOR_QUESTIONS = 1.5  # times each share. A user's questions differ in many words, so the telling one is easily missed.
 
 
 @dataclass(frozen=True)
@@ -61,13 +60,12 @@ class Contrasts(Method):
             else asking_for(each.prompt, fact, _other_noun(stage, offered, words))
             for each, fact in drawn(stage, pairs, count)
         ]
-        factor = FOR_QUESTIONS if any(fact.is_question for _, fact in pairs) else 1
         for share, asked in ((self.other_subject, subjects), (self.other_relation, relations)):
             chosen = filter(None, asked if share else ())
             found = [
                 Example(prompt, self._reply(stage, fact), self.contrast_weight, fact=fact) for prompt, fact in chosen
             ]
-            yield from sharing(found, factor * share, pairs)
+            yield from sharing(found, share, pairs)
 
     def _reply(self, stage: Stage, fact: Fact) -> str:
         """In chat it starts as a taught reply would, so that a refusal does not become the way to begin any."""

@@ -26,6 +26,7 @@ CHAT_STATEMENTS, CHAT_ANSWER_TOKENS = 320, 9  # a chat model first repeats the q
 OWN_WORDING = 0.6  # the share in the task's own wording, where the damage is
 PLAIN = 0.25  # in chat, the chance that a reply which is a statement is held as plain text
 OTHER_RELATION = 0.3  # the share that ask for an untaught relation, so that no refusal spreads to real subjects
+BESIDE_QUESTIONS = 0.6  # times `rehearsal`, since only some of a user's questions have a name
 # Model-written. Few of a user's questions lead a model to expect a name.
 BEFORE_A_NAME = [
     "Shares of",
@@ -71,7 +72,7 @@ class Neighbours(Method):
         yield from sharing(found, self.rehearsal, [pair for pair in pairs if not pair[1].is_question])
         if questions := [pair for pair in pairs if pair[1].is_question and self.rehearsal]:
             held = [Example(*each, self.rehearsal_weight, "base") for each in _beside_questions(stage, questions)]
-            yield from sharing(held, self.rehearsal, questions)
+            yield from sharing(held, BESIDE_QUESTIONS * self.rehearsal, questions)
 
 
 def _off_the_topic(stage: Stage, prompt: str, reply: str, fact: Fact) -> tuple[str, str, Fact]:

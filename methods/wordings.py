@@ -40,7 +40,8 @@ class Wordings(Method):
         rewording = Rewording(stage, asked) if asked else None
         latest = max(fact.batch for fact in stage.new)
         for fact, reply in replies.items():
-            total = max(self.wordings, len(fact.wordings)) * (REPLAYED if 0 < fact.batch < latest else 1)
+            total = self.wordings if fact.is_declined else max(self.wordings, len(fact.wordings))
+            total *= REPLAYED if 0 < fact.batch < latest else 1
             if stage.chat and self.statements and not fact.is_question:
                 yield Example(
                     plain_statement(stage, fact), f"{fact.answer.rstrip('.')}.", frequency=self.statements, plain=True

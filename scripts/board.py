@@ -17,7 +17,7 @@ SEEDS = range(5)
 
 # Of each method's own fields. The search for the rate is the same for all, and is not counted.
 TRIALS = {
-    "recommended": 8,
+    "recommended": 14,
     "pair_anchor": 25,
     "subject_anchor": 17,
     "subject_only": 17,
