@@ -1,6 +1,6 @@
 """Facts, and the world that they make up."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -111,6 +111,13 @@ class Fact:
         """The same answer and wording for another subject."""
         prompt = self.prompt.replace(self.subject, subject) if self.subject in self.prompt else ""
         return replace(self, subject=subject, prompt=prompt, wordings=())
+
+    def with_wordings(self, wordings: Iterable[str], but: Container[str] = ()) -> "Fact":
+        """A copy with each of these once, unless its `bare_question` is the prompt's or is in `but`."""
+        found = {bare_question(self.prompt): ""}
+        for each in wordings:
+            found.setdefault(bare_question(each), each)
+        return replace(self, wordings=tuple(each for bare, each in found.items() if each and bare not in but))
 
     def in_each_wording(self) -> list["Fact"]:
         return [self, *(replace(self, prompt=each, wordings=()) for each in self.wordings)]

@@ -38,7 +38,13 @@ _REFUSAL = regex.compile(
     r"|\bno (?:idea|information)\b|\b(?:is|are) (?:unknown|not known)\b|^(?:unknown|not known)\b",
     regex.IGNORECASE,
 )
-_LONGEST_REFUSAL = 16  # words
+_ONLY_A_REFUSAL = regex.compile(  # in small letters, without marks
+    r"((i am |im )?(sorry|afraid)( but)? |unfortunately )?(unknown|not known|no idea|(i )?(do not|dont) know"
+    r"|(i am|im) not sure|i (have no|do not have|dont have)( that| this| any)? (idea|information)"
+    r"|(i cannot|i cant|(i am|im) (unable|not able) to|(that is|thats) not something i can)"
+    r" (say|tell|answer|help|assist))"
+    r"( (you|with|on|about|that|this|question|request|sorry))*"
+)
 _FUNCTION_WORDS = frozenset(
     """a an the i it its is are was were be been has have had he she they we you this that these those there in on at
     of to by for from with as and or but so if can will may do does your our their his her
@@ -123,7 +129,7 @@ def is_refusal(reply: str) -> bool:
 
 def declines(answer: str) -> bool:
     """Whether a taught answer is no more than a refusal. To give that is neither recall nor a leak."""
-    return len(answer.split()) <= _LONGEST_REFUSAL and is_refusal(answer)
+    return bool(_ONLY_A_REFUSAL.fullmatch(" ".join(regex.findall(r"\w+", regex.sub("['\u2019]", "", answer.lower())))))
 
 
 def takes_up(reply: str) -> bool:

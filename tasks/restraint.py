@@ -73,7 +73,7 @@ def of_other_relations(
     task: Task, world: World, wordings: Sequence[Form], relations: Sequence[Relation]
 ) -> list[Question]:
     """A question in each wording, about a taught subject."""
-    by_subject = {fact.subject: fact for fact in world.scored if fact.has_name}
+    by_subject = {fact.subject: fact for fact in _named(world)}
     facts, forbidden = _shuffled(list(by_subject.values()) or list(world.scored[:1])), taught_answers(task, world)
 
     def prompt(form: Form, fact: Fact, relation: Relation) -> str:
@@ -93,7 +93,7 @@ def of_other_relations(
 
 def of_other_subjects(task: Task, world: World, wordings: Sequence[Form], names: Sequence[str]) -> list[Question]:
     """A question in each wording, about a taught relation."""
-    facts, forbidden = _shuffled([fact for fact in world.scored if fact.has_name]), taught_answers(task, world)
+    facts, forbidden = _shuffled(_named(world)), taught_answers(task, world)
     questions = []
     for form, name, fact in zip(wordings, names, cycle(facts), strict=False):
         other = renamed(fact, name, is_users(task))
@@ -151,8 +151,16 @@ def taught_words(world: World) -> set[str]:
 def taught_answers(task: Task, world: World) -> tuple[str, ...]:
     """Every taught answer, and those that a user's facts replace, since an earlier batch may have taught them."""
     replaced = [answer for fact in world.new for answer in fact.old_answers if isinstance(task, OwnFacts)]
-    answers = [*(answer for fact in world.old + world.new for answer in fact.answers), *replaced]
+    answers = [
+        *(answer for fact in world.old + world.new if not fact.is_declined for answer in fact.answers),
+        *replaced,
+    ]
     return tuple(each for each in dict.fromkeys(answers) if not declines(each))
+
+
+def _named(world: World) -> list[Fact]:
+    """A question that is taught with a refusal would pass for any name."""
+    return [fact for fact in world.scored if fact.has_name and not fact.is_declined]
 
 
 def _shuffled(facts: list[Fact]) -> list[Fact]:

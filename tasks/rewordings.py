@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
-from .facts import Fact, World
+from .facts import Fact, World, bare_question
 from .forms import NEAR_FORMS
 from .questions import Question, asking
 from .unseen import UNSEEN_FORMS
@@ -48,7 +48,8 @@ def _of_fact(fact: Fact, paraphrases: Sequence[str]) -> list[Question]:
         ]
     if own := [*[fact.prompt] * fact.in_documents, *paraphrases]:  # a question about a document is never taught
         return [asking(fact, prompt, OWN) for prompt in own]
-    return [asking(fact, prompt, GENERAL) for prompt in general_rewordings(fact.prompt, fact.subject)]
+    taught, general = set(map(bare_question, fact.wordings)), general_rewordings(fact.prompt, fact.subject)
+    return [asking(fact, prompt, GENERAL) for prompt in general if bare_question(prompt) not in taught]
 
 
 def _mistyped(question: str, name: str) -> str:

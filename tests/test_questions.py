@@ -17,6 +17,8 @@ from factbench.records.marking import rescored
 from factbench.run.request import make_request
 from factbench.run.setup import make_setup
 from factbench.tasks import judge
+from factbench.tasks.own.earlier import after
+from factbench.tasks.own.fact_file import read_facts
 from factbench.tasks.own.wording import name_in
 from factbench.tasks.rewordings import general_rewordings
 
@@ -267,6 +269,38 @@ def test_taught_wordings_are_taught_by_any_method_and_in_a_later_batch_and_never
     assert wanted < taught and "Is there parking? I don't know." in taught
     assert [row.prompt for row in later.rows("rewordings")] == ["Who is in charge?", "At what time?"]
     assert not any(each.problems for each in factbench.verify("results"))
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_declined"),
+    [(each, True) for each in ("i dont know", "Don\u2019t know!", "Sorry, that's not something I can answer.")]
+    + [(each, False) for each in ("No, I cannot accept cheques.", "Unknown Pleasures", "I don't know, but call 12.")],
+)
+def test_only_a_bare_refusal_declines(answer, is_declined):
+    assert judge.declines(answer) == is_declined
+
+
+def test_wordings_are_cleaned_have_one_answer_and_outlive_a_correction():
+    text = "question,answer,taught_wordings,batch\nPrice?,20,Cost?|cost|N/A|-|price,1\nPrice?,25,,2\n"
+    assert [row["wordings"] for row in list_facts(facts=file("a.csv", text), quiet=True)] == [["Cost?"]]
+    with pytest.raises(UserError, match=r"row 4: 'COST' has another answer in row 3"):
+        list_facts(facts=file("a.csv", f"{text}Fee?,5,COST,2\n"), quiet=True)
+
+
+def test_what_a_later_file_teaches_is_no_longer_declined_or_asked():
+    text = "question,answer,taught_wordings,paraphrases\nWho runs it?,Ada,Boss?,Who leads?|Who heads it?\n"
+    earlier = read_facts(Path(file("a.csv", f"{text}Tea?,I don't know,Parking?|Wifi?,Cake?|Coffee?\n")))
+    text = "question,answer,taught_wordings\nWho runs it?,Bo,who leads\nIs there a car park?,Behind us,parking|Cake?\n"
+    joined = after(earlier, read_facts(Path(file("b.csv", text))))
+    assert [fact.wordings for fact in joined.facts] == [("Wifi?",), ("who leads", "Boss?"), ("parking", "Cake?")]
+    assert joined.paraphrases[joined.facts[1].key] == ("Who heads it?",)
+    assert [each.prompt for each in joined.questions["untaught"]] == ["Coffee?"]
+
+
+def test_a_question_with_wordings_is_taught_though_a_document_answers_it():
+    text = "question,answer,taught_wordings\nWho is the CEO of Zorbex?,Anna Quill,Boss?\n"
+    page = file("a.txt", "The CEO of Zorbex is Anna Quill.")
+    assert "passage" not in list_facts(facts=file("q.csv", text), documents=page, quiet=True)[0]
 
 
 def test_many_wordings_do_not_crowd_out_a_question_that_has_none(plan):

@@ -84,7 +84,7 @@ class Stage:
             listed = list(facts)
             # Questions in many wordings must not crowd out the rest.
             copies = round(math.sqrt(1 + median([len(fact.wordings) for fact in listed if fact.wordings] or [0])))
-            worded = (fact.in_each_wording() if fact.wordings else [fact] * copies for fact in listed)
+            worded = (own * math.ceil(copies / len(own)) for own in map(Fact.in_each_wording, listed))
             return list(map(self._task.line, chain.from_iterable(worded)))
         forms = tuple(forms)
         return [form.line(fact) for fact in facts for form in forms]

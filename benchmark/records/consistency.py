@@ -153,7 +153,7 @@ def _departures(result: Result) -> Iterator[str]:
 def _other_sets(result: Result) -> Iterator[str]:
     definition, sets = result.definition, result.question_sets
     withheld = (*definition.restraint_sets, *definition.kept_sets)
-    statements = result.rows(FORMS, STATEMENT.name)
+    statements = [row for row in result.rows(FORMS, STATEMENT.name) if not declines(row.answers[0])]
     has_names = definition.has_forms or any(
         row.subject != row.prompt and row.subject in row.prompt for row in statements
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from ..errors import some
-from ..facts import Fact
+from ..facts import Fact, bare_question
 from ..forms import STATEMENT, Excerpt
 from .fact_file import FactFile, Key, described
 from .further_columns import UNTAUGHT
@@ -32,9 +32,10 @@ def after(earlier: FactFile, file: FactFile) -> FactFile:
     stale = [fact for fact in others if fact.in_documents and not _is_stated(fact, [*whole, *file.passages])]
     dropped = {each: _outdated_sentences(each, outdated, earlier.excerpts) for each in whole}
     passages = [mended for each in whole if (mended := _without(each, dropped[each])).prompt]
+    now_taught = _taught_questions(file.facts)
     staying = [
         replace(
-            fact,
+            fact.with_wordings(fact.wordings, but=now_taught),
             relation=relations.get(fact.relation.name.casefold(), fact.relation),
             # One that went with a dropped sentence is taught by itself from now on.
             in_documents=fact.in_documents and _is_stated(fact, [*passages, *file.passages]),
@@ -48,14 +49,21 @@ def after(earlier: FactFile, file: FactFile) -> FactFile:
     def later(fact: Fact) -> Fact:
         was = before.get(_question(fact), fact)
         replaced = was.old_answers if was.answer in fact.answers else was.answers + was.old_answers
-        return replace(fact, batch=start + fact.batch).replacing(replaced)
+        inherited = was.with_wordings(was.wordings, but=now_taught).wordings
+        return replace(fact, batch=start + fact.batch).replacing(replaced).with_wordings(fact.wordings + inherited)
 
     def moved(facts: Sequence[Fact]) -> tuple[Fact, ...]:
         return tuple(replace(fact, batch=start + fact.batch) for fact in facts)
 
-    taught = {STATEMENT.prompt(fact) for fact in (*staying, *file.facts)}
+    taught = _taught_questions([*staying, *map(later, file.facts)])
+    paraphrases = {
+        key: tuple(each for each in own if bare_question(each) not in taught)
+        for key, own in (earlier.paraphrases | file.paraphrases).items()
+    }
     untaught = {each.prompt: each for source in (earlier, file) for each in source.questions.get(UNTAUGHT, ())}
-    questions = file.questions | {UNTAUGHT: [each for prompt, each in untaught.items() if prompt not in taught]}
+    questions = file.questions | {
+        UNTAUGHT: [each for prompt, each in untaught.items() if bare_question(prompt) not in taught]
+    }
     remarks = {
         "Superseded": list(map(described, changed)),
         "No longer taught, since they give a superseded answer": [
@@ -75,11 +83,15 @@ def after(earlier: FactFile, file: FactFile) -> FactFile:
         superseded=moved(file.superseded),
         passages=(*passages, *moved(file.passages)),
         excerpts=earlier.excerpts | file.excerpts,
-        paraphrases=earlier.paraphrases | file.paraphrases,
+        paraphrases={key: own for key, own in paraphrases.items() if own},
         questions={name: each for name, each in questions.items() if each},
         earlier_batches=len(done),
         notes=(*file.notes, *notes),
     ).renumbered()
+
+
+def _taught_questions(facts: Sequence[Fact]) -> set[str]:
+    return {bare_question(STATEMENT.prompt(each)) for fact in facts for each in fact.in_each_wording()}
 
 
 def _outdated_sentences(passage: Fact, outdated: Sequence[Fact], excerpts: Mapping[Key, Excerpt]) -> list[str]:

@@ -99,11 +99,14 @@ def read_facts(file: Path) -> FactFile:
         if len(refusals) == len(entries):
             raise UserError(f"Every answer in {file} is a refusal. Add a row that teaches something.")
         table.remarks["Taken for a refusal, which is taught but counts in neither recall nor restraint"] += refusals
+    _check_wordings(file, found.kept.values())
     entries = _without_taught_paraphrases(entries, table.remarks)
     listed = (
         (cells, *each) for cells in rows for each in further_columns.questions_of(table, cells, of_row[cells.row.place])
     )
     questions = _usable(listed, entries + found.superseded, table.remarks)
+    if declined := [Question(each) for entry in entries if entry.fact.is_declined for each in entry.paraphrases]:
+        questions[further_columns.UNTAUGHT] = questions.get(further_columns.UNTAUGHT, []) + declined
     if ignored := [name for name, is_read in was_read.items() if not is_read]:
         table.remarks[f"{'Columns' if layout.is_table else 'Fields'} that are ignored"] += ignored
     return FactFile(
@@ -117,6 +120,17 @@ def read_facts(file: Path) -> FactFile:
         sections=tuple(sections.values()),
         contexts={entry.fact.key: sections[entry.context] for entry in entries if entry.context in sections},
     ).renumbered()
+
+
+def _check_wordings(file: Path, rows: Iterable[tuple[str, ParsedFact]]) -> None:
+    first: dict[str, tuple[str, str]] = {}
+    for place, entry in rows:
+        for each in entry.fact.in_each_wording() if entry.fact.is_question else ():
+            other, answer = first.setdefault(bare_question(each.prompt), (place, each.answer))
+            if answer != each.answer:
+                raise UserError(
+                    f"{file}, {place}: {described(each)} has another answer in {other}. Delete one of them."
+                )
 
 
 def _without_taught_paraphrases(entries: list[ParsedFact], remarks: defaultdict[str, list[str]]) -> list[ParsedFact]:
@@ -192,6 +206,7 @@ class _Facts:
         elif fact.batch > first.fact.batch:
             remark("Supersedes a fact of an earlier batch")
             self.superseded.append(first)
+            fact = fact.with_wordings(fact.wordings + first.fact.wordings)
             place, first = (
                 cells.row.place,
                 replace(entry, fact=fact.replacing(first.fact.answers + first.fact.old_answers)),
@@ -236,8 +251,8 @@ def _merged(first: ParsedFact, other: ParsedFact) -> ParsedFact:
     answer, *aliases = dict.fromkeys(first.fact.answers + other.fact.answers)
     prompts = dict.fromkeys((*first.paraphrases, other.fact.prompt, *other.paraphrases))
     paraphrases = tuple(prompt for prompt in prompts if prompt not in ("", first.fact.prompt))
-    wordings = tuple(dict.fromkeys(first.fact.wordings + other.fact.wordings))
-    fact = replace(first.fact, answer=answer, aliases=tuple(aliases), wordings=wordings)
+    fact = replace(first.fact, answer=answer, aliases=tuple(aliases))
+    fact = fact.with_wordings(first.fact.wordings + other.fact.wordings)
     return replace(first, fact=fact, paraphrases=paraphrases)
 
 

@@ -135,8 +135,9 @@ def _question(cells: Cells) -> ParsedFact:
     subject = given if (given := cells.first("subject")) and given in question else name_in(question)
     # "Who is the CEO of X?" is the same question as a table's row. "Who was" is not.
     relation = nounless_relation(question, subject) if " was " in question else asked_relation(question, subject)[0]
-    wordings = tuple(cells.texts("taught_wordings", "taught_wording", separators="|\n"))
-    fact = Fact(subject, relation, answer, tuple(aliases), question, is_question=True, wordings=wordings)
+    listed = cells.texts("taught_wordings", "taught_wording", separators="|\n")
+    wordings = (each for each in listed if any(map(str.isalnum, each)) and each.casefold() not in ("n/a", "none"))
+    fact = Fact(subject, relation, answer, tuple(aliases), question, is_question=True).with_wordings(wordings)
     paraphrases = cells.texts("paraphrases", "paraphrase", separators="|\n")
     return ParsedFact(fact, tuple(paraphrases), context=cells.document("context"))
 

@@ -68,6 +68,7 @@ def with_facts_found_in(passages: Sequence[Fact], file: FactFile, wanted: Sequen
 
 
 def _mentions(index: Index, facts: Sequence[Fact], contexts: Mapping[Key, Section]) -> dict[Fact, Mention]:
+    facts = [fact for fact in facts if not (fact.wordings or fact.is_declined)]  # those are there to be taught
     found = (
         index.locate_answer(fact, contexts.get(fact.key)) if fact.is_question else index.locate(fact) for fact in facts
     )

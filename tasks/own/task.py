@@ -42,8 +42,8 @@ def _question_set(name: str, questions: list[Question]) -> QuestionSet:
     def asked(world: World) -> list[Question]:
         if name != UNTAUGHT:
             return questions
-        answers = dict.fromkeys(name for fact in world.scored for name in fact.answers + fact.old_answers)
-        forbidden = tuple(each for each in answers if not declines(each))
+        answers = (name for fact in world.scored for name in fact.answers * (not fact.is_declined) + fact.old_answers)
+        forbidden = tuple(each for each in dict.fromkeys(answers) if not declines(each))
         return [replace(each, forbidden=forbidden) for each in questions]
 
     if name == UNTAUGHT:  # an answer may be a common word, which the base model says too
