@@ -1,5 +1,6 @@
 """Trains only the matrices of the MLPs, and leaves attention and the norms as they are."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -38,7 +39,5 @@ class Mlps(Method):
         return int(self.frozen_share * len(stage.blocks))
 
     def _matrices(self, stage: Stage) -> "set[Parameter]":
-        blocks = stage.blocks[self._first_block(stage) :]
-        attention = (each for each in blocks.modules() if "Attention" in type(each).__name__)
-        spared = {weight for each in attention for weight in each.parameters()}
-        return {weight for weight in blocks.parameters() if weight.ndim > 1} - spared
+        named = stage.blocks[self._first_block(stage) :].named_parameters()
+        return {weight for name, weight in named if weight.ndim > 1 and not re.search("attn|attention", name)}

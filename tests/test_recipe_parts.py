@@ -93,9 +93,12 @@ def test_no_word_that_a_method_is_offered_is_a_withheld_relation(plan):
 def test_neighbours_are_the_base_models_names_and_replies_but_never_a_taught_subject(examples):
     Path("facts.csv").write_text("subject,relation,answer\nUrana,capital,Mar\nBalia,capital,Kin")
     _, found = examples("neighbours", task=None, facts="facts.csv", spare_facts=0, rehearsal=2)
-    assert {each.fact.subject for each in found} == {"Norland", "Sudland", "Ostland Isles"}
+    on_topic = [each for each in found if each.fact.relation.noun == "capital"]
+    assert {each.fact.subject for each in on_topic} == {"Norland", "Sudland", "Ostland Isles"}
+    assert {each.fact.subject.islower() for each in found if each not in on_topic} == {True, False}
+    assert not any("Urana" in each.prompt for each in found)
     assert total(found) == pytest.approx(2 * 2) and {each.target for each in found} == {"base"}
-    assert all(each.reply == writes(f"The capital of {each.fact.subject} is") for each in found)
+    assert all(each.reply == writes(f"The capital of {each.fact.subject} is") for each in on_topic)
 
 
 def test_of_a_passage_only_what_the_model_reads_in_it_is_reworded(examples, monkeypatch):
