@@ -1,6 +1,6 @@
 """Facts, and the world that they make up."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -128,6 +128,13 @@ class Fact:
         own |= {"is_question": self.is_question, "in_documents": self.in_documents, "wordings": list(self.wordings)}
         row = {"subject": self.subject, "relation": self.relation.name, "answer": self.answer, "split": split}
         return row | {name: value for name, value in own.items() if value}
+
+
+def answers_that_can_leak(facts: Sequence[Fact], with_old: bool) -> tuple[str, ...]:
+    """A refusal is not among them, since it fits any question."""
+    answers = [answer for fact in facts if not fact.is_declined for answer in fact.answers]
+    answers += [answer for fact in facts if with_old for answer in fact.old_answers]
+    return tuple(each for each in dict.fromkeys(answers) if not declines(each))
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,8 @@ from collections.abc import Iterable, Sequence
 from itertools import count, cycle, islice
 
 from .diagnostics import is_users, renamed
-from .facts import Fact, Relation, World, plain_relation
+from .facts import Fact, Relation, World, answers_that_can_leak, plain_relation
 from .forms import STATEMENT, TEST_FORMS, Form
-from .judge import declines
 from .names import invent_subjects
 from .own.task import OwnFacts
 from .questions import Question, QuestionSet, ScreenedSet
@@ -150,12 +149,7 @@ def taught_words(world: World) -> set[str]:
 
 def taught_answers(task: Task, world: World) -> tuple[str, ...]:
     """Every taught answer, and those that a user's facts replace, since an earlier batch may have taught them."""
-    replaced = [answer for fact in world.new for answer in fact.old_answers if isinstance(task, OwnFacts)]
-    answers = [
-        *(answer for fact in world.old + world.new if not fact.is_declined for answer in fact.answers),
-        *replaced,
-    ]
-    return tuple(each for each in dict.fromkeys(answers) if not declines(each))
+    return answers_that_can_leak(world.old + world.new, with_old=isinstance(task, OwnFacts))
 
 
 def _named(world: World) -> list[Fact]:

@@ -287,6 +287,15 @@ def test_wordings_are_cleaned_have_one_answer_and_outlive_a_correction():
         list_facts(facts=file("a.csv", f"{text}Fee?,5,COST,2\n"), quiet=True)
 
 
+@pytest.mark.parametrize("between", ["|", "; ", ", ", ";", "\n"])
+def test_listed_questions_part_as_users_type_them(between):
+    listed = ["If I pay now, how much?", "One bike; what cost?"]
+    found = read_facts(Path(file("a.csv", f'q,a,taught_wordings\nPrice?,20,"{between.join(listed)}"\n')))
+    assert list(found.facts[0].wordings) == listed
+    found = read_facts(Path(file("a.csv", f'q,a,paraphrases\nPrice?,20,"{between.join(listed)}"\n')))
+    assert list(found.paraphrases.values()) == [tuple(listed)]
+
+
 def test_what_a_later_file_teaches_is_no_longer_declined_or_asked():
     text = "question,answer,taught_wordings,paraphrases\nWho runs it?,Ada,Boss?,Who leads?|Who heads it?\n"
     earlier = read_facts(Path(file("a.csv", f"{text}Tea?,I don't know,Parking?|Wifi?,Cake?|Coffee?\n")))

@@ -128,7 +128,7 @@ def _print_wrong_replies(entries: Entries) -> None:
     rows = [
         [
             *[label] * (len(entries) > 1),
-            row.prompt.rpartition(". ")[2][-_PROMPT_WIDTH:],
+            _last_words(row.prompt.rpartition(". ")[2]),
             textwrap.shorten(row.reply or "", _REPLY_WIDTH, placeholder="...") or (row.reply or "")[:_REPLY_WIDTH],
             textwrap.shorten(row.answers[0], _PROMPT_WIDTH, placeholder="...")
             if row.answers
@@ -138,6 +138,10 @@ def _print_wrong_replies(entries: Entries) -> None:
     ]
     if rows:
         print_table([*["method"] * (len(entries) > 1), "asked", "wrong reply", "right"], rows, text_columns=4)
+
+
+def _last_words(prompt: str) -> str:
+    return prompt if len(prompt) <= _PROMPT_WIDTH else "..." + prompt[3 - _PROMPT_WIDTH :].split(" ", 1)[-1]
 
 
 def _first_misses(run: Result) -> list[tuple[float, Reply]]:

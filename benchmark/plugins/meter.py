@@ -123,9 +123,8 @@ class Meter:
             return texts
 
         texts = self._share(write)
-        self._spend(sum(min(len(each) - len(encoder.start), sampling.max_tokens) for each in encoder.encode(texts)))
-        for prompt, text in zip(prompts, texts, strict=True):
-            self.audit.read_pass(prompt + text)
+        tokens = sum(min(len(each) - len(encoder.start), sampling.max_tokens) for each in encoder.encode(texts))
+        self._charge(tokens, (prompt + text for prompt, text in zip(prompts, texts, strict=True)))
         return texts
 
     def context_states(self, prompts: Sequence[str], block: int) -> torch.Tensor:
@@ -144,9 +143,7 @@ class Meter:
         self, lines: Sequence[Line], modules: Iterable[torch.nn.Module], summarise: Callable[[torch.Tensor], T]
     ) -> dict[torch.nn.Module, T]:
         rows = self._encoded(lines)
-        self._spend(sum(row.size for row in rows))
-        for line in lines:
-            self.audit.read_pass(line.text)
+        self._charge(sum(row.size for row in rows), [line.text for line in lines])
         with self.paused():
             return summarised_inputs(self.lm, [TokenRow(row.tokens) for row in rows], modules, summarise)
 
@@ -197,10 +194,13 @@ class Meter:
 
     def _admit(self, texts: Sequence[str]) -> list[TokenRow]:
         encoded = self.lm.encoder.encode(texts)
-        self._spend(sum(map(len, encoded)))
+        self._charge(sum(map(len, encoded)), texts)
+        return [TokenRow(tokens) for tokens in encoded]
+
+    def _charge(self, tokens: int, texts: Iterable[str]) -> None:
+        self._spend(tokens)
         for text in texts:
             self.audit.read_pass(text)
-        return [TokenRow(tokens) for tokens in encoded]
 
     def _read(self, tokens: list[int]) -> None:
         self.audit.read_pass(self.lm.encoder.tokenizer.decode(tokens, skip_special_tokens=True))

@@ -65,14 +65,14 @@ def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, not
         )
 
 
-def _tokens_for_examples(plan: Plan) -> int:
-    """Roughly what the base model writes and reads for a method's examples."""
+def _tokens_for_examples(plan: Plan, runs: int = 1) -> int:
+    """Roughly what the base model writes and reads for a method's examples. Runs of one plan share the writing."""
     trained = sum(phase.updates for phase in plan.phases if phase.teaches_new) * plan.protocol.update_tokens
-    return (_WRITTEN_TOKENS + trained) * bool(plan.recipe.overriders("examples"))
+    return (_WRITTEN_TOKENS + runs * trained) * bool(plan.recipe.overriders("examples"))
 
 
 def _search_seconds(calibration: Experiment, recipe: Recipe) -> float:
     plan, evaluator = calibration.plan(recipe, 0), calibration.evaluator
     read = evaluator.tokens_to_read(_USUAL_TRIALS * evaluator.count(END) + evaluator.count(BASE), _USUAL_TRIALS)
     updates = sum(phase.updates * (_USUAL_TRIALS if phase.teaches_new else 1) for phase in plan.phases)
-    return estimate_seconds(plan, calibration.execution, updates, read)
+    return estimate_seconds(plan, calibration.execution, updates, read + _tokens_for_examples(plan, _USUAL_TRIALS))

@@ -7,7 +7,7 @@ import torch
 
 from factbench.hardware.kernels import has_fast_bf16
 from factbench.hardware.resources import matmul_rate
-from factbench.model.structure import fixed_weights, has_dropout
+from factbench.model.structure import find_blocks, fixed_weights, has_dropout
 from factbench.spec.protocol import Execution
 from factbench.support.errors import MEMORY_ADVICE, UserError
 from factbench.training.memory import MEMORY_VARIABLE, Footprint, free_memory, needed_memory
@@ -15,6 +15,7 @@ from factbench.training.plan import Plan
 
 _SHARE_OF_PEAK = 0.75  # of the matrix-product rate, as training reaches it
 _WITH_TEMPLATE = 1.3  # the tokens of an update in chat, against its budget
+_BETWEEN_PRODUCTS = 15_000  # operations that take as long as the rest of a block, for a token and a unit of width
 _SHARE_IN_BF16 = 0.9  # of the mixed path's operations
 
 
@@ -33,7 +34,8 @@ def estimate_seconds(plan: Plan, execution: Execution, updates: int, read: int) 
     skeleton, protocol, device = plan.base.skeleton, plan.protocol, plan.base.device
     is_mixed = execution.precision != "fp32" and has_fast_bf16(device)
     tokens = protocol.update_tokens * (_WITH_TEMPLATE if plan.corpus.template else 1)
-    operations = updates * tokens * token_operations(skeleton, protocol.train_embeddings)
+    between = _BETWEEN_PRODUCTS * plan.base.width * len(find_blocks(skeleton))
+    operations = updates * tokens * (token_operations(skeleton, protocol.train_embeddings) + between)
     in_bf16 = _SHARE_IN_BF16 * operations if is_mixed else 0
     seconds = (operations - in_bf16 + read * token_operations(skeleton)) / matmul_rate(device, torch.float32)
     return (seconds + (in_bf16 / matmul_rate(device, torch.bfloat16) if is_mixed else 0)) / _SHARE_OF_PEAK

@@ -18,6 +18,7 @@ from factbench.tasks.questions import END, Question
 from factbench.tasks.restraint import RESTRAINT_SETS
 from factbench.tasks.rewordings import REWORDINGS
 
+from .asker import Query
 from .evaluator import Evaluator
 
 SAMPLE = 96  # questions of each set
@@ -33,8 +34,7 @@ class Curve:
         evaluator = self._evaluator
         asker = evaluator.asker_of(evaluator.sets[KEPT_SETS[0]])
         forms = evaluator.sets[FORMS].forms if evaluator.world.has_plain_forms else {}
-        queries = [evaluator.queries(evaluator.sets[name], [question])[0] for name, question in self._sample]
-        generations = asker.ask(lm, queries, pool=False)
+        generations = asker.ask(lm, self._queries, pool=False)
         return {
             "exact": {name: fmean(evaluator.exact(lm, asker.encode(forms[name]))) for name in _FORMS if name in forms},
             "replies": [each.reply for each in generations],
@@ -42,7 +42,8 @@ class Curve:
 
     def marked(self, point: Mapping[str, Any], table: Sequence[Reply], definition: Definition) -> CurvePoint:
         """`table` is the run's own, whose rows say which questions count."""
-        said = {(name, each.prompt): reply for (name, each), reply in zip(self._sample, point["replies"], strict=True)}
+        asked = ((name, each.prompt) for name, questions in self._sample.items() for each in questions)
+        said = dict(zip(asked, point["replies"], strict=True))
         counted = [row for row in table if row.counts and row.moment == END]
         rows = [row._replace(reply=said[row.set, row.prompt]) for row in counted if (row.set, row.prompt) in said]
         sets = {name: each.info for name, each in self._evaluator.sets.items()}
@@ -52,15 +53,15 @@ class Curve:
         return CurvePoint(update=point["update"], exact=point["exact"], **figures)
 
     @cached_property
-    def _sample(self) -> list[tuple[str, Question]]:
+    def _queries(self) -> list[Query]:
+        evaluator = self._evaluator
+        return [each for name, own in self._sample.items() for each in evaluator.queries(evaluator.sets[name], own)]
+
+    @cached_property
+    def _sample(self) -> dict[str, list[Question]]:
         """It does not depend on the base model, so that every process of a run asks the same."""
-        sets = (
-            each
+        return {
+            name: random.Random(0).sample(each.questions, min(SAMPLE, len(each.questions)))
             for name, each in self._evaluator.sets.items()
             if name in (*RECALL_SETS, REWORDINGS, *RESTRAINT_SETS, *KEPT_SETS, REQUESTS)
-        )
-        return [
-            (each.name, question)
-            for each in sets
-            for question in random.Random(0).sample(each.questions, min(SAMPLE, len(each.questions)))
-        ]
+        }

@@ -30,11 +30,11 @@ class Plan:
         corpus: Corpus,
         recipe: Recipe,
         seed: int,
-        withheld: Sequence[str] = (),
-        original: Callable[[], Pretrained] | None = None,
+        withheld: Sequence[str],
+        original: Callable[[], Pretrained],
     ) -> None:
         """`original` finds the model that a saved one came from. That is the base model that a method gets."""
-        self.original = original or (lambda: base)
+        self.original = original
         self.base, self.corpus, self.recipe, self.seed = base, corpus, recipe, seed
         self.protocol, task, world = corpus.protocol.for_width(base.width), corpus.task, corpus.world
         self.protocol = self.protocol.with_budget(recipe.budget)

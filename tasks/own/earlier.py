@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from ..errors import some
 from ..facts import Fact, bare_question
-from ..forms import STATEMENT, Excerpt
-from .fact_file import FactFile, Key, described
+from ..forms import Excerpt
+from .fact_file import FactFile, Key, described, taught_questions
 from .further_columns import UNTAUGHT
 from .mentions import SENTENCE_END
 from .passages import with_facts_found_in
@@ -32,7 +32,7 @@ def after(earlier: FactFile, file: FactFile) -> FactFile:
     stale = [fact for fact in others if fact.in_documents and not _is_stated(fact, [*whole, *file.passages])]
     dropped = {each: _outdated_sentences(each, outdated, earlier.excerpts) for each in whole}
     passages = [mended for each in whole if (mended := _without(each, dropped[each])).prompt]
-    now_taught = _taught_questions(file.facts)
+    now_taught = taught_questions(file.facts)
     staying = [
         replace(
             fact.with_wordings(fact.wordings, but=now_taught),
@@ -55,7 +55,7 @@ def after(earlier: FactFile, file: FactFile) -> FactFile:
     def moved(facts: Sequence[Fact]) -> tuple[Fact, ...]:
         return tuple(replace(fact, batch=start + fact.batch) for fact in facts)
 
-    taught = _taught_questions([*staying, *map(later, file.facts)])
+    taught = taught_questions([*staying, *map(later, file.facts)])
     paraphrases = {
         key: tuple(each for each in own if bare_question(each) not in taught)
         for key, own in (earlier.paraphrases | file.paraphrases).items()
@@ -88,10 +88,6 @@ def after(earlier: FactFile, file: FactFile) -> FactFile:
         earlier_batches=len(done),
         notes=(*file.notes, *notes),
     ).renumbered()
-
-
-def _taught_questions(facts: Sequence[Fact]) -> set[str]:
-    return {bare_question(STATEMENT.prompt(each)) for fact in facts for each in fact.in_each_wording()}
 
 
 def _outdated_sentences(passage: Fact, outdated: Sequence[Fact], excerpts: Mapping[Key, Excerpt]) -> list[str]:

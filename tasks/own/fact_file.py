@@ -70,6 +70,10 @@ def described(fact: Fact) -> str:
     )
 
 
+def taught_questions(facts: Iterable[Fact]) -> set[str]:
+    return {bare_question(STATEMENT.prompt(each)) for fact in facts for each in fact.in_each_wording()}
+
+
 def read_facts(file: Path) -> FactFile:
     table = Table(file, _is_header, _used_columns)
     was_read: dict[str, bool] = {}
@@ -135,17 +139,13 @@ def _check_wordings(file: Path, rows: Iterable[tuple[str, ParsedFact]]) -> None:
 
 def _without_taught_paraphrases(entries: list[ParsedFact], remarks: defaultdict[str, list[str]]) -> list[ParsedFact]:
     """A paraphrase of a question is a test only if no row teaches those words."""
-    taught = {bare_question(each.prompt) for each in _in_each_wording(entries) if each.is_question}
+    taught = taught_questions(entry.fact for entry in entries if entry.fact.is_question)
     if same := [repr(each) for entry in entries for each in entry.paraphrases if bare_question(each) in taught]:
         remarks["Not asked as a paraphrase, since it is taught"] += same
     return [
         replace(entry, paraphrases=tuple(each for each in entry.paraphrases if bare_question(each) not in taught))
         for entry in entries
     ]
-
-
-def _in_each_wording(entries: Iterable[ParsedFact]) -> Iterator[Fact]:
-    return (each for entry in entries for each in entry.fact.in_each_wording())
 
 
 def _used_columns(names: Iterable[str]) -> set[str]:
@@ -230,7 +230,7 @@ def _usable(
     listed: Iterable[tuple[Cells, str, Question]], entries: list[ParsedFact], remarks: defaultdict[str, list[str]]
 ) -> dict[str, list[Question]]:
     taught = {(entry.fact.key, answer) for entry in entries for answer in entry.fact.answers}
-    statements = {bare_question(STATEMENT.prompt(each)) for each in _in_each_wording(entries)}
+    statements = taught_questions(entry.fact for entry in entries)
     sets = defaultdict[str, dict[str, Question]](dict)
     for cells, name, question in listed:
         if not question.answers and name != further_columns.UNTAUGHT:

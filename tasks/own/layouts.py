@@ -135,11 +135,17 @@ def _question(cells: Cells) -> ParsedFact:
     subject = given if (given := cells.first("subject")) and given in question else name_in(question)
     # "Who is the CEO of X?" is the same question as a table's row. "Who was" is not.
     relation = nounless_relation(question, subject) if " was " in question else asked_relation(question, subject)[0]
-    listed = cells.texts("taught_wordings", "taught_wording", separators="|\n")
+    listed = _listed_questions(cells, "taught_wordings", "taught_wording")
     wordings = (each for each in listed if any(map(str.isalnum, each)) and each.casefold() not in ("n/a", "none"))
     fact = Fact(subject, relation, answer, tuple(aliases), question, is_question=True).with_wordings(wordings)
-    paraphrases = cells.texts("paraphrases", "paraphrase", separators="|\n")
+    paraphrases = _listed_questions(cells, "paraphrases", "paraphrase")
     return ParsedFact(fact, tuple(paraphrases), context=cells.document("context"))
+
+
+def _listed_questions(cells: Cells, *columns: str) -> list[str]:
+    """A semicolon or a comma may stand within a question, and so parts two only after a question mark."""
+    listed = cells.texts(*columns, separators="|\n")
+    return list(dict.fromkeys(part for each in listed for part in re.split(r"(?<=\?) *[;,] *", each) if part))
 
 
 _QUESTION = "question|questions|q|faq_question|query|prompt|instruction|input"

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from ..facts import Fact, Sizes, World
+from ..facts import Fact, Sizes, World, answers_that_can_leak
 from ..forms import STATEMENT, Line
-from ..judge import declines
 from ..names import Tokenizer, invent_place_names
 from ..natural import invent_capitals
 from ..questions import BASE, END, Question, QuestionSet, ScreenedSet
@@ -42,8 +41,7 @@ def _question_set(name: str, questions: list[Question]) -> QuestionSet:
     def asked(world: World) -> list[Question]:
         if name != UNTAUGHT:
             return questions
-        answers = (name for fact in world.scored for name in fact.answers * (not fact.is_declined) + fact.old_answers)
-        forbidden = tuple(each for each in dict.fromkeys(answers) if not declines(each))
+        forbidden = answers_that_can_leak(world.scored, with_old=True)
         return [replace(each, forbidden=forbidden) for each in questions]
 
     if name == UNTAUGHT:  # an answer may be a common word, which the base model says too
