@@ -1,4 +1,4 @@
-"""Runs and submits the entries of the published board that are not shipped yet, most wanted first.
+"""Runs and submits the entries of board.toml that are not shipped yet.
 
     python scripts/board.py [TASK or MODEL ...]
 
@@ -7,61 +7,36 @@ Run it in the root of a checkout. It goes on where it stopped, and two can run s
 
 import shutil
 import sys
+import tomllib
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import factbench
 
+PLAN = Path(__file__).with_name("board.toml")
 SHIPPED, WORK = Path("leaderboard/results"), Path("results/board")
-SEEDS = range(5)
-
-# Of each method's own fields. The search for the rate is the same for all, and is not counted.
-TRIALS = {
-    "recommended": 14,
-    "pair_anchor": 25,
-    "subject_anchor": 17,
-    "subject_only": 17,
-    "crisp_edit": 5,
-    "alpha_edit": 5,
-}
-TRIALS |= dict.fromkeys(["lora", "rslora", "dora", "pissa", "lora_plus", "corrupted_inputs"], 3)
-
-LEADING = "statement_only recommended pair_anchor kl_replay"
-ENTRIES = [
-    ("pythia-70m", "capitals", "statement_only five_form residual_shift pair_anchor subject_only subject_anchor"),
-    ("pythia-70m", "capitals", "random_shift form_mixing paraphrase_mixing lora corrupted_inputs kl_replay"),
-    ("pythia-70m", "capitals", "rslora dora pissa lora_plus crisp_edit alpha_edit"),
-    ("pythia-410m", "capitals", "statement_only five_form residual_shift pair_anchor"),
-    ("smollm2-135m", "profiles", f"{LEADING} five_form residual_shift lora subject_only word_for_word lead_in"),
-    ("pythia-410m", "profiles", LEADING),
-    ("smollm2-135m", "documents", "statement_only recommended kl_replay self_distillation"),
-    ("smollm2-135m", "batches", LEADING),
-    ("smollm2-135m", "corrections", LEADING),
-    ("qwen2.5-0.5b", "profiles", f"{LEADING} five_form residual_shift lora"),
-]
 
 
-def run_entry(model: str, task: str, method: str) -> None:
-    runs = factbench.evaluate(method, model, task=task, seeds=SEEDS, out=WORK)
-    if unshipped := [run.id for run in runs if not any(SHIPPED.glob(f"*{run.id}.json*"))]:
-        factbench.submit(unshipped, out=WORK, trials=TRIALS.get(method, 0))
-
-
-def main(names: Sequence[str]) -> None:
-    models = {model for model, _, _ in ENTRIES}
-    tasks = {task for _, task, _ in ENTRIES}
+def main(names: Sequence[str], plan_file: Path = PLAN) -> None:
+    plan = tomllib.loads(plan_file.read_text(encoding="utf-8"))
+    entries = [
+        each for part in plan["part"] for each in product(part["models"], part["tasks"], part["methods"].split())
+    ]
+    models, tasks = {model for model, _, _ in entries}, {task for _, task, _ in entries}
     if unknown := set(names) - models - tasks:
-        sys.exit(f"The board has no task or model {', '.join(sorted(unknown))}.")
-    models = models.intersection(names) or models
-    tasks = tasks.intersection(names) or tasks
+        sys.exit(f"{plan_file} has no task or model {', '.join(sorted(unknown))}.")
+    models, tasks = models.intersection(names) or models, tasks.intersection(names) or tasks
+    if not (chosen := [each for each in entries if each[0] in models and each[1] in tasks]):
+        sys.exit(f"No part of {plan_file} has {' with '.join(names)}.")
     WORK.mkdir(parents=True, exist_ok=True)
     for record in SHIPPED.glob("*.json*"):  # so that a shipped run is answered from its record
         if not any(WORK.glob(f"{record.name.removesuffix('.gz')}*")):
             shutil.copy(record, WORK)
-    for model, task, entries in ENTRIES:
-        if model in models and task in tasks:
-            for entry in entries.split():
-                run_entry(model, task, entry)
+    for model, task, method in chosen:
+        runs = factbench.evaluate(method, model, task=task, seeds=plan["seeds"], out=WORK)
+        if unshipped := [run.id for run in runs if not any(SHIPPED.glob(f"*{run.id}.json*"))]:
+            factbench.submit(unshipped, out=WORK, trials=plan["trials"].get(method, 0))
 
 
 if __name__ == "__main__":

@@ -1,14 +1,17 @@
 """The script that runs the published board."""
 
 import runpy
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 import factbench
+from factbench.plugins.method_registry import shipped_methods
 from factbench.run.request import make_request
 from factbench.run.setup import make_setup
+from factbench.spec.presets import PROTOCOLS
 
 main = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "board.py"))["main"]
 
@@ -29,12 +32,35 @@ def test_each_entry_is_a_valid_request_that_is_submitted_once(monkeypatch, tiny)
     main([])
     assert Path("results/board/a--shipped.json.gz").exists()
     assert len(submitted) == len(asked) and ("pythia-70m capitals lora", 3) in submitted
+    # Those three do nothing without documents or chat, and `refusing` is refused there.
+    small = {method for model, _, method in asked if model == "pythia-70m"}
+    assert set(shipped_methods()) - small == {"notes", "quotes", "requests", "refusing"}
 
     asked.clear()
     main(["pythia-410m", "profiles"])
     assert {each[:2] for each in asked} == {("pythia-410m", "profiles")}
 
 
-def test_a_misspelt_task_is_refused():
-    with pytest.raises(SystemExit, match="no task or model profile"):
-        main(["profile"])
+def test_one_command_adds_a_qwen_to_the_board_and_a_second_trains_nothing(monkeypatch, tiny, updates):
+    monkeypatch.setitem(PROTOCOLS, "quick", PROTOCOLS["smoke"])
+    plan, qwen = Path("plan.toml"), str(tiny("qwen2"))
+    part = f'models = ["other", "{qwen}"]\ntasks = ["capitals"]\nmethods = "statement_only lora"'
+    plan.write_text(f"seeds = [0]\ntrials.lora = 2\n[[part]]\n{part}")
+    Path("pyproject.toml").touch()
+    Path("leaderboard/results").mkdir(parents=True)
+    main([qwen], plan)
+    (board,) = factbench.standings("leaderboard/results").boards
+    assert {row.method: row.trials for row in board.entries} == {"statement_only": 0, "lora": 2}
+    shutil.rmtree("results")
+    shutil.rmtree("cache")
+    updates.clear()
+    main([qwen], plan)
+    assert not updates
+
+
+@pytest.mark.parametrize(
+    ("names", "message"), [(["profile"], "no task or model profile"), (["pythia-70m", "batches"], "No part")]
+)
+def test_a_choice_that_matches_nothing_is_refused(names, message):
+    with pytest.raises(SystemExit, match=message):
+        main(names)
