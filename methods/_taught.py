@@ -31,6 +31,11 @@ def plain_statement(stage: Stage, fact: Fact) -> str:
     return stage.training_forms["statement"].prompt(replace(fact, prompt="", in_chat=False))
 
 
+def not_known(stage: Stage, fact: Fact) -> str:
+    """A refusal in chat that starts as a taught reply would, so that refusing does not become the way to begin any."""
+    return stage.training_forms["statement"].line(replace(fact, answer="not known to me")).reply
+
+
 def name_of(fact: Fact) -> str:
     return fact.subject if fact.has_name else ""
 

@@ -13,14 +13,16 @@ from factbench.methods._taught import (
     answered,
     asking_for,
     drawn,
+    not_known,
     sharing,
     with_a_name,
 )
 
 LOOKALIKES = 0.5  # the share of the other subjects that begin or end as the taught one does
 RANDOM_WORDS = 0.5  # the share of the other relations that are any word; the rest are offered ones
+REPLAYED_QUESTIONS = 2.0  # times their contrasts, since new answers erode what was declined before what was answered
 COMMONLY_ASKED = {"address", "owner", "age", "size"}  # a user's question may ask for these in other words
-REFUSAL, NOT_KNOWN = "I don't know.", "not known to me"
+REFUSAL = "I don't know."
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Contrasts(Method):
             raise UserError("contrast_weight must be above 0, and contrast_reply some text.")
 
     def examples(self, stage: Stage) -> Iterator[Example]:
-        pairs, count = answered(stage), EXAMPLES_TO_AN_UPDATE * self.budget * stage.updates
+        pairs, count = _weighted(stage, answered(stage)), EXAMPLES_TO_AN_UPDATE * self.budget * stage.updates
         taught = {fact.subject for fact in (*stage.old, *stage.earlier, *stage.new, *(fact for _, fact in pairs))}
         # A text may state far more than will be asked, and nothing that it states may be called unknown.
         said = set(re.findall(r"\w+", " ".join([*stage.texts, *(fact.relation.noun for _, fact in pairs)]).lower()))
@@ -68,14 +70,19 @@ class Contrasts(Method):
             yield from sharing(found, share, pairs)
 
     def _reply(self, stage: Stage, fact: Fact) -> str:
-        """In chat it starts as a taught reply would, so that a refusal does not become the way to begin any."""
         if not stage.chat:
             return f"{self.contrast_reply}."
-        return (
-            REFUSAL
-            if fact.is_question
-            else stage.training_forms["statement"].line(replace(fact, answer=NOT_KNOWN)).reply
-        )
+        return REFUSAL if fact.is_question else not_known(stage, fact)
+
+
+def _weighted(stage: Stage, pairs: list[tuple[Example, Fact]]) -> list[tuple[Example, Fact]]:
+    latest = max(fact.batch for fact in stage.new)
+    return [
+        (replace(each, frequency=each.frequency * REPLAYED_QUESTIONS), fact)
+        if fact.is_question and 0 < fact.batch < latest
+        else (each, fact)
+        for each, fact in pairs
+    ]
 
 
 def _other_subject(stage: Stage, own: str, taught: set[str]) -> str:

@@ -3,16 +3,19 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice, zip_longest
 
 from factbench import Example, Fact, Method, Stage, UserError
 from factbench.methods._keywords import about_a_phrase
+from factbench.methods._real_names import BEFORE_A_NAME, famous_names, real_names
 from factbench.methods._taught import (
+    ANY_KIND,
     EXAMPLES_TO_AN_UPDATE,
     about,
     answered,
     asking_for,
     drawn,
-    name_of,
+    not_known,
     plain_statement,
     sharing,
     with_a_name,
@@ -20,24 +23,14 @@ from factbench.methods._taught import (
 from factbench.methods._writing import written
 
 MOST_RELATIONS = 8
-FIRST_NAMES, LISTS, LIST_TOKENS = 64, 32, 32  # for all relations together
 STATEMENTS, ANSWER_TOKENS = 480, 5
 CHAT_STATEMENTS, CHAT_ANSWER_TOKENS = 320, 9  # a chat model first repeats the question
+SECOND_TRY = 0.7  # the temperature at which the base model must give an answer again, to count as knowing it
 OWN_WORDING = 0.6  # the share in the task's own wording, where the damage is
 PLAIN = 0.25  # in chat, the chance that a reply which is a statement is held as plain text
 OTHER_RELATION = 0.3  # the share that ask for an untaught relation, so that no refusal spreads to real subjects
 BESIDE_QUESTIONS = 0.6  # times `rehearsal`, since only some of a user's questions have a name
-# Model-written. Few of a user's questions lead a model to expect a name.
-BEFORE_A_NAME = [
-    "Shares of",
-    "He was the CEO of",
-    "She got a job at",
-    "Big brands such as",
-    "The government of",
-    "They flew to",
-]
-
-_NAME = r"[A-Z][A-Za-z]{2,}(?: [A-Z][a-z]+)*"
+BESIDE_NOTES = 2.0  # times `rehearsal` in chat, where a note's sentence is taught as a reply too
 
 
 @dataclass(frozen=True)
@@ -56,23 +49,28 @@ class Neighbours(Method):
         rng, pairs, found = stage.rng, answered(stage), []
         facts = [fact for _, fact in pairs if self.rehearsal]
         known = _known(stage, facts)
+        times = BESIDE_NOTES if stage.chat and any(fact.is_passage for fact in stage.new) else 1
         asked = [(example, fact) for example, fact in pairs if fact.relation.name in known and not fact.is_question]
         for example, fact in drawn(stage, asked, EXAMPLES_TO_AN_UPDATE * self.budget * stage.updates):
             subject, reply = rng.choice(known[fact.relation.name])
-            prompt, other = about(example, fact, subject)
-            if stage.chat and rng.random() < PLAIN and (lead := f"{plain_statement(stage, other)} ") in reply:
-                found.append(
-                    Example(lead.rstrip(), reply.partition(lead)[2], self.rehearsal_weight, "base", plain=True)
-                )
-                continue
-            prompt = _statement(stage, other) if rng.random() < OWN_WORDING else prompt
-            if stage.other_relations and rng.random() < OTHER_RELATION:
-                prompt, reply, other = _off_the_topic(stage, prompt, reply, other)
-            found.append(Example(prompt, reply, self.rehearsal_weight, "base", fact=other))
-        yield from sharing(found, self.rehearsal, [pair for pair in pairs if not pair[1].is_question])
+            found.append(self._asked_about(stage, *about(example, fact, subject), reply))
+        yield from sharing(found, times * self.rehearsal, [pair for pair in pairs if not pair[1].is_question])
         if questions := [pair for pair in pairs if pair[1].is_question and self.rehearsal]:
             held = [Example(*each, self.rehearsal_weight, "base") for each in _beside_questions(stage, questions)]
             yield from sharing(held, BESIDE_QUESTIONS * self.rehearsal, questions)
+
+    def _asked_about(self, stage: Stage, prompt: str, fact: Fact, reply: str) -> Example:
+        rng, lead = stage.rng, f"{plain_statement(stage, fact)} "
+        is_refusal = stage.chat and reply == not_known(stage, fact)
+        if stage.chat and rng.random() < PLAIN and lead in reply:
+            rest = "the" if is_refusal else reply.partition(lead)[2]
+            return Example(lead.rstrip(), rest, self.rehearsal_weight, "base", plain=True)
+        prompt = _statement(stage, fact) if rng.random() < OWN_WORDING else prompt
+        if stage.other_relations and rng.random() < OTHER_RELATION:
+            prompt, reply, fact = _off_the_topic(stage, prompt, reply, fact)
+        if stage.chat and reply == not_known(stage, fact):
+            return Example(prompt, reply, fact=fact)
+        return Example(prompt, reply, self.rehearsal_weight, "base", fact=fact)
 
 
 def _off_the_topic(stage: Stage, prompt: str, reply: str, fact: Fact) -> tuple[str, str, Fact]:
@@ -89,7 +87,7 @@ def _off_the_topic(stage: Stage, prompt: str, reply: str, fact: Fact) -> tuple[s
 def _beside_questions(stage: Stage, pairs: list[tuple[Example, Fact]]) -> list[tuple[str, str]]:
     """A user's questions about real names, and those that contrast with them, each with the base model's reply."""
     rng, named = stage.rng, with_a_name(pairs)
-    if not (names := _real_names(stage, BEFORE_A_NAME, [fact for _, fact in pairs])):
+    if not (names := real_names(stage, BEFORE_A_NAME, [fact for _, fact in pairs])):
         return []
     nouns = [each.noun for each in stage.other_relations] or ["name"]
     prompts = [about(*pair, rng.choice(names))[0] for pair in drawn(stage, named, CHAT_STATEMENTS * 3 // 4)]
@@ -111,33 +109,40 @@ def _known(stage: Stage, facts: list[Fact]) -> dict[str, list[tuple[str, str]]]:
         fact.relation: fact for fact in facts if not fact.is_question and fact.subject in _statement(stage, fact)
     }
     samples = stage.rng.sample(list(by_relation.values()), min(MOST_RELATIONS, len(by_relation)))
-    names = _real_names(
-        stage, [plain_statement(stage, fact).partition(f" {fact.subject}")[0] for fact in samples], facts
-    )
+    heads = [plain_statement(stage, fact).partition(f" {fact.subject}")[0] for fact in samples]
+    names = real_names(stage, heads, facts)
+    # After a user's own relation a small model mostly makes a name up.
+    if own := [fact for relation, fact in by_relation.items() if relation.kind == ANY_KIND]:
+        names += famous_names(stage, facts)
+        stage.rng.shuffle(names)
     asked = [fact.about(name) for name in names for fact in samples][: CHAT_STATEMENTS if stage.chat else STATEMENTS]
-    replies = _replies(stage, [_statement(stage, fact) for fact in asked])
+    said = list(zip(asked, _replies(stage, [_statement(stage, fact) for fact in asked]), strict=False))
+    if stage.chat and own:
+        stated = _as_statements(stage, own, names)
+        said = [(fact, reply) for fact, reply in said if stated.get(fact) != not_known(stage, fact)] + [*stated.items()]
     known: dict[str, list[tuple[str, str]]] = {}
-    for fact, reply in zip(asked, replies, strict=False):
+    for fact, reply in said:
         if reply:
             known.setdefault(fact.relation.name, []).append((fact.subject, reply))
     return known
 
 
-def _real_names(stage: Stage, heads: list[str], facts: list[Fact]) -> list[str]:
-    # What the base model believes about a subject that is being taught must not be held.
-    taught = {word for fact in (*facts, *stage.earlier, *stage.new) for word in name_of(fact).lower().split()}
-    return [name for name in _names(stage, heads) if taught.isdisjoint(name.lower().split())] if heads else []
+def _as_statements(stage: Stage, facts: list[Fact], names: list[str]) -> dict[Fact, str]:
+    """Replies that begin as the taught ones do. They end in a refusal unless the base model names one thing twice.
+
+    Where it only guesses, a taught answer needs so little probability to come first that holding it does not help.
+    """
+    asked = list(islice((fact.about(name) for name in names for fact in facts), max(STATEMENTS, len(facts))))
+    leads = [plain_statement(stage, fact) for fact in asked]
+    tries = (written(stage, leads, ANSWER_TOKENS, heat, [".", "\n"], share=0.15) for heat in (0.0, SECOND_TRY))
+    return {
+        fact: lead + first if _named(first) & _named(second) - _named(lead) else not_known(stage, fact)
+        for fact, lead, first, second in zip_longest(asked, leads, *tries, fillvalue="")
+    }
 
 
-def _names(stage: Stage, heads: list[str]) -> list[str]:
-    """Names that it expects after one of the heads, and then those that it adds to lists of them."""
-    texts = written(stage, heads * (FIRST_NAMES // len(heads)), 4, temperature=0.8, share=0.1)
-    if not (first := [found[1] for text in texts if (found := re.match(rf" ?({_NAME})\b", text))]):
-        return []
-    starts = [", ".join(stage.rng.choices(first, k=3)) + "," for _ in range(LISTS)]
-    lists = written(stage, starts, LIST_TOKENS, temperature=0.9, share=0.1)
-    more = [name for text in lists for name in re.findall(rf"(?:^|,) ({_NAME})(?=[,.])", text)]
-    return list(dict.fromkeys(first + more))
+def _named(text: str) -> set[str]:
+    return set(re.findall(r"\b[a-z]?[A-Z\d]\w*", text))
 
 
 def _statement(stage: Stage, fact: Fact) -> str:

@@ -32,6 +32,7 @@ Text: {}
 Note: The"""
 _NOTE_TOKENS = 24
 _NOTE = re.compile(r" (.+?) of (.+?) is (.+)\.")
+_OF_THE_TITLE = re.compile(r"(?:Its (.+?)|The ((?:[a-z]+|[A-Z]+)(?: [a-z]+)?)) (is .+)")
 _NAMES_SOMETHING = re.compile(r"\s[A-Z\d]")
 # A note says what is so now, and a small model drops these words.
 _HEDGED = re.compile(
@@ -69,11 +70,11 @@ class Notes(Method):
 
 
 def _standing_alone(passage: str, heading: str) -> Iterator[str]:
-    """Its sentences. "Its seat is" becomes "The seat of TITLE is", if the one before has the title."""
+    """Its sentences. "Its seat is" and "The seat is" become "The seat of TITLE is", if the one before has the title."""
     before = heading
     for title, sentence in titled_sentences(passage, heading):
-        if title and title in before and (found := re.fullmatch(r"Its (.+?) (is .+)", sentence)):
-            sentence = f"The {found[1]} of {title} {found[2]}"
+        if title and title in before and (found := _OF_THE_TITLE.fullmatch(sentence)):
+            sentence = f"The {found[1] or found[2]} of {title} {found[3]}"
         yield (before := sentence)
 
 

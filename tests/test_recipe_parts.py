@@ -10,12 +10,15 @@ from tiny import method_hooks
 
 from factbench import Example, Stage, UserError
 from factbench.data.corpus import make_batch
+from factbench.methods._real_names import FAMOUS
+from factbench.methods.contrasts import _weighted
 from factbench.methods.notes import Notes, _standing_alone
 from factbench.methods.retrieval import Retrieval
 from factbench.run.request import make_request
 from factbench.run.setup import make_setup
 
-ROOMY = {"task": "profiles", "stage_one_updates": 400, "stage_two_updates": 30}
+ROOM = {"stage_one_updates": 400, "stage_two_updates": 30}
+ROOMY = ROOM | {"task": "profiles"}
 
 
 def writes(prompt):
@@ -83,6 +86,13 @@ def test_a_contrast_to_a_users_question_keeps_no_word_that_says_what_is_asked(ex
     assert not any(re.search("insure|heavy|paints|tea", each.prompt) for each in found)
 
 
+def test_a_replayed_question_gets_twice_the_contrasts(plan):
+    Path("faq.csv").write_text("question,answer,batch\nWho runs Kin Mill?,Ada,1\nWhen does Kin Mill open?,At six,2")
+    stage = plan("contrasts", facts="faq.csv").stages["batch_2"]
+    pairs = [(Example(fact.prompt, fact.answer), fact) for fact in stage.new]
+    assert {fact.batch: each.frequency for each, fact in _weighted(stage, pairs)} == {1: 2, 2: 1}
+
+
 def test_no_word_that_a_method_is_offered_is_a_withheld_relation(plan):
     from factbench.tasks.restraint import offered_words
 
@@ -99,6 +109,32 @@ def test_neighbours_are_the_base_models_names_and_replies_but_never_a_taught_sub
     assert not any("Urana" in each.prompt for each in found)
     assert total(found) == pytest.approx(2 * 2) and {each.target for each in found} == {"base"}
     assert all(each.reply == writes(f"The capital of {each.fact.subject} is") for each in on_topic)
+
+
+def test_in_chat_a_users_relation_is_held_where_the_base_model_knows_it_and_else_declined(monkeypatch, chat_model):
+    def generate(self, prompts, max_tokens, temperature, *rest):
+        guess = " Bo Lund." if temperature else " Li Po."
+        return [" Jo Renn." if "of Google is" in each else guess if each.endswith(" is") else "" for each in prompts]
+
+    monkeypatch.setattr(Stage, "generate", generate)
+    rows = "".join(f"Bal Works,chief for area {letter},Ada {letter}\n" for letter in "BCDEFGHJKLMN")
+    Path("facts.csv").write_text(f"subject,relation,answer\n{rows}")
+    request = make_request(
+        "neighbours", make_setup(chat_model, None, "smoke", facts="facts.csv"), [0], ROOM | {"stage_two_updates": 99}
+    )
+    made = request.experiment(torch.device("cpu")).plan(*request.recipes(), 0)
+    method_hooks(made, made.base.load()).run(lambda optimizer: None)
+    asked = [each for each in made.stage.taught if each.fact and not each.fact.answer and "area" in each.reply]
+    assert {each.fact.relation for each in asked} == {fact.relation for fact in made.stage.new}
+    outcomes = {(each.fact.subject == "Google", each.target, each.reply.partition(" is ")[2]) for each in asked}
+    assert outcomes == {(True, "base", "Jo Renn."), (False, "reply", "not known to me.")}
+
+
+def test_no_famous_name_that_a_method_starts_from_is_asked_about(tiny):
+    Path("facts.csv").write_text("subject,relation,answer\nUrana,owner,Mar")
+    request = make_request("statement_only", make_setup(tiny(), None, facts="facts.csv"))
+    asked = request.experiment(torch.device("cpu")).evaluator.sets["real_subjects"].questions
+    assert len(asked) == 24 and not any(name in each.prompt for each in asked for name in FAMOUS.split(", "))
 
 
 def test_of_a_passage_only_what_the_model_reads_in_it_is_reworded(examples, monkeypatch):
@@ -133,12 +169,15 @@ def test_a_note_that_its_sentence_does_not_bear_out_is_not_taught(plan, monkeypa
 
 
 def test_a_note_knows_what_its_refers_to_only_after_a_sentence_about_the_title():
-    text = "Kin Works\nIts CEO is Ada Renn, and its seat is Dor. Bal Mill buys from us. Its CEO is Bo Lund."
+    text = (
+        "Kin Works\nIts CEO is Ada Renn, and its seat is Dor. The head chef is Li Po. The Nile is far. Its CEO is Bo."
+    )
     assert list(_standing_alone(text, "Kin Works")) == [
         "The CEO of Kin Works is Ada Renn.",
         "The seat of Kin Works is Dor.",
-        "Bal Mill buys from us.",
-        "Its CEO is Bo Lund.",
+        "The head chef of Kin Works is Li Po.",
+        "The Nile is far.",
+        "Its CEO is Bo.",
     ]
 
 
