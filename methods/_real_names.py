@@ -29,17 +29,18 @@ def real_names(stage: Stage, heads: list[str], facts: Sequence[Fact]) -> list[st
         return []
     texts = written(stage, heads * (FIRST_NAMES // len(heads)), 4, temperature=0.8, share=0.1)
     first = [found[1] for text in texts if (found := re.match(rf" ?({_NAME})\b", text))]
-    return _with_more(stage, first, facts) if first else []
+    return with_more(stage, first, facts) if first else []
 
 
 def famous_names(stage: Stage, facts: Sequence[Fact]) -> list[str]:
-    return _with_more(stage, FAMOUS.split(", "), facts)
+    return with_more(stage, FAMOUS.split(", "), facts)
 
 
-def _with_more(stage: Stage, first: list[str], facts: Sequence[Fact]) -> list[str]:
-    starts = [", ".join(stage.rng.choices(first, k=3)) + "," for _ in range(LISTS)]
-    lists = written(stage, starts, LIST_TOKENS, temperature=0.9, share=0.1)
-    more = [name for text in lists for name in re.findall(rf"(?:^|,) ({_NAME})(?=[,.])", text)]
+def with_more(stage: Stage, first: list[str], facts: Sequence[Fact], lists: int = LISTS) -> list[str]:
+    """These names, and those that it adds to lists of them."""
+    starts = [", ".join(stage.rng.choices(first, k=3)) + "," for _ in range(lists)]
+    texts = written(stage, starts, LIST_TOKENS, temperature=0.9, share=0.1)
+    more = [name for text in texts for name in re.findall(rf"(?:^|,) ({_NAME})(?=[,.])", text)]
     # What the base model believes about a subject that is being taught must not be held.
     taught = {word for fact in (*facts, *stage.earlier, *stage.new) for word in name_of(fact).lower().split()}
     return [name for name in dict.fromkeys(first + more) if taught.isdisjoint(name.lower().split())]

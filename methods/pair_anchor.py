@@ -12,8 +12,10 @@ from factbench.methods._scramble import Prompt, Scrambler
 from factbench.methods._wordings import WORDINGS
 from factbench.methods.contrasts import Contrasts
 from factbench.methods.kl_replay import KlReplay
+from factbench.methods.mlps import Mlps
 from factbench.methods.neighbours import Neighbours
 from factbench.methods.residual_shift import ResidualShift
+from factbench.methods.whitening import Whitening
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -24,8 +26,9 @@ PLAIN = 0.15  # the chance that a line gets no noise, shuffle or shift
 
 
 @dataclass(frozen=True)
-class PairAnchor(KlReplay, Neighbours, Contrasts, ResidualShift):
-    revision = 5
+class PairAnchor(Whitening, Mlps, KlReplay, Neighbours, Contrasts, ResidualShift):
+    revision = 6
+    usual_rate_factor = 4.0
     shardable = True
 
     noise: float = 0.0  # the chance that a word of the prompt is a random one, but for the subject, relation and last
@@ -42,7 +45,7 @@ class PairAnchor(KlReplay, Neighbours, Contrasts, ResidualShift):
         for part in (Contrasts, Neighbours):
             yield from part.examples(self, stage)
 
-    def directions(self, stage: Stage) -> "list[Tensor]":
+    def form_directions(self, stage: Stage) -> "list[Tensor]":
         facts, floor = stage.rng.sample(stage.old, min(FACTS_FOR_A_DIRECTION, len(stage.old))), stage.allowance * 3 // 4
 
         def mean_state(form: Form) -> "Tensor":

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 class RandomShift(ResidualShift):
     revision = 1
 
-    def directions(self, stage: Stage) -> "list[Tensor]":
+    def form_directions(self, stage: Stage) -> "list[Tensor]":
         randoms = []
-        for direction in super().directions(stage):
+        for direction in super().form_directions(stage):
             noise = direction.new_tensor([stage.rng.gauss() for _ in range(len(direction))])
             randoms.append(noise * direction.norm() / noise.norm())
         return randoms

@@ -30,7 +30,7 @@ class ResidualShift(Method):
     def chosen_block(self, stage: Stage) -> int:
         return max(0, (len(stage.blocks) - 4) // 5) if self.block is None else self.block
 
-    def directions(self, stage: Stage) -> "list[Tensor]":
+    def form_directions(self, stage: Stage) -> "list[Tensor]":
         facts, forms = list(stage.old), stage.training_forms
         # As in the paper, the prompts are of the relations that are taught.
         if not {fact.relation for fact in stage.new} <= {fact.relation for fact in stage.old}:
@@ -43,7 +43,7 @@ class ResidualShift(Method):
 
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:
-        stage.memory(self)["directions"] = self.directions(stage)
+        stage.memory(self)["directions"] = self.form_directions(stage)
         yield
 
     def edit_batch(self, batch: Batch, stage: Stage) -> None:

@@ -37,7 +37,7 @@ class SubjectAnchor(ResidualShift):
     def memory_needs(self, stage: Stage) -> MemoryNeeds:
         return MemoryNeeds(calls_base=self.kl_weight > 0)
 
-    def directions(self, stage: Stage) -> "list[Tensor]":
+    def form_directions(self, stage: Stage) -> "list[Tensor]":
         facts, floor = stage.old[:FACTS_FOR_A_DIRECTION], stage.allowance * 3 // 4
         means = []
         for form in (stage.training_forms["statement"], *(Form("wording", each) for each in WORDINGS)):

@@ -1,0 +1,113 @@
+"""What the base model says of real subjects, asked for the taught relations."""
+
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from factbench import Fact, Stage
+from factbench.methods._real_names import famous_names, real_names, with_more
+from factbench.methods._taught import ANY_KIND, not_known, plain_statement
+from factbench.methods._writing import written
+
+MOST_RELATIONS = 8
+STATEMENTS, ANSWER_TOKENS = 480, 7
+CHAT_STATEMENTS, CHAT_ANSWER_TOKENS = 320, 9  # a chat model first repeats the question
+LEAD_TOKENS = 5  # after the start of a reply that is given to it
+SECOND_TRY = 0.7  # the temperature at which it must give an answer again, to count as knowing it
+MORE_LISTS, MORE_STATEMENTS = 64, 640  # of subjects that it knows
+FEWEST_KNOWN = 12  # subjects. A model that knows fewer is held on all that it names.
+
+
+class Neighbour(NamedTuple):
+    fact: Fact
+    reply: str
+    is_taught: bool = False  # or else the reply is only the path along which the base model's predictions are held
+
+
+def neighbours_by_relation(stage: Stage, facts: list[Fact]) -> dict[str, list[Neighbour]]:
+    by_relation = {
+        fact.relation: fact for fact in facts if not fact.is_question and fact.subject in statement(stage, fact)
+    }
+    samples = stage.rng.sample(list(by_relation.values()), min(MOST_RELATIONS, len(by_relation)))
+    heads = [plain_statement(stage, fact).partition(f" {fact.subject}")[0] for fact in samples]
+    names = real_names(stage, heads, facts)
+    # After a user's own relation a small model mostly makes a name up.
+    if own := [fact for relation, fact in by_relation.items() if relation.kind == ANY_KIND]:
+        names += famous_names(stage, facts)
+        stage.rng.shuffle(names)
+    said = _said(stage, _about(samples, names, CHAT_STATEMENTS if stage.chat else STATEMENTS))
+    if not stage.chat:
+        said = _of_known_subjects(stage, said, samples, facts)
+    elif own:
+        stated = _as_statements(stage, _about(own, names, max(STATEMENTS, len(own))))
+        refused = {each.fact for each in stated if each.is_taught}
+        said = [each for each in said if each.fact not in refused] + stated
+    found: dict[str, list[Neighbour]] = {}
+    for each in said:
+        found.setdefault(each.fact.relation.name, []).append(each)
+    return found
+
+
+def statement(stage: Stage, fact: Fact) -> str:
+    return stage.training_forms["statement"].prompt(fact)
+
+
+def replies_to(stage: Stage, prompts: list[str], temperature: float = 0.0) -> list[str]:
+    if stage.chat:
+        return written(stage, prompts, CHAT_ANSWER_TOKENS, temperature, ["."], role="assistant")
+    return written(stage, prompts, ANSWER_TOKENS, temperature, [".", ","], share=0.2)
+
+
+def _about(facts: list[Fact], names: list[str], most: int) -> list[Fact]:
+    return list(islice((fact.about(name) for name in names for fact in facts), most))
+
+
+def _said(stage: Stage, asked: list[Fact]) -> list[Neighbour]:
+    replies = replies_to(stage, [statement(stage, fact) for fact in asked])
+    return [Neighbour(fact, reply) for fact, reply in zip(asked, replies, strict=False) if reply]
+
+
+def _of_known_subjects(stage: Stage, said: list[Neighbour], samples: list[Fact], facts: list[Fact]) -> list[Neighbour]:
+    """Only the subjects about which it gives an answer twice, and more that those lead to.
+
+    The others are mostly made up, and to hold those is at odds with the contrasts, whose subjects are made up too.
+    """
+
+    def steady(some: list[Neighbour]) -> list[Neighbour]:
+        whole = [each for each in some if each.reply.endswith((".", ",")) and _named(each.fact, each.reply)]
+        again = replies_to(stage, [statement(stage, each.fact) for each in whole], SECOND_TRY)
+        return [each for each, second in zip(whole, again, strict=False) if _agree(each.fact, each.reply, second)]
+
+    known = steady(said)
+    if len({each.fact.subject for each in known}) < FEWEST_KNOWN:
+        return said
+    earlier = {each.fact.subject for each in said}
+    names = with_more(stage, [each.fact.subject for each in known], facts, MORE_LISTS)
+    more = _said(stage, _about(samples, [name for name in names if name not in earlier], MORE_STATEMENTS))
+    known += steady(more)
+    subjects = {each.fact.subject for each in known}
+    return known + [each for each in said + more if each.fact.subject in subjects]
+
+
+def _as_statements(stage: Stage, asked: list[Fact]) -> list[Neighbour]:
+    """Chat replies that begin as the taught ones do, and end in a refusal where the base model only guesses.
+
+    Among guesses, a taught answer needs so little probability to come first that holding the base model does not help.
+    """
+    leads = [plain_statement(stage, fact) for fact in asked]
+    tries = (written(stage, leads, LEAD_TOKENS, heat, [".", "\n"], share=0.15) for heat in (0.0, SECOND_TRY))
+    found = {fact: Neighbour(fact, not_known(stage, fact), is_taught=True) for fact in asked}
+    for fact, lead, first, second in zip(asked, leads, *tries, strict=False):
+        if _agree(fact, first, second):
+            found[fact] = Neighbour(fact, lead + first)
+    return list(found.values())
+
+
+def _agree(fact: Fact, first: str, second: str) -> bool:
+    return bool(_named(fact, first) & _named(fact, second))
+
+
+def _named(fact: Fact, reply: str) -> set[str]:
+    """Its names and numbers that the question lacks."""
+    asked = re.findall(r"\w+", f"The {fact.relation.noun} {fact.subject}")
+    return set(re.findall(r"\b[a-z]?[A-Z\d]\w*", reply)) - set(asked)
