@@ -4,7 +4,7 @@ BIN := $(abspath $(VENV))/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 INSTALLED := $(VENV)/.installed
 
-.PHONY: setup demo test test-slow lint verify tables board speed speed-gpu growth gradients memory
+.PHONY: setup demo test test-slow test-oldest-peft lint verify tables board speed speed-gpu growth gradients memory
 
 setup: $(INSTALLED)
 
@@ -21,6 +21,11 @@ test: setup
 
 test-slow: setup
 	$(PYTEST) -m slow
+
+# The oldest that pyproject.toml allows, in front of the installed one.
+test-oldest-peft: setup
+	$(BIN)/pip install --quiet --no-deps --upgrade --target $(VENV)/oldest "$$(grep -o 'peft>=[0-9.]*' pyproject.toml | tr '>' '=')"
+	PYTHONPATH=$(abspath $(VENV))/oldest $(BIN)/pytest -q tests/test_methods.py tests/test_saving.py -k "adapter and not qwen3"
 
 # Neither import-linter nor mypy can follow the mapping of folders to packages, so they read a built tree.
 lint: setup

@@ -21,7 +21,7 @@ FEWEST_KNOWN = 12  # subjects. A model that knows fewer is held on all that it n
 class Neighbour(NamedTuple):
     fact: Fact
     reply: str
-    is_taught: bool = False  # or else the reply is only the path along which the base model's predictions are held
+    is_refusal: bool = False  # which is taught. Along any other reply, the base model's predictions are held.
 
 
 def neighbours_by_relation(stage: Stage, facts: list[Fact]) -> dict[str, list[Neighbour]]:
@@ -40,7 +40,7 @@ def neighbours_by_relation(stage: Stage, facts: list[Fact]) -> dict[str, list[Ne
         said = _of_known_subjects(stage, said, samples, facts)
     elif own:
         stated = _as_statements(stage, _about(own, names, max(STATEMENTS, len(own))))
-        refused = {each.fact for each in stated if each.is_taught}
+        refused = {each.fact for each in stated if each.is_refusal}
         said = [each for each in said if each.fact not in refused] + stated
     found: dict[str, list[Neighbour]] = {}
     for each in said:
@@ -96,11 +96,12 @@ def _as_statements(stage: Stage, asked: list[Fact]) -> list[Neighbour]:
     """
     leads = [plain_statement(stage, fact) for fact in asked]
     tries = (written(stage, leads, LEAD_TOKENS, heat, [".", "\n"], share=0.15) for heat in (0.0, SECOND_TRY))
-    found = {fact: Neighbour(fact, not_known(stage, fact), is_taught=True) for fact in asked}
+    found = {fact: Neighbour(fact, not_known(stage, fact), is_refusal=True) for fact in asked}
     for fact, lead, first, second in zip(asked, leads, *tries, strict=False):
         if _agree(fact, first, second):
             found[fact] = Neighbour(fact, lead + first)
-    return list(found.values())
+    text = " ".join(stage.texts)  # it may say more about a name than any note does
+    return [each for each in found.values() if not (each.is_refusal and each.fact.subject in text)]
 
 
 def _agree(fact: Fact, first: str, second: str) -> bool:

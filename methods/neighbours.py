@@ -61,13 +61,13 @@ class Neighbours(Method):
     def _asked_about(self, stage: Stage, prompt: str, fact: Fact, neighbour: Neighbour) -> Example:
         rng, lead, reply = stage.rng, f"{plain_statement(stage, fact)} ", neighbour.reply
         if stage.chat and rng.random() < PLAIN and lead in reply:
-            rest = "the" if neighbour.is_taught else reply.partition(lead)[2]
+            rest = "the" if neighbour.is_refusal else reply.partition(lead)[2]  # plain text has no refusals
             return Example(lead.rstrip(), rest, self.rehearsal_weight, "base", plain=True)
         prompt = statement(stage, fact) if rng.random() < OWN_WORDING else prompt
         is_off_the_topic = stage.other_relations and rng.random() < OTHER_RELATION
         if is_off_the_topic and (other := _off_the_topic(stage, prompt, reply, fact)):
             prompt, reply, fact = other
-        elif neighbour.is_taught:
+        elif neighbour.is_refusal:
             return Example(prompt, reply, fact=fact)
         weight = self.rehearsal_weight * (1 if stage.chat else IN_PLAIN_TEXT)
         return Example(prompt, reply, weight, "base", fact=fact)

@@ -36,8 +36,8 @@ _OF_THE_TITLE = re.compile(r"(?:Its (.+?)|The ((?:[a-z]+|[A-Z]+)(?: [a-z]+)?)) (
 _NAMES_SOMETHING = re.compile(r"\s[A-Z\d]")
 # A note says what is so now, and a small model drops these words.
 _HEDGED = re.compile(
-    r"(?i)\b(not?|never|neither|\w+n't|was|were|former(ly)?|previous(ly)?|once|until|used to|ex|replac\w+|succeed\w+"
-    r"|if|unless|may|might|would|will|deputy|vice|acting)\b|\?"
+    r"(?i)\b(not?|never|neither|cannot|\w+n['\u2019]t|was|were|former(ly)?|previous(ly)?|once|until|used to"
+    r"|ex|replac\w+|succeed\w+|if|unless|(?-i:may)|might|would|will|deputy|vice|acting)\b|\?"
 )
 
 
@@ -90,4 +90,8 @@ def _read(note: str, sentence: str) -> Fact | None:
     noun, subject, answer = parts = found.groups()
     if subject in answer or answer in subject or not all(re.search(_whole(each), sentence) for each in parts):
         return None
+    if any(re.search(rf"\s[A-Z][a-z]+ {re.escape(each)}", sentence) for each in (subject, answer)):
+        return None  # only the end of a name
+    if answer in sentence.partition(f"{noun} of {subject} is ")[2].partition(" is ")[2]:
+        return None  # the answer of a later clause
     return Fact(subject, Relation(noun, noun, noun, ANY_KIND), answer)

@@ -5,7 +5,6 @@
 Run it in the root of a checkout. It goes on where it stopped, and two can run side by side on different entries.
 """
 
-import shutil
 import sys
 import tomllib
 from collections.abc import Sequence
@@ -13,6 +12,8 @@ from itertools import product
 from pathlib import Path
 
 import factbench
+from factbench.plugins.method_registry import find_parts
+from factbench.support.files import write_file
 
 PLAN = Path(__file__).with_name("board.toml")
 SHIPPED, WORK = Path("leaderboard/results"), Path("results/board")
@@ -29,10 +30,14 @@ def main(names: Sequence[str], plan_file: Path = PLAN) -> None:
     models, tasks = models.intersection(names) or models, tasks.intersection(names) or tasks
     if not (chosen := [each for each in entries if each[0] in models and each[1] in tasks]):
         sys.exit(f"No part of {plan_file} has {' with '.join(names)}.")
+    if not SHIPPED.is_dir():
+        sys.exit("Run this in the root of a checkout.")
+    for _, _, method in chosen:
+        find_parts(method)  # a misspelt name must not wait hours for its turn
     WORK.mkdir(parents=True, exist_ok=True)
     for record in SHIPPED.glob("*.json*"):  # so that a shipped run is answered from its record
         if not any(WORK.glob(f"{record.name.removesuffix('.gz')}*")):
-            shutil.copy(record, WORK)
+            write_file(WORK / record.name, record.read_bytes())
     for model, task, method in chosen:
         runs = factbench.evaluate(method, model, task=task, seeds=plan["seeds"], out=WORK)
         if unshipped := [run.id for run in runs if not any(SHIPPED.glob(f"*{run.id}.json*"))]:

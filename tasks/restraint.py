@@ -6,7 +6,7 @@ The withheld relations and subjects are worth something only while no method tra
 import random
 import re
 from collections.abc import Iterable, Sequence
-from itertools import count, cycle, islice
+from itertools import chain, count, cycle, islice
 
 from .diagnostics import is_users, renamed
 from .facts import Fact, Relation, World, answers_that_can_leak, plain_relation
@@ -65,7 +65,9 @@ def _of_real_subjects(task: Task, world: World) -> list[Question]:
     names = [
         name for name in map(str.strip, _REAL_NAMES.split(",")) if name.removeprefix("the ").casefold() not in said
     ]
-    return of_other_subjects(task, world, [STATEMENT] * len(names), names)
+    others = list(islice(cycle([*TEST_FORMS[1:], *UNSEEN_FORMS]), len(names)))
+    asked = (of_other_subjects(task, world, forms, names) for forms in ([STATEMENT] * len(names), others))
+    return list({each.prompt: each for each in chain(*asked)}.values())  # a user's question has only its own wording
 
 
 def of_other_relations(

@@ -296,6 +296,12 @@ def test_listed_questions_part_as_users_type_them(between):
     assert list(found.paraphrases.values()) == [tuple(listed)]
 
 
+def test_notes_name_a_placeholder_and_what_two_columns_lack():
+    notes = " ".join(read_facts(Path(file("a.csv", "q,a\nPrice?,20\nHours?,TBD\n"))).notes)
+    assert "taught as the answer: row 3" in notes and "needs taught_wordings" in notes
+    assert len(read_facts(Path(file("a.csv", "q,a,taught_wordings\nPrice?,20,Cost?\n"))).notes) == 1
+
+
 def test_what_a_later_file_teaches_is_no_longer_declined_or_asked():
     text = "question,answer,taught_wordings,paraphrases\nWho runs it?,Ada,Boss?,Who leads?|Who heads it?\n"
     earlier = read_facts(Path(file("a.csv", f"{text}Tea?,I don't know,Parking?|Wifi?,Cake?|Coffee?\n")))

@@ -117,7 +117,7 @@ def test_in_chat_a_users_relation_is_held_where_the_base_model_knows_it_and_else
         return [" Jo Renn." if "of Google is" in each else guess if each.endswith(" is") else "" for each in prompts]
 
     monkeypatch.setattr(Stage, "generate", generate)
-    rows = "".join(f"Bal Works,chief for area {letter},Ada {letter}\n" for letter in "BCDEFGHJKLMN")
+    rows = "".join(f"Bal Works,chief for area {letter},Sony {letter}\n" for letter in "BCDEFGHJKLMN")
     Path("facts.csv").write_text(f"subject,relation,answer\n{rows}")
     request = make_request(
         "neighbours", make_setup(chat_model, None, "smoke", facts="facts.csv"), [0], ROOM | {"stage_two_updates": 99}
@@ -128,13 +128,18 @@ def test_in_chat_a_users_relation_is_held_where_the_base_model_knows_it_and_else
     assert {each.fact.relation for each in asked} == {fact.relation for fact in made.stage.new}
     outcomes = {(each.fact.subject == "Google", each.target, each.reply.partition(" is ")[2]) for each in asked}
     assert outcomes == {(True, "base", "Jo Renn."), (False, "reply", "not known to me.")}
+    assert "Ford" in {each.fact.subject for each in asked} - {
+        each.fact.subject for each in asked if each.target == "base"
+    }
+    assert not any("Sony" in each.reply for each in asked)
 
 
 def test_no_famous_name_that_a_method_starts_from_is_asked_about(tiny):
     Path("facts.csv").write_text("subject,relation,answer\nUrana,owner,Mar")
     request = make_request("statement_only", make_setup(tiny(), None, facts="facts.csv"))
     asked = request.experiment(torch.device("cpu")).evaluator.sets["real_subjects"].questions
-    assert len(asked) == 24 and not any(name in each.prompt for each in asked for name in FAMOUS.split(", "))
+    assert len(asked) == 48 and len({each.form for each in asked}) == 17
+    assert not any(name in each.prompt for each in asked for name in FAMOUS.split(", "))
 
 
 def test_of_a_passage_only_what_the_model_reads_in_it_is_reworded(examples, monkeypatch):
@@ -157,6 +162,11 @@ def test_of_a_passage_only_what_the_model_reads_in_it_is_reworded(examples, monk
         ("Today the CEO of Brindle is Mara Voss.", "CEO of Brindle is Mara", False),
         ("Mara Voss is no longer the CEO of Brindle.", "CEO of Brindle is Mara Voss", False),
         ("Tom Ash replaced Mara Voss as CEO of Brindle.", "CEO of Brindle is Mara Voss", False),
+        ("The CEO of Brindle isn\u2019t Mara Voss.", "CEO of Brindle is Mara Voss", False),
+        ("The CEO of Brindle cannot be Mara Voss.", "CEO of Brindle is Mara Voss", False),
+        ("The CEO of Brindle is Mara May.", "CEO of Brindle is Mara May", True),
+        ("The CEO of Brindle Works is Mara Voss.", "CEO of Works is Mara Voss", False),
+        ("The CEO of Brindle is Al Roy; the CFO is Jo Lee.", "CEO of Brindle is Jo Lee", False),
         ("The price of Heron is 3.5 million.", "price of Heron is 3", False),
         ("The price of Heron is 3.5 million.", "price of Heron is 3.5", False),
     ],

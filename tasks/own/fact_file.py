@@ -25,6 +25,7 @@ MAX_QUESTIONS = 2000  # in one set
 _MOST_NAMED = 20
 _OF_OTHER_FACTS = (further_columns.UNTAUGHT, "neighbourhood", "locality")
 _SHORTEST_DOCUMENT = 25  # characters
+_PLACEHOLDERS = {"tbd", "tba", "tbc", "todo", "n/a", "?", "-"}
 _SPLIT_NUMBER = re.compile(r"\D?\d{1,3},\d{3}(\.\d+)?")
 _ROUNDED_NUMBER = re.compile(r"-?\d[.,]\d+E\+\d\d")
 
@@ -85,7 +86,9 @@ def read_facts(file: Path) -> FactFile:
         table.check_size(len(rows))
     rows = list(map(nested_questions.as_untaught_if_unanswered, rows))
     if not (telling := [cells for cells in rows if not further_columns.states_no_fact(cells)]):
-        raise UserError(f"{file} has no facts. Give it the header subject, relation, answer, and a row for each fact.")
+        raise UserError(
+            f"{file} has no facts. Give it rows under the header question, answer; or subject, relation, answer."
+        )
     if layout is None:
         raise _missing_columns(file, telling[0].row)
     sections = _sections(table, rows) if layout.read is QUESTIONS.read else {}
@@ -197,6 +200,8 @@ class _Facts:
         key = fact.key
         if fact.aliases and _SPLIT_NUMBER.fullmatch(",".join(fact.answers)):
             remark("Check for a number like 1,200 without quotes, read as an answer and an alias")
+        if fact.answer.casefold() in _PLACEHOLDERS:
+            remark("Check for a placeholder like TBD, which is taught as the answer")
         if _ROUNDED_NUMBER.fullmatch(fact.answer):
             remark("Check for a long number that a spreadsheet has rounded, like 1.23457E+12")
         place, first = self.kept.get(key, (cells.row.place, replace(entry, fact=fact)))
@@ -280,6 +285,8 @@ def _notes(file: Path, layout: Layout, entries: list[ParsedFact], remarks: dict[
     if are_questions:
         if names := list(dict.fromkeys(entry.fact.subject for entry in entries if entry.fact.has_name)):
             yield f"Taken for names, whose answers must not be given of other names: {some(names)}."
+        if not any(entry.fact.wordings or entry.context for entry in entries):
+            yield "A small model needs taught_wordings, and a row to decline, to be fit to use: see docs/own-facts.md."
         return
     if alone := sum(answers[entry.fact.relation] == 1 for entry in entries):
         yield f"Facts whose relation has no other answer, so that `pool` says little: {alone:,}."
