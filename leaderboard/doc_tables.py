@@ -20,6 +20,7 @@ from .folders import SHIPPED, Places
 from .formats.cells import starred
 from .formats.markdown import escaped, pipe_table
 from .page.example import example
+from .page.verdicts import judged
 from .ranking import make_boards
 
 _BLOCK = re.compile(
@@ -28,6 +29,7 @@ _BLOCK = re.compile(
     re.MULTILINE,
 )
 _HEADLINES = ("score", "unseen_score", *FITNESS)
+_FIT = "fit_to_use"
 
 Names = Annotated[list[str], BeforeValidator(lambda text: text.split(",") if text else [])]
 
@@ -68,6 +70,7 @@ class Tables:
     def __init__(self, folders: Places = SHIPPED) -> None:
         self.entries = read_entries(folders, quiet=False)
         self.boards = make_boards(self.entries)
+        self._entry_of = {(entry.experiment, entry.model, entry.method): entry for entry in self.entries}
 
     def renewed(self, page: str) -> str:
         """The page's text, with each marked table as the records give it."""
@@ -110,10 +113,17 @@ class Tables:
         ]
         _check_found(directive, [(board.task, row.model, row.method) for board, row in chosen])
         figures = {name: None for board in boards for name in (*board.forms, *board.figures)}
-        if strange := [name for name in directive.columns if name not in {*_COLUMNS, *_HEADLINES, *figures}]:
-            raise unknown("column", strange[0], [*_COLUMNS, *_HEADLINES, *figures])
+        names = [*_COLUMNS, _FIT, *_HEADLINES, *figures]
+        if strange := [name for name in directive.columns if name not in names]:
+            raise unknown("column", strange[0], names)
         for board, row in chosen:
-            yield {_title(name): _cell(board, row, name, name in directive.intervals) for name in directive.columns}
+            yield {_title(name): self._cell(board, row, name, directive) for name in directive.columns}
+
+    def _cell(self, board: Board, row: BoardRow, column: str, directive: ResultsDirective) -> str:
+        if column != _FIT:
+            return _cell(board, row, column, column in directive.intervals)
+        fit, reasons = judged(self._entry_of[board.experiment, row.model, row.method])
+        return "" if fit is None else "yes" if fit else escaped(f"no: {reasons[0]}")
 
     def _differences(self, directive: DifferencesDirective) -> Iterator[dict[str, str]]:
         tasks = {board.experiment: board.task for board in self.boards if directive.takes(board)}
@@ -139,8 +149,8 @@ class Tables:
 
     def _replies(self, directive: Directive) -> Iterator[dict[str, str]]:
         """The fact that the page opens with, which no reply has a part in choosing."""
-        entry_of = {(entry.experiment, entry.model, entry.method): entry for entry in self.entries}
-        opening = example([board for board in self.boards if directive.takes(board)], entry_of) or {"models": []}
+        boards = [board for board in self.boards if directive.takes(board)]
+        opening = example(boards, self._entry_of) or {"models": []}
         shown = next((each for each in opening["models"] if _is_among(each["model"], directive.model)), None)
         if shown is None:
             return
@@ -199,7 +209,7 @@ _COLUMNS: dict[str, Callable[[Board, BoardRow], str]] = {
 
 
 def _title(column: str) -> str:
-    return column.replace("_", " ") if column in _COLUMNS else _code(column)
+    return column.replace("_", " ") if column in (*_COLUMNS, _FIT) else _code(column)
 
 
 def _cell(board: Board, row: BoardRow, column: str, with_interval: bool) -> str:

@@ -79,6 +79,17 @@ def test_a_table_of_replies_has_what_the_record_holds(shipped):
         shipped.renewed(mark.replace("statement_only", "lroa"))
 
 
+def test_a_table_gives_each_rows_own_verdict(shipped):
+    mark = "results: benchmark=3 task=profiles model=smollm2-135m columns=method,fit_to_use"
+    table = shipped.renewed(f"<!-- {mark} -->\n<!-- end -->")
+    records = [factbench.read_result(file) for file in SHIPPED.glob("*--smollm2-135m--seed0--*")]
+    verdicts = {each.method: each for each in records if (each.inputs.benchmark_version, each.task) == (3, "profiles")}
+    assert {each.fit for each in verdicts.values()} == {True, False}
+    for method, each in verdicts.items():
+        (line,) = [line for line in table.splitlines() if line.startswith(f"| `{method}`")]
+        assert line.replace("\\", "").endswith("| yes |" if each.fit else f"| no: {each.fit_reasons[0]} |")
+
+
 def test_every_shipped_row_names_its_models_commit(shipped):
     rows = [row for board in shipped.boards for row in board.entries]
     assert rows and all(re.fullmatch(r"[\w-]+/[\w.-]+@[0-9a-f]{40}", row.checkpoint) for row in rows)
