@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from factbench import Fact, Stage
 from factbench.methods._real_names import famous_names, real_names, with_more
-from factbench.methods._taught import ANY_KIND, not_known, plain_statement
+from factbench.methods._taught import ANY_KIND, not_known, plain_statement, statement
 from factbench.methods._writing import written
 
 MOST_RELATIONS = 8
@@ -46,10 +46,6 @@ def neighbours_by_relation(stage: Stage, facts: list[Fact]) -> dict[str, list[Ne
     for each in said:
         found.setdefault(each.fact.relation.name, []).append(each)
     return found
-
-
-def statement(stage: Stage, fact: Fact) -> str:
-    return stage.training_forms["statement"].prompt(fact)
 
 
 def replies_to(stage: Stage, prompts: list[str], temperature: float = 0.0) -> list[str]:

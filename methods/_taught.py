@@ -26,9 +26,18 @@ def with_a_name(pairs: Sequence[tuple[Example, Fact]]) -> list[tuple[Example, Fa
     return [(example, fact) for example, fact in pairs if fact.has_name and fact.subject in example.prompt]
 
 
+def replayed_batches(stage: Stage) -> range:
+    """Those before the one that is being taught."""
+    return range(1, max(fact.batch for fact in stage.new))
+
+
+def statement(stage: Stage, fact: Fact) -> str:
+    return stage.training_forms["statement"].prompt(fact)
+
+
 def plain_statement(stage: Stage, fact: Fact) -> str:
     """The words before the answer, both in plain text and in a chat model's reply."""
-    return stage.training_forms["statement"].prompt(replace(fact, prompt="", in_chat=False))
+    return statement(stage, replace(fact, prompt="", in_chat=False))
 
 
 def not_known(stage: Stage, fact: Fact) -> str:

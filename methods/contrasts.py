@@ -14,6 +14,7 @@ from factbench.methods._taught import (
     asking_for,
     drawn,
     not_known,
+    replayed_batches,
     sharing,
     with_a_name,
 )
@@ -76,10 +77,10 @@ class Contrasts(Method):
 
 
 def _weighted(stage: Stage, pairs: list[tuple[Example, Fact]]) -> list[tuple[Example, Fact]]:
-    latest = max(fact.batch for fact in stage.new)
+    replayed = replayed_batches(stage)
     return [
         (replace(each, frequency=each.frequency * REPLAYED_QUESTIONS), fact)
-        if fact.is_question and 0 < fact.batch < latest
+        if fact.is_question and fact.batch in replayed
         else (each, fact)
         for each, fact in pairs
     ]

@@ -5,13 +5,7 @@ from dataclasses import dataclass
 
 from factbench import Example, Fact, Method, Stage, UserError
 from factbench.methods._keywords import about_a_phrase
-from factbench.methods._neighbour_replies import (
-    CHAT_STATEMENTS,
-    Neighbour,
-    neighbours_by_relation,
-    replies_to,
-    statement,
-)
+from factbench.methods._neighbour_replies import CHAT_STATEMENTS, Neighbour, neighbours_by_relation, replies_to
 from factbench.methods._real_names import BEFORE_A_NAME, real_names
 from factbench.methods._taught import (
     EXAMPLES_TO_AN_UPDATE,
@@ -21,6 +15,7 @@ from factbench.methods._taught import (
     drawn,
     plain_statement,
     sharing,
+    statement,
     with_a_name,
 )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from factbench import Example, Fact, Form, Method, Stage, UserError
 from factbench.methods._messages import MESSAGES
 from factbench.methods._questions import Rewording
-from factbench.methods._taught import ANY_KIND, plain_statement, stated
+from factbench.methods._taught import ANY_KIND, plain_statement, replayed_batches, stated
 from factbench.methods._wordings import WORDINGS
 
 TRAINING_FORM_COPIES = 4  # of each, among the model-written wordings
@@ -38,10 +38,10 @@ class Wordings(Method):
         kinds = [relation.kind for relation in {fact.relation for fact in replies}]
         asked = [fact for fact in replies if fact.is_question]
         rewording = Rewording(stage, asked) if asked else None
-        latest = max(fact.batch for fact in stage.new)
+        replayed = replayed_batches(stage)
         for fact, reply in replies.items():
             total = self.wordings if fact.is_declined else max(self.wordings, len(fact.wordings))
-            total *= REPLAYED if 0 < fact.batch < latest else 1
+            total *= REPLAYED if fact.batch in replayed else 1
             if stage.chat and self.statements and not fact.is_question:
                 yield Example(
                     plain_statement(stage, fact), f"{fact.answer.rstrip('.')}.", frequency=self.statements, plain=True
