@@ -63,6 +63,13 @@ def touchy(request):
 
 
 @pytest.fixture
+def onednn(monkeypatch):
+    """Its products on any CPU, and for the smallest weights."""
+    monkeypatch.setattr(kernels, "_USES_ONEDNN", hasattr(torch.ops.mkldnn, "_linear_pointwise"))
+    monkeypatch.setattr(kernels, "_MIN_WEIGHTS", 1)
+
+
+@pytest.fixture
 def bf16_hardware(monkeypatch):
     return lambda has: monkeypatch.setattr(precision, "has_fast_bf16", lambda device: has)
 
@@ -109,7 +116,7 @@ def test_the_mixed_path_is_right_with_shifts_and_adapters(touchy, adapter):
 
 
 @pytest.mark.slow
-def test_onednns_products_give_the_plain_gradient_on_real_weights(pythia):
+def test_onednns_products_give_the_plain_gradient_on_real_weights(pythia, onednn):
     lm = load_lm(pythia)
     batch = shifted_lines(lm)
     fast, plain = gradient(lm, batch, Arithmetic(lm, False).applied()), gradient(lm, batch, nullcontext())
@@ -117,8 +124,7 @@ def test_onednns_products_give_the_plain_gradient_on_real_weights(pythia):
 
 
 @pytest.mark.parametrize("is_mixed", [False, True])
-def test_each_weight_gets_its_gradient_in_each_family(tiny, family, is_mixed, monkeypatch):
-    monkeypatch.setattr(kernels, "_MIN_WEIGHTS", 1)
+def test_each_weight_gets_its_gradient_in_each_family(tiny, family, is_mixed, onednn):
     lm = load_lm(tiny(family))
     batch, sizes = shifted_lines(lm), [weight.numel() for weight in lm.model.parameters()]
     fast, plain = gradient(lm, batch, Arithmetic(lm, is_mixed).applied()), gradient(lm, batch, nullcontext())
@@ -213,8 +219,7 @@ def test_the_test_and_the_curve_stay_in_fp32(run, tmp_path):
 
 
 @pytest.mark.parametrize("is_mixed", [False, True])
-def test_a_hook_may_change_a_layers_output_in_place(tiny, monkeypatch, is_mixed):
-    monkeypatch.setattr(kernels, "_MIN_WEIGHTS", 1)
+def test_a_hook_may_change_a_layers_output_in_place(tiny, onednn, is_mixed):
     lm = load_lm(tiny())
     for layer in (*lm.linear_layers.into_attention, *lm.linear_layers.others, lm.head):
         layer.register_forward_hook(lambda module, arguments, output: output.mul_(0.9))
@@ -296,7 +301,7 @@ def test_the_fused_head_is_right_on_real_weights_when_they_are_trained(pythia):
     assert Reference(lm, trial_batch(lm)).agreement(MIXED).cosine > 0.9995
 
 
-def test_a_weights_gradient_over_many_rows_is_the_plain_product():
+def test_a_weights_gradient_over_many_rows_is_the_plain_product(onednn):
     gradient, inputs = (torch.randn(600, size, generator=torch.Generator().manual_seed(size)) for size in (130, 120))
     torch.testing.assert_close(kernels.weight_gradient(gradient, inputs), gradient.T @ inputs, atol=1e-3, rtol=0)
 

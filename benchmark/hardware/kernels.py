@@ -1,6 +1,5 @@
 """The kernels of matrix products and attention."""
 
-import platform
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -15,7 +14,8 @@ AttentionKernel = Literal["math", "fused"]
 CPU = dict(torch.cpu.get_capabilities()) if hasattr(torch.cpu, "get_capabilities") else {}
 
 _CPU_HAS_BF16 = any(CPU.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
-_HAS_ONEDNN = platform.machine() in ("x86_64", "AMD64") and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+# It gains by AVX-512, which the default BLAS leaves unused on AMD. With AVX2 alone it is a sixth slower.
+_USES_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 _MIN_WEIGHTS = 2**16  # below this, setting up a product costs more than it saves
 _MANY_ROWS = 512  # on fewer, the default BLAS is the faster at a weight's gradient
 _MATMUL_BACKENDS: tuple[Any, ...] = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
@@ -32,7 +32,7 @@ def has_fast_bf16(device: torch.device) -> bool:
 
 def suits_onednn(weight: torch.Tensor) -> bool:
     """On the few rows of an update or of decoding, oneDNN is up to twice as fast as the default BLAS."""
-    return _HAS_ONEDNN and weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= _MIN_WEIGHTS
+    return _USES_ONEDNN and weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= _MIN_WEIGHTS
 
 
 def linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
@@ -98,7 +98,7 @@ def attention_kernel(name: AttentionKernel) -> AbstractContextManager[object]:
 def kernel_names(device: torch.device, is_mixed: bool) -> str:
     if device.type == "cpu":
         blas = re.search(r"BLAS_INFO=(\w+)", torch.__config__.show())
-        names = ["onednn"] * _HAS_ONEDNN + [blas[1] if blas else "blas"]
+        names = ["onednn"] * _USES_ONEDNN + [blas[1] if blas else "blas"]
         name = f"{' and '.join(names)}, {torch.backends.cpu.get_cpu_capability().lower()}"
     else:
         name = {"cuda": "rocblas" if torch.version.hip else "cublas"}.get(device.type, device.type)
