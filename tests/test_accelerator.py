@@ -43,8 +43,8 @@ class Careless(factbench.Method):
 """
 
 
-def trained_change(method, model, device, arithmetic, task="capitals"):
-    settings = RATES | {"stage_one_updates": 0, "stage_two_updates": 3, "pieces": 1, "withheld_stride": 1000}
+def trained_change(method, model, device, arithmetic, task="capitals", **more):
+    settings = RATES | more | {"stage_one_updates": 0, "stage_two_updates": 3, "pieces": 1, "withheld_stride": 1000}
     request = make_request(method, make_setup(model, task, "smoke"), [0], settings)
     experiment = request.experiment(torch.device(device))
     plan = experiment.plan(request.recipes()[0], 0)
@@ -68,6 +68,13 @@ def test_it_trains_as_a_cpu_does(tiny, method):
     Path("careless.py").write_text(CARELESS)
     there, here = (trained_change(method, tiny("qwen2"), device, "fp32") for device in (DEVICE, "cpu"))
     assert torch.cosine_similarity(there, here, dim=0) > 0.999
+
+
+@pytest.mark.skipif(DEVICE != "cuda", reason="the compiler's kernels need a real GPU")
+@pytest.mark.parametrize("family", ["gpt_neox", "qwen2"])
+def test_compiled_blocks_train_as_plain_ones_do(tiny, family):
+    changes = [trained_change("residual_shift", tiny(family), DEVICE, "bf16", compile=each) for each in (True, False)]
+    assert torch.cosine_similarity(*changes, dim=0) > 0.98
 
 
 @needs_accelerator
@@ -94,4 +101,4 @@ def test_it_asks_as_a_cpu_does_and_can_be_probed(run, tiny):
 def test_all_of_that_on_a_pretend_device():
     script = Path(__file__).with_name("pretend_device.py")
     done = subprocess.run([sys.executable, script, "-q", "--tb=short", __file__], capture_output=True, text=True)
-    assert done.returncode == 0 and " passed, 1 skipped" in done.stdout, done.stdout[-5000:]
+    assert done.returncode == 0 and " passed, 3 skipped" in done.stdout, done.stdout[-5000:]

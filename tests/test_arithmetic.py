@@ -234,6 +234,20 @@ def test_a_mixed_layer_compiles_as_one_graph(tiny):
         torch.testing.assert_close(torch.compile(mlp, fullgraph=True, backend="aot_eager")(inputs), mlp(inputs))
 
 
+def test_a_compiler_that_loses_the_gradient_is_refused(run, monkeypatch, updates):
+    monkeypatch.setattr(torch, "compile", lambda forward: forward)
+    assert run(settings={"compile": True, "precision": "bf16"}) and updates
+    updates.clear()
+
+    def losing(forward):
+        return lambda states, **options: states + (change := forward(states, **options) - states).detach() + 0 * change
+
+    monkeypatch.setattr(torch, "compile", losing)
+    with pytest.raises(factbench.UserError, match="without compile=true"):
+        run(settings={"compile": True, "precision": "fp32"}, force=True)
+    assert not updates
+
+
 class OwnPass(factbench.Method):
     def loss(self, predictions, stage):
         assert not any("forward" in vars(module) for module in stage.model.modules())

@@ -144,7 +144,8 @@ def test_a_run_is_probed_from_the_cache_or_trained_again(studied, tiny, cli, tmp
     folder, result, report = studied
     if is_cached:
         shutil.copytree(folder / "cache", tmp_path / "cache")
-    code, out, err = cli("probe", result.id[:6], "--model", tiny("llama"), "--out", folder / "results", "--json")
+    options = "--model", tiny("llama"), "--out", folder / "results", "--device", "cpu", "--json"
+    code, out, err = cli("probe", result.id[:6], *options)
     assert (code, json.loads(out)) == (0, report.model_dump())
     assert ("trains them again" in err) != is_cached
 

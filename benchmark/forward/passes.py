@@ -91,7 +91,8 @@ def padded_pass(lm: LanguageModel, rows: Sequence[TokenRow], width: int | None =
     inputs = {"input_ids": torch.tensor(tokens)}
     if lm.takes_mask(width):
         # Left to build its own, transformers inspects the positions and so waits for the GPU.
-        inputs["attention_mask"] = additive_mask(torch.ones(width, width, dtype=torch.bool).tril(), lm.model.dtype)
+        visible = torch.ones(width, width, dtype=torch.bool, device=lm.device).tril()
+        inputs["attention_mask"] = additive_mask(visible, lm.model.dtype)
         inputs["position_ids"] = torch.arange(width)[None]  # or OPT would count them from the mask
     edits = [(index * width + at, edit) for index, row in enumerate(rows) for at, edit in row.edits]
     return Pass(lm, inputs, edits, [range(index * width, (index + 1) * width) for index in range(len(rows))])

@@ -23,7 +23,7 @@ from factbench.support.errors import UserError
 from factbench.tasks.questions import END, PHASES, SAVED
 from factbench.training.phases import Training
 from factbench.training.plan import Plan
-from factbench.training.precision import Numerics, choose_numerics
+from factbench.training.precision import Numerics, check_compiled, choose_numerics
 from factbench.training.process_group import ONE_PROCESS, ProcessGroup
 
 from .adapter_saving import catching_adapter, save_adapter
@@ -110,7 +110,11 @@ class Runner:
 
     @cached_property
     def _numerics(self) -> Numerics:
-        return choose_numerics(self.experiment.execution.precision, self.experiment.base, self.cache)
+        execution, base = self.experiment.execution, self.experiment.base
+        numerics = choose_numerics(execution.precision, base, self.cache)
+        if execution.compile:
+            check_compiled(numerics, base, self.cache)
+        return numerics
 
     def _lacks_something(self, record: Result) -> bool:
         """A learning curve, a log and lm-eval's scores are asked of a run, but are not in its id."""

@@ -78,7 +78,7 @@ class Tree:
 
 
 def additive_mask(visible: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    return torch.zeros(visible.shape, dtype=dtype).masked_fill_(~visible, -torch.inf)[None, None]
+    return torch.where(visible, 0.0, -torch.inf).to(dtype)[None, None]
 
 
 def longest(rows: Sequence[TokenRow]) -> int:

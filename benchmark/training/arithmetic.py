@@ -33,7 +33,8 @@ class Arithmetic:
         forwards: dict[Any, Callable[..., Tensor]] = {}
         if is_mixed:
             forwards |= dict.fromkeys(layers.into_attention, _rounded_backward)
-            forwards |= dict.fromkeys(layers.others, self._rounded)
+            # A plain function, since compile breaks its graph at a method that is bound twice.
+            forwards |= dict.fromkeys(layers.others, lambda layer, inputs: self._rounded(layer, inputs))
             forwards |= dict.fromkeys(layers.head, self._centred_head)
         else:
             forwards |= {layer: _unrounded for group in layers for layer in group if suits_onednn(layer.weight)}
@@ -83,6 +84,18 @@ class Arithmetic:
         return _CentredProduct.apply(inputs, head.weight, head.bias, *(self._fixed_head or _centred(head.weight)))
 
 
+@contextmanager
+def compiled_blocks(lm: LanguageModel) -> Iterator[None]:
+    """Compiles only each `forward`: hooks come and go with each batch, and would cause recompilation."""
+    for block in lm.blocks:
+        block.forward = torch.compile(block.forward)
+    try:
+        yield
+    finally:
+        for block in lm.blocks:
+            del block.forward
+
+
 def _unrounded(layer: Any, inputs: Tensor) -> Tensor:
     weight = linear_weight(layer)
     return _Product.apply(inputs, weight, layer.bias, weight.detach(), weight.detach(), weight.dtype, None)
@@ -109,6 +122,7 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def forward(
+        context: Any,
         inputs: Tensor,
         weight: Tensor,
         bias: Tensor | None,
@@ -117,18 +131,19 @@ class _Product(torch.autograd.Function):
         dtype: torch.dtype,
         firsts: Tensor | None,
     ) -> Tensor:
+        # Not in `setup_context`, with which torch inspects this signature at every call while a GPU waits.
+        context.save_for_backward(inputs if weight.requires_grad else None, weight, back)
+        context.dtype = dtype
         # Detached, since autograd would let no hook change a view in place.
         outputs = linear(inputs.to(forth.dtype), forth).to(inputs.dtype).detach()
         if forth.dtype != weight.dtype and inputs.ndim > 1:
             # A first token has huge states, and all that follow attend to it, so its rounding would not average out.
             spared = slice(1) if firsts is None else firsts
             outputs[..., spared, :] = linear(inputs[..., spared, :], weight)
-        return outputs if bias is None else outputs.add_(bias)
-
-    @staticmethod
-    def setup_context(context: Any, arguments: tuple[Any, ...], output: Tensor) -> None:
-        inputs, weight, _, _, back, context.dtype, _ = arguments
-        context.save_for_backward(inputs if weight.requires_grad else None, weight, back)
+        if bias is not None:
+            outputs += bias
+        # Compiled by torch 2.11, an output that is also an earlier value of this function gets a gradient of zero.
+        return outputs.clone() if torch.compiler.is_compiling() else outputs
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:

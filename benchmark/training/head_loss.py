@@ -29,8 +29,10 @@ class Labels(NamedTuple):
 def merged_labels(batch: Batch, sources: Sequence[int], device: torch.device) -> Labels:
     """`sources` gives the row of states for each of the batch's targets. Lines that begin alike have some in common."""
     is_target = batch.weights != 0
-    pairs = torch.stack([torch.tensor(sources), batch.targets[is_target]])
-    (rows, tokens), places = pairs.unique(dim=1, return_inverse=True)
+    targets = batch.targets[is_target]
+    stride = int(targets.max()) + 1
+    pairs, places = (torch.tensor(sources) * stride + targets).unique(return_inverse=True)
+    rows, tokens = pairs // stride, pairs % stride
     weights = batch.weights.new_zeros(len(rows)).index_add_(0, places, batch.weights[is_target])
     return Labels(*(to_device(each, device) for each in (rows, tokens, weights)))
 

@@ -21,7 +21,7 @@ from factbench.support.hashing import digest
 from factbench.tokens.batch import Batch
 from factbench.tokens.encoding import TokenSequence
 
-from .arithmetic import Arithmetic
+from .arithmetic import Arithmetic, compiled_blocks
 from .memory import TRIAL_SAMPLE, TRIAL_TOKENS
 
 MIN_COSINE = 0.99
@@ -86,10 +86,28 @@ def choose_numerics(precision: str, base: Pretrained, cache: Cache) -> Numerics:
     return Numerics("fp32", attention)
 
 
+def check_compiled(numerics: Numerics, base: Pretrained, cache: Cache) -> None:
+    """Refuses `compile=true` where the compiler changes the gradient, which it does without an error."""
+    key = _trial_key(base, "compiled", *numerics)
+    if (found := cache.recall(key)) is None:
+        reference = Reference(lm := base.load(), trial_batch(lm), TRIAL_SAMPLE)
+        with compiled_blocks(lm):
+            cache.remember(key, found := reference.agreement(numerics))
+        del lm, reference
+        torch.compiler.reset()  # or the run's own shape would be compiled as one that varies
+        release_memory()
+    if not Agreement(*found).is_close:
+        raise UserError(f"Compiled, this model trains wrongly: {Agreement(*found)}.\nRun it without compile=true.")
+
+
+def _trial_key(base: Pretrained, *tried: object) -> str:
+    machine = environment(base.device).model_dump(exclude={"threads"})
+    return f"trials-{digest([base.hashes, sorted(base.fixed), machine, *tried])}"
+
+
 def _trials(base: Pretrained, cache: Cache, tries_mixed: bool) -> tuple[Agreement, Agreement | None]:
     """How the fused attention kernel in fp32, and then the mixed path, agree with the reference."""
-    machine = environment(base.device).model_dump(exclude={"threads"})
-    key = f"trials-{digest([base.hashes, sorted(base.fixed), machine, tries_mixed])}"
+    key = _trial_key(base, tries_mixed)
     if (found := cache.recall(key)) is None:
         reference = Reference(lm := base.load(), trial_batch(lm), TRIAL_SAMPLE)
         found = [reference.agreement(Numerics("fp32", "fused"))]

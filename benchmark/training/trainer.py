@@ -19,7 +19,7 @@ from factbench.spec.protocol import Execution, Protocol
 from factbench.support.errors import NotFiniteError, is_out_of_memory
 from factbench.tokens.batch import Batch, Predictions
 
-from .arithmetic import Arithmetic
+from .arithmetic import Arithmetic, compiled_blocks
 from .process_group import ONE_PROCESS, ProcessGroup
 
 # Looking at a loss waits for an accelerator, so there it is done only this often.
@@ -133,19 +133,13 @@ class Trainer:
         if self.execution.gradient_checkpointing:
             options = {"use_reentrant": False, "context_fn": self._arithmetic.checkpoint_contexts}
             model.gradient_checkpointing_enable(options)
-        if self.execution.compile:
-            for block in self.lm.blocks:
-                # Only `forward`: hooks come and go with each batch, and would cause recompilation.
-                block.forward = torch.compile(block.forward)
         try:
-            yield
+            with compiled_blocks(self.lm) if self.execution.compile else nullcontext():
+                yield
         finally:
             model.eval()
             if self.execution.gradient_checkpointing:
                 model.gradient_checkpointing_disable()
-            if self.execution.compile:
-                for block in self.lm.blocks:
-                    del block.forward
 
 
 @contextmanager
