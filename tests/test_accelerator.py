@@ -1,23 +1,26 @@
 """Runs on this machine's accelerator. With none, the last test runs this file again on a pretend one."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import torch
-from tiny import LEARNING, RATES
+from tiny import LEARNING, RATES, load_lm
 
 import factbench
 from factbench.hardware.devices import choose_device
+from factbench.model.pretrained import Pretrained
+from factbench.model.source import find_model
 from factbench.plugins.method_registry import shipped_methods
 from factbench.run.request import make_request
 from factbench.run.setup import make_setup
 from factbench.support.cache import Cache
 from factbench.support.progress import Reporter
 from factbench.training.phases import Training
-from factbench.training.precision import Numerics
+from factbench.training.precision import Numerics, Reference, choose_numerics, trial_batch
 
 DEVICE = choose_device(None).type
 DOCS = Path(__file__).parents[1] / "docs"
@@ -77,6 +80,19 @@ def test_compiled_blocks_train_as_plain_ones_do(tiny, family):
     assert torch.cosine_similarity(*changes, dim=0) > 0.98
 
 
+@pytest.mark.skipif(DEVICE != "cuda", reason="the fault is in a kernel of CUDA")
+def test_logits_as_large_as_pythias_are_kept_from_the_fused_kernel(tiny, tmp_path):
+    lm = load_lm(folder := shutil.copytree(tiny(hidden_size=256), tmp_path / "large-logits"))
+    with torch.no_grad():
+        for block in lm.blocks:
+            block.attention.query_key_value.bias.view(4, 3, 64)[:, 1, 16:] += 10_000
+    lm.model.save_pretrained(folder)
+    base = Pretrained(find_model(str(folder)), False, torch.device(DEVICE))
+    chosen = choose_numerics("fp32", base, Cache(Reporter(quiet=True)))
+    reference = Reference(lm := base.load(), trial_batch(lm))
+    assert chosen.attention == "math" and not reference.agreement(Numerics("fp32", "fused")).is_same
+
+
 @needs_accelerator
 def test_the_guides_methods_train_there(tiny):
     examples = re.findall(r"```python\n(.*?)```", (DOCS / "methods.md").read_text(), re.S)
@@ -101,4 +117,4 @@ def test_it_asks_as_a_cpu_does_and_can_be_probed(run, tiny):
 def test_all_of_that_on_a_pretend_device():
     script = Path(__file__).with_name("pretend_device.py")
     done = subprocess.run([sys.executable, script, "-q", "--tb=short", __file__], capture_output=True, text=True)
-    assert done.returncode == 0 and " passed, 3 skipped" in done.stdout, done.stdout[-5000:]
+    assert done.returncode == 0 and " passed, 4 skipped" in done.stdout, done.stdout[-5000:]

@@ -99,9 +99,15 @@ def padded_pass(lm: LanguageModel, rows: Sequence[TokenRow], width: int | None =
 
 
 def cheapest_pass(lm: LanguageModel, rows: Sequence[TokenRow]) -> Pass:
-    if lm.takes_tree(longest(rows)):
+    most = max(MAX_TREE_NODES, min(2 * MAX_TREE_NODES, len(rows) * longest(rows) // 2))
+    if lm.takes_tree(longest(rows)) and _fewest_nodes(rows) <= most:
         tree = Tree()
         places: list[Sequence[int]] = [tree.add(row) for row in rows]
-        if len(tree) <= max(MAX_TREE_NODES, min(2 * MAX_TREE_NODES, len(rows) * longest(rows) // 2)):
+        if len(tree) <= most:
             return tree_pass(lm, tree, places)
     return padded_pass(lm, rows)
+
+
+def _fewest_nodes(rows: Sequence[TokenRow], opening: int = 8) -> int:
+    """A bound that saves building a tree in vain: rows that open differently share nothing after that."""
+    return sum({row.tokens[:opening]: len(row.tokens[opening:]) for row in rows}.values())

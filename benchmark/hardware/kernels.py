@@ -30,6 +30,11 @@ def has_fast_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and _CPU_HAS_BF16
 
 
+def _is_emulated(tensor: torch.Tensor) -> bool:
+    """CUDA has products in bf16 on every GPU, and asking which it is would cost more than starting one."""
+    return tensor.dtype == torch.bfloat16 and not tensor.is_cuda and not has_fast_bf16(tensor.device)
+
+
 def suits_onednn(weight: torch.Tensor) -> bool:
     """On the few rows of an update or of decoding, oneDNN is up to twice as fast as the default BLAS."""
     return _USES_ONEDNN and weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= _MIN_WEIGHTS
@@ -37,7 +42,7 @@ def suits_onednn(weight: torch.Tensor) -> bool:
 
 def linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
     """`inputs @ weight.T + bias`, without a gradient."""
-    if weight.dtype == torch.bfloat16 and not has_fast_bf16(weight.device):
+    if _is_emulated(weight):
         # The same numbers, many times as fast as torch's own bf16 on such a device.
         return linear(inputs.float(), weight.float(), bias).bfloat16()
     if suits_onednn(weight):
@@ -62,7 +67,7 @@ def packed_weights(model: torch.nn.Module) -> Iterator[None]:
 
 def weight_gradient(gradient: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
     """`gradient.T @ inputs`"""
-    if gradient.dtype == torch.bfloat16 and not has_fast_bf16(gradient.device):
+    if _is_emulated(gradient):
         return (gradient.float().T @ inputs.float()).bfloat16()
     if len(inputs) >= _MANY_ROWS and suits_onednn(gradient):
         return linear(inputs.T, gradient.T).T.contiguous()

@@ -14,7 +14,7 @@ from factbench.tokens.encoding import Encoder
 from factbench.tokens.tree import TokenRow, Tree, TreeRoots
 
 from .structure import find_blocks, find_linear_layers, has_dropout
-from .weights import tensor_hash
+from .weights import hashes_of
 
 _LIBRARIES = ("torch", "transformers", "peft")
 
@@ -70,7 +70,7 @@ class LanguageModel:
 
     def weights_hash(self) -> str:
         # Values only: the names of the tensors differ between versions of transformers.
-        return digest([tensor_hash(weight) for weight in self.model.parameters()])
+        return digest(list(hashes_of(dict(self.model.named_parameters())).values()))
 
     @torch.no_grad()
     def load_weights(self, weights: Mapping[str, torch.Tensor]) -> None:

@@ -17,7 +17,7 @@ from factbench.tokens.encoding import Encoder
 from .language_model import LanguageModel
 from .source import ModelSource, configuration_hash
 from .structure import find_blocks, fixed_weights
-from .weights import Weights, checksum, tensor_hash, with_weights, without_weights
+from .weights import Weights, checksum, hashes_of, with_weights, without_weights
 
 
 class Pretrained:
@@ -77,7 +77,7 @@ class Pretrained:
 
     @cached_property
     def tensor_hashes(self) -> dict[str, str]:
-        return {name: tensor_hash(weight) for name, weight in self.load().model.named_parameters()}
+        return hashes_of(dict(self.load().model.named_parameters()))
 
     @cached_property
     def hashes(self) -> dict[str, str]:

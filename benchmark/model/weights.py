@@ -3,6 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -23,6 +24,12 @@ def without_weights(model: Any) -> Any:
 
 def tensor_hash(tensor: Tensor) -> str:
     return hashlib.sha256(tensor.detach().cpu().contiguous().numpy().data).hexdigest()
+
+
+def hashes_of(weights: Mapping[str, Tensor]) -> dict[str, str]:
+    """On all of torch's threads, since one would take longer over a large model than a GPU takes to train it."""
+    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        return dict(zip(weights, threads.map(tensor_hash, weights.values()), strict=True))
 
 
 def checksum(tensor: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 
 from factbench.hardware.kernels import has_fast_bf16
 from factbench.hardware.resources import matmul_rate
-from factbench.model.structure import find_blocks, fixed_weights, has_dropout
+from factbench.model.structure import fixed_weights, has_dropout
 from factbench.spec.protocol import Execution
 from factbench.support.errors import MEMORY_ADVICE, UserError
 from factbench.training.memory import MEMORY_VARIABLE, Footprint, free_memory, needed_memory
@@ -17,6 +17,9 @@ _SHARE_OF_PEAK = 0.75  # of the matrix-product rate, as training reaches it
 _WITH_TEMPLATE = 1.3  # the tokens of an update in chat, against its budget
 _BETWEEN_PRODUCTS = 15_000  # operations that take as long as the rest of a block, for a token and a unit of width
 _SHARE_IN_BF16 = 0.9  # of the mixed path's operations
+# Seconds for which a GPU waits on its host, as measured beside an H100.
+_LAUNCHING_AN_UPDATE, _LAUNCHING_A_TOKEN = 4e-3, 1.5e-5  # for each block
+_LOADING_A_WEIGHT = 1.4e-8  # a run loads its model four times, and hashes it three times
 
 
 def token_operations(skeleton: Any, train_embeddings: bool | None = None) -> int:
@@ -34,11 +37,17 @@ def estimate_seconds(plan: Plan, execution: Execution, updates: int, read: int) 
     skeleton, protocol, device = plan.base.skeleton, plan.protocol, plan.base.device
     is_mixed = execution.precision != "fp32" and has_fast_bf16(device)
     tokens = protocol.update_tokens * (_WITH_TEMPLATE if plan.corpus.template else 1)
-    between = _BETWEEN_PRODUCTS * plan.base.width * len(find_blocks(skeleton))
+    between = _BETWEEN_PRODUCTS * plan.base.width * plan.base.depth
     operations = updates * tokens * (token_operations(skeleton, protocol.train_embeddings) + between)
     in_bf16 = _SHARE_IN_BF16 * operations if is_mixed else 0
     seconds = (operations - in_bf16 + read * token_operations(skeleton)) / matmul_rate(device, torch.float32)
-    return (seconds + (in_bf16 / matmul_rate(device, torch.bfloat16) if is_mixed else 0)) / _SHARE_OF_PEAK
+    seconds += in_bf16 / matmul_rate(device, torch.bfloat16) if is_mixed else 0
+    return seconds / _SHARE_OF_PEAK + (_host_seconds(plan, updates, read) if device.type == "cuda" else 0)
+
+
+def _host_seconds(plan: Plan, updates: int, read: int) -> float:
+    launching = plan.base.depth * (updates * _LAUNCHING_AN_UPDATE + read * _LAUNCHING_A_TOKEN)
+    return launching + _LOADING_A_WEIGHT * plan.base.skeleton.num_parameters()
 
 
 def footprints(plan: Plan, processes: int = 1) -> list[Footprint]:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from factbench.model.language_model import LanguageModel
 from factbench.model.pretrained import Pretrained
-from factbench.model.weights import Weights, checksum, tensor_hash
+from factbench.model.weights import Weights, checksum, hashes_of, tensor_hash
 from factbench.support.errors import RuleError
 
 # The arguments of `_product`, and the checksum of the base model's weight plus that product.
@@ -44,7 +44,7 @@ def base_weights(lm: LanguageModel, base: Pretrained) -> Weights:
 
 def find_changes(weights: Weights, factors: dict[str, Factors], base: Pretrained) -> dict[str, Any]:
     """A changed weight is held as its factors if they give it, and else whole."""
-    hashes = {name: tensor_hash(weight) for name, weight in weights.items()}
+    hashes = hashes_of(weights)
     changed = [name for name in weights if hashes[name] != base.tensor_hashes[name]]
     if broken := [name for name in changed if name in base.fixed]:
         raise RuleError(f"The protocol keeps {broken[0]} fixed, and the method changed it.")

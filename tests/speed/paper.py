@@ -104,7 +104,7 @@ def main() -> None:
     if device.type == "cuda":  # where a model may fail the trial of the fused kernel
         variants["mixed, math attention"] = Numerics("bf16", "math"), False
     if options.compile:
-        variants["mixed, compiled"] = Numerics("bf16", "fused"), True
+        variants |= {f"{name}, compiled": (each, True) for name, (each, _) in variants.items() if each.is_mixed}
     for shape in options.shapes:
         compare(shape, device, variants, options.updates, options.rounds)
 
@@ -124,10 +124,10 @@ def compare(shape: str, device: torch.device, variants: dict[str, Any], count: i
         rates[dtype].append(matmul_rate.__wrapped__(device, dtype))
         shares[name].append(operations / seconds[name][-1] / rates[dtype][-1])
     print(f"{shape}; matrix rate in GFLOP/s:", *(f"{median(own) / 1e9:,.0f} in {kind}" for kind, own in rates.items()))
-    print(f"  {'an update of paper':26}{'ms':>9}{'ratio':>7}{'peak GB':>9}{'of the rate':>13}")
+    print(f"  {'an update of paper':33}{'ms':>9}{'ratio':>7}{'peak GB':>9}{'of the rate':>13}")
     for name, times in seconds.items():
         took, ratio = 1000 * median(times), median(seconds[PLAIN]) / median(times)
-        print(f"  {name:26}{took:9.1f}{ratio:7.2f}{peaks[name] / 1e9:9.1f}{median(shares[name]):13.0%}", flush=True)
+        print(f"  {name:33}{took:9.1f}{ratio:7.2f}{peaks[name] / 1e9:9.1f}{median(shares[name]):13.0%}", flush=True)
 
 
 if __name__ == "__main__":
