@@ -21,7 +21,7 @@ from factbench.tasks.facts import CAPITAL, Fact
 from factbench.tasks.forms import TRAINING_FORMS
 from factbench.tokens.tree import TokenRow
 from factbench.training import head_loss, precision
-from factbench.training.arithmetic import Arithmetic
+from factbench.training.arithmetic import Arithmetic, compiled_blocks
 from factbench.training.precision import Numerics, Reference, trial_batch
 
 MIXED = Numerics("bf16", "fused")
@@ -232,6 +232,20 @@ def test_a_mixed_layer_compiles_as_one_graph(tiny):
     with Arithmetic(lm, True).applied():
         mlp = lm.blocks[0].mlp
         torch.testing.assert_close(torch.compile(mlp, fullgraph=True, backend="aot_eager")(inputs), mlp(inputs))
+
+
+def test_compiled_blocks_take_the_kernel_of_attention_that_is_chosen_now(tiny, monkeypatch):
+    compile_, is_fused, tags = torch.compile, [], set()
+    monkeypatch.setattr(torch, "compile", lambda forward: compile_(forward, backend="aot_eager"))
+    lm = load_lm(tiny())
+    for kernel in ("fused", "math"):
+        with Numerics("fp32", kernel).applied(), compiled_blocks(lm):
+            tags.add(torch.compiler.config.cache_key_tag)
+            predict(lm, trial_batch(lm))
+            with torch.profiler.profile() as profile:
+                predict(lm, trial_batch(lm))
+        is_fused.append(any("flash" in event.name for event in profile.events()))
+    assert is_fused == [True, False] and len(tags) == 2
 
 
 def test_a_compiler_that_loses_the_gradient_is_refused(run, monkeypatch, updates):

@@ -87,10 +87,14 @@ class Arithmetic:
 @contextmanager
 def compiled_blocks(lm: LanguageModel) -> Iterator[None]:
     """Compiles only each `forward`: hooks come and go with each batch, and would cause recompilation."""
+    # Neither the graphs in memory nor those on disk know which kernel of attention was allowed when they were made.
+    torch.compiler.reset()
+    tag = f"{torch.compiler.config.cache_key_tag} fused={torch.backends.cuda.mem_efficient_sdp_enabled()}"
     for block in lm.blocks:
         block.forward = torch.compile(block.forward)
     try:
-        yield
+        with torch.compiler.config.patch(cache_key_tag=tag):  # type: ignore[attr-defined]
+            yield
     finally:
         for block in lm.blocks:
             del block.forward

@@ -91,10 +91,9 @@ def check_compiled(numerics: Numerics, base: Pretrained, cache: Cache) -> None:
     key = _trial_key(base, "compiled", *numerics)
     if (found := cache.recall(key)) is None:
         reference = Reference(lm := base.load(), trial_batch(lm), TRIAL_SAMPLE)
-        with compiled_blocks(lm):
+        with numerics.applied(), compiled_blocks(lm):
             cache.remember(key, found := reference.agreement(numerics))
         del lm, reference
-        torch.compiler.reset()  # or the run's own shape would be compiled as one that varies
         release_memory()
     if not Agreement(*found).is_close:
         raise UserError(f"Compiled, this model trains wrongly: {Agreement(*found)}.\nRun it without compile=true.")

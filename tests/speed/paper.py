@@ -85,7 +85,7 @@ def our_loop(shape: str, device: torch.device, count: int, numerics: Numerics, c
     def update(tokens: torch.Tensor) -> None:
         trainer.update(make_batch([TokenSequence(tuple(row)) for row in tokens.tolist()], 0), 0)
 
-    with trainer.training_mode(), numerics.applied(), reusing_memory(device):
+    with numerics.applied(), trainer.training_mode(), reusing_memory(device):
         return time_updates(update, lm.model, count)
 
 
