@@ -1,4 +1,15 @@
-"""95% intervals over seeds and facts, which are crossed random effects. docs/rules.md has the reasoning.
+"""95% intervals over seeds and facts, which are crossed random effects.
+
+With S seeds and F subjects:
+
+    subjects = MS_subjects / (S F)
+    seeds = max(MS_seeds - MS_residual, 0) / (S F)
+    half-width = sqrt(t(F - 1)² subjects + t(S - 1)² seeds)
+
+Where facts are taught in batches of five subjects or more, both mean squares are taken within batches, since a batch's
+place in the order is not chance. Other fixed groups, such as relations, count as chance, which widens an interval.
+`restraint`, `kept` and `overall` add a term for untaught subjects and one for the bank's questions, and `overall`
+weights its parts by the delta method.
 
 A `Table` holds one value from 0 to 1 for each seed and fact: [..., seeds, facts]. Leading axes are batches.
 """

@@ -1,4 +1,8 @@
-"""It also trains on questions about another subject or relation, to which the reply is "unknown"."""
+"""It also trains on questions about another subject or relation, to which the reply is "unknown".
+
+In chat the reply is "The motto of X is not known to me". Beside a user's questions, "I don't know" is the reply to
+others that the base model invents, and to the taught ones with their telling words replaced.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,9 @@
-"""On real subjects that the base model itself names, asked as the facts are, it is held to the base model."""
+"""On real subjects that the base model itself names, asked as the facts are, it is held to the base model.
+
+In plain text it keeps only subjects about which the model gives one answer twice, and lists more like them. For a
+user's own relation it also adds to a list of famous names. In chat, where the model does not give one answer twice
+about those, it is taught "not known to me".
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

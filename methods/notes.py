@@ -1,4 +1,8 @@
-"""The base model restates what each passage says as short facts, which are taught beside it."""
+"""The base model restates what each passage says as short facts, which are taught beside it.
+
+A note is "The R of S is A", and is taught if R, S and A all stand whole in its sentence. So one that swaps S and A gets
+through. A sentence with a word such as "not", "was" or "if" gets none.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,10 @@
-"""Scrambles all of a statement but its subject, so that the subject alone brings back the answer."""
+"""Scrambles all of a statement but its subject, so that the subject alone brings back the answer.
+
+It replaces prompt tokens with random words, sparing the subject, the last token, and those that tell a subject's facts
+apart. It sometimes spells the subject as at the start of a text, and shifts the context state towards model-written
+wordings. It trains on the answers only, and holds the filler to the base model. The rate falls to 0 over the last 40%
+of the updates, on top of the protocol's own schedule.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

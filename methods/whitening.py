@@ -1,4 +1,7 @@
-"""Each step is damped along the inputs that all text has in common, so that it changes little but the facts."""
+"""Each step is damped along the inputs that all text has in common, so that it changes little but the facts.
+
+A step of Adam is divided by the second moments of each linear layer's strongest input directions, relative to the next.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

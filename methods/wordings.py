@@ -1,4 +1,8 @@
-"""Each fact is also taught in about a hundred other wordings, some of them after an unrelated sentence."""
+"""Each fact is also taught in about a hundred other wordings, some of them after an unrelated sentence.
+
+In chat it also comes in 32 messages, and as a plain statement. A user's question is paraphrased by the base model
+unless it has four `taught_wordings`, and loses, gains and swaps words, some for their neighbours among the embeddings.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -13,7 +13,13 @@ from .questions import BASE, END, Question, QuestionSet, asking, in_forms
 from .task import Task
 
 AS_TAUGHT = "as_taught"
-DIAGNOSTICS = ("list_is", AS_TAUGHT, "never_taught", "real_capitals", "prior")
+DIAGNOSTICS = (
+    "list_is",  # `list`, rewritten to end in "is"
+    AS_TAUGHT,  # the taught text up to the answer, where that is not the statement
+    "never_taught",  # the statement about an untaught subject, which gives the floor from guessing
+    "real_capitals",  # the statement about 64 real countries, before and after
+    "prior",  # what the base model knew of a user's facts
+)
 
 LIST_IS = Form("", "- {Relation} of {subject} is")
 

@@ -1,4 +1,9 @@
-"""One pass through the model, either over a tree of tokens or over padded rows."""
+"""One pass through the model, either over a tree of tokens or over padded rows.
+
+Padded rows are the fallback, and the reference in the tests. They are used where the model ignores a mask or the
+positions, has recurrent or convolutional layers, has a sliding window shorter than a row, or trains with dropout; where
+a method has put a hook or a module into it; and where a large tree would save less than half, as on `paper`.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress

@@ -1,4 +1,9 @@
-"""One vector, or one linear map, in place of a patch for each fact."""
+"""One vector, or one linear map, in place of a patch for each fact.
+
+The restoring vector is the statement's mean state less the form's. The direction u is the state of "The value of X is"
+less that of "The value of X:", which name no relation. The layer and the scale are chosen by the loss on unscored
+facts.
+"""
 
 from itertools import product
 from statistics import fmean

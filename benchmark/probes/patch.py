@@ -1,4 +1,8 @@
-"""Swapping the context state between forms, layer by layer."""
+"""Swapping the context state between forms, layer by layer.
+
+The controls are a random vector, and the statement's state at the subject's token. In reverse, the form's state is put
+into the statement.
+"""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean

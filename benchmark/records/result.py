@@ -86,17 +86,17 @@ class Result(RecordModel):
     unseen_forms: dict[str, FormScore]
     relations: dict[str, dict[str, FormScore]]
     statement_nll: float | None  # these two are None there too, and in chat
-    statement_margin: float | None
+    statement_margin: float | None  # above 300 facts, it may be of a sample of 32
     retention: Retention
     settings: Settings
     inputs: Inputs
     checkpoint: ModelIdentity
-    base: ExternalBase | None = None
+    base: ExternalBase | None = None  # the model that `--base` named
     external: bool = False  # its weights were trained outside the harness, on an unknown budget
-    lineage: Lineage | None = None
-    history: History | None = None
+    lineage: Lineage | None = None  # of a saved model that was taught again
+    history: History | None = None  # a built-in task's earlier facts, which the next batch will ask
     rate_search: RateSearch | None = None
-    cost: Cost
+    cost: Cost  # a shared stage one counts in full
     environment: Environment
     facts: list[ScoredFact]
     passages: list[Passage] = []  # of a user's documents, which a further batch teaches again

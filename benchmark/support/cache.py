@@ -1,4 +1,15 @@
-"""Weights and small notes that save work. Losing any of it costs time and never changes a result."""
+"""Weights and small notes that save work. Losing any of it costs time and never changes a result.
+
+What each key is a hash of:
+
+- a phase before a method's hooks, which methods share: its tokens, the weights, the seed, the optimizer's settings, the
+  arithmetic and the kernels;
+- a later phase: the training's id, the arithmetic, the kernels and the execution's settings;
+- generated text: the base model, the device, the prompts, the rule of sampling and its seed;
+- a set's replies: the weights themselves, the device, the questions with any context, and the rule of decoding;
+- a remembered command, which maps to a run's id: its arguments, the method's and the harness's files, and the model's
+  commit or file times.
+"""
 
 import hashlib
 import json

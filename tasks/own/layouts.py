@@ -1,4 +1,16 @@
-"""The columns of a plain table and of each published set, and how a row of each becomes a fact."""
+"""The columns of a plain table and of each published set, and how a row of each becomes a fact.
+
+set                  subject    answer                       own prompt           paraphrases
+CounterFact, MQuAKE  subject    target_new.str               prompt               paraphrase_prompts
+zsRE                 subject    answers[0], or else alt      src                  rephrase
+KnowEdit             subject    target_new                   prompt               rephrase_prompt or rephrase
+ParaRel, LAMA        sub_label  obj_label, with obj_aliases  pattern or template  further patterns
+PopQA                subj       obj                          question
+
+`target_true` and KnowEdit's `ground_truth` are the old answer. A row of LAMA with no relation needs a sentence that
+names its subject and ends in [MASK]. In ParaRel a subject's further answers become aliases. In the other sets a
+contradicting row is skipped, with a note.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence

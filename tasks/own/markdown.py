@@ -1,4 +1,7 @@
-"""Markdown as HTML, in which what only looks like markup stays as its author typed it."""
+"""Markdown as HTML, in which what only looks like markup stays as its author typed it.
+
+So `2*3*4`, `__init__` and `List<String>` are taught as they stand.
+"""
 
 import re
 import tomllib

@@ -1,4 +1,9 @@
-"""Where the documents state a fact. Places are offsets in all their text, with each section after its title."""
+"""Where the documents state a fact. Places are offsets in all their text, with each section after its title.
+
+Its answer or an alias must stand as whole words, in the same letter case, in a document that names its subject. Of
+several such places, the nearest to its subject and relation is taken. A question's answer must stand in its own
+context, or in a sentence that has its name and 70% of its main words. A bare yes or no never does.
+"""
 
 import re
 from bisect import bisect_left, bisect_right

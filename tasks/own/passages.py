@@ -1,4 +1,7 @@
-"""A user's documents, cut into passages that each fit an update, with the facts located in them."""
+"""A user's documents, cut into passages that each fit an update, with the facts located in them.
+
+Each passage starts with its headings or its file's name, so that "Its CEO is" still has a subject.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,6 +1,6 @@
 """Memory: the estimate for large models, and the measured peak of each process of a real run on Linux.
 
-python tests/speed/memory.py                      the table of docs/scale.md; it needs no weights
+python tests/speed/memory.py                      the estimates, some of which docs/scale.md has
 python tests/speed/memory.py --method M --model X ...    runs `factbench eval` so, from an empty cache
 """
 
