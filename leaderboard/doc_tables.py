@@ -5,7 +5,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -29,7 +29,6 @@ _BLOCK = re.compile(
     re.MULTILINE,
 )
 _HEADLINES = ("score", "unseen_score", *FITNESS)
-_FIT = "fit_to_use"
 
 Names = Annotated[list[str], BeforeValidator(lambda text: text.split(",") if text else [])]
 
@@ -113,17 +112,12 @@ class Tables:
         ]
         _check_found(directive, [(board.task, row.model, row.method) for board, row in chosen])
         figures = {name: None for board in boards for name in (*board.forms, *board.figures)}
-        names = [*_COLUMNS, _FIT, *_HEADLINES, *figures]
+        names = [*_COLUMNS, *_HEADLINES, *figures]
         if strange := [name for name in directive.columns if name not in names]:
             raise unknown("column", strange[0], names)
         for board, row in chosen:
-            yield {_title(name): self._cell(board, row, name, directive) for name in directive.columns}
-
-    def _cell(self, board: Board, row: BoardRow, column: str, directive: ResultsDirective) -> str:
-        if column != _FIT:
-            return _cell(board, row, column, column in directive.intervals)
-        fit, reasons = judged(self._entry_of[board.experiment, row.model, row.method])
-        return "" if fit is None else "yes" if fit else escaped(f"no: {reasons[0]}")
+            shown = _Shown(board, row, self._entry_of[board.experiment, row.model, row.method])
+            yield {_title(name): _cell(shown, name, name in directive.intervals) for name in directive.columns}
 
     def _differences(self, directive: DifferencesDirective) -> Iterator[dict[str, str]]:
         tasks = {board.experiment: board.task for board in self.boards if directive.takes(board)}
@@ -188,33 +182,47 @@ def _check_found(directive: Directive, found: Sequence[tuple[str, str, str]]) ->
             raise UserError(f"Its table has no row for {', '.join(sorted(missing))}.")
 
 
-def _note(board: Board, row: BoardRow) -> str:
+class _Shown(NamedTuple):
+    board: Board
+    row: BoardRow
+    entry: Entry
+
+
+def _note(shown: _Shown) -> str:
+    board, row, _ = shown
     track = [] if board.track == "statements" else [f"track `{board.track}`"]
     return ", ".join([*track, *([] if row.evidence == "self-reported" else [row.evidence]), *row.flags])
 
 
-_COLUMNS: dict[str, Callable[[Board, BoardRow], str]] = {
-    "task": lambda board, _: _code(board.task),
-    "model": lambda _, row: escaped(row.model),
-    "rank": lambda _, row: str(row.rank or ""),
-    "method": lambda _, row: _code(row.method) + " (ours)" * row.ours,
-    "seeds": lambda _, row: str(len(row.seeds)),
-    "worst_form": lambda _, row: f"{100 * row.forms[row.worst_form]:.0f}",
-    "learned": lambda _, row: f"{100 * (row.learned or 0):.0f}",
-    "loss_change": lambda _, row: nats(row.loss_change),
-    "tokens": lambda _, row: "" if row.tokens is None else f"{row.tokens:,}",
-    "trials": lambda _, row: "?" if row.trials is None else str(row.trials),
+def _fit_to_use(shown: _Shown) -> str:
+    fit, reasons = judged(shown.entry)
+    return "" if fit is None else "yes" if fit else escaped(f"no: {reasons[0]}")
+
+
+_COLUMNS: dict[str, Callable[[_Shown], str]] = {
+    "task": lambda shown: _code(shown.board.task),
+    "model": lambda shown: escaped(shown.row.model),
+    "rank": lambda shown: str(shown.row.rank or ""),
+    "method": lambda shown: _code(shown.row.method) + " (ours)" * shown.row.ours,
+    "seeds": lambda shown: str(len(shown.row.seeds)),
+    "worst_form": lambda shown: f"{100 * shown.row.forms[shown.row.worst_form]:.0f}",
+    "learned": lambda shown: f"{100 * (shown.row.learned or 0):.0f}",
+    "loss_change": lambda shown: nats(shown.row.loss_change),
+    "tokens": lambda shown: "" if shown.row.tokens is None else f"{shown.row.tokens:,}",
+    "trials": lambda shown: "?" if shown.row.trials is None else str(shown.row.trials),
     "note": _note,
+    "fit_to_use": _fit_to_use,
 }
 
 
 def _title(column: str) -> str:
-    return column.replace("_", " ") if column in (*_COLUMNS, _FIT) else _code(column)
+    return column.replace("_", " ") if column in _COLUMNS else _code(column)
 
 
-def _cell(board: Board, row: BoardRow, column: str, with_interval: bool) -> str:
+def _cell(shown: _Shown, column: str, with_interval: bool) -> str:
     if column in _COLUMNS:
-        return _COLUMNS[column](board, row)
+        return _COLUMNS[column](shown)
+    row = shown.row
     if column in row.forms:
         return escaped(starred(row.forms[column], column in row.seen_forms, 0))
     if (share := row.figure(column)) is None:

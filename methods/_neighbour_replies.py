@@ -29,23 +29,33 @@ def neighbours_by_relation(stage: Stage, facts: list[Fact]) -> dict[str, list[Ne
         fact.relation: fact for fact in facts if not fact.is_question and fact.subject in statement(stage, fact)
     }
     samples = stage.rng.sample(list(by_relation.values()), min(MOST_RELATIONS, len(by_relation)))
-    heads = [plain_statement(stage, fact).partition(f" {fact.subject}")[0] for fact in samples]
-    names = real_names(stage, heads, facts)
-    # After a user's own relation a small model mostly makes a name up.
-    if own := [fact for relation, fact in by_relation.items() if relation.kind == ANY_KIND]:
-        names += famous_names(stage, facts)
-        stage.rng.shuffle(names)
-    said = _said(stage, _about(samples, names, CHAT_STATEMENTS if stage.chat else STATEMENTS))
-    if not stage.chat:
-        said = _of_known_subjects(stage, said, samples, facts)
-    elif own:
-        stated = _as_statements(stage, _about(own, names, max(STATEMENTS, len(own))))
-        refused = {each.fact for each in stated if each.is_refusal}
-        said = [each for each in said if each.fact not in refused] + stated
+    own = [fact for relation, fact in by_relation.items() if relation.kind == ANY_KIND]
+    names = _names(stage, samples, facts, with_famous=bool(own))
+    if stage.chat:
+        said = _in_chat(stage, samples, own, names)
+    else:
+        said = _of_known_subjects(stage, _said(stage, _about(samples, names, STATEMENTS)), samples, facts)
     found: dict[str, list[Neighbour]] = {}
     for each in said:
         found.setdefault(each.fact.relation.name, []).append(each)
     return found
+
+
+def _names(stage: Stage, samples: list[Fact], facts: list[Fact], with_famous: bool) -> list[str]:
+    heads = [plain_statement(stage, fact).partition(f" {fact.subject}")[0] for fact in samples]
+    names = real_names(stage, heads, facts)
+    if with_famous:  # after a user's own relation, a small model mostly makes a name up
+        names += famous_names(stage, facts)
+        stage.rng.shuffle(names)
+    return names
+
+
+def _in_chat(stage: Stage, samples: list[Fact], own: list[Fact], names: list[str]) -> list[Neighbour]:
+    """Its own replies, but for a user's relation a refusal where it only guesses."""
+    said = _said(stage, _about(samples, names, CHAT_STATEMENTS))
+    stated = _as_statements(stage, _about(own, names, max(STATEMENTS, len(own)))) if own else []
+    refused = {each.fact for each in stated if each.is_refusal}
+    return [each for each in said if each.fact not in refused] + stated
 
 
 def replies_to(stage: Stage, prompts: list[str], temperature: float = 0.0) -> list[str]:

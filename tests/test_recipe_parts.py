@@ -111,6 +111,26 @@ def test_neighbours_are_the_base_models_names_and_replies_but_never_a_taught_sub
     assert all(each.reply == writes(f"The capital of {each.fact.subject} is") for each in on_topic)
 
 
+def test_in_plain_text_only_subjects_that_get_one_answer_twice_are_held_and_lead_to_more(plan, monkeypatch):
+    known, guessed = ([f"{stem}{letter}" for letter in "abcdefghijklmn"] for stem in ("Knownl", "Madeupl"))
+
+    def generate(self, prompts, max_tokens, temperature, *rest):
+        def reply(prompt):
+            if prompt.endswith(" of"):
+                return " Madeupla is"
+            if prompt.endswith(","):
+                return " Laterland," if "Knownl" in prompt else f" {', '.join(known + guessed)},"
+            return " Elsewhere." if "Madeup" in prompt and temperature else " Seat."
+
+        return list(map(reply, prompts))
+
+    monkeypatch.setattr(Stage, "generate", generate)
+    made = plan("neighbours", **ROOM | {"stage_one_updates": 2000, "stage_two_updates": 99})
+    method_hooks(made, made.base.load()).run(lambda optimizer: None)
+    held = [each.fact for each in made.stage.taught if each.target == "base" and each.fact.relation.noun == "capital"]
+    assert {fact.subject for fact in held} == {*known, "Laterland"}
+
+
 def test_in_chat_a_users_relation_is_held_where_the_base_model_knows_it_and_else_declined(monkeypatch, chat_model):
     def generate(self, prompts, max_tokens, temperature, *rest):
         guess = " Bo Lund." if temperature else " Li Po."

@@ -41,7 +41,8 @@ def command(
         print_fitness(result)
         print_rate_search(result)
         print_extras(result)
-    print_text(f"{sum(not row['right'] for row in rows)} misses in {len(rows)} questions")
+    misses = sum(not row["right"] for row in rows)
+    print_text(f"{misses} misses in {len(rows)} questions" + ", and then the right replies" * (0 < misses < len(rows)))
     cells = [
         [
             row["form"],

@@ -55,7 +55,8 @@ def after(earlier: FactFile, file: FactFile) -> FactFile:
     def moved(facts: Sequence[Fact]) -> tuple[Fact, ...]:
         return tuple(replace(fact, batch=start + fact.batch) for fact in facts)
 
-    taught = taught_questions([*staying, *map(later, file.facts)])
+    facts = (*staying, *map(later, file.facts))
+    taught = taught_questions(facts)
     paraphrases = {
         key: tuple(each for each in own if bare_question(each) not in taught)
         for key, own in (earlier.paraphrases | file.paraphrases).items()
@@ -79,7 +80,7 @@ def after(earlier: FactFile, file: FactFile) -> FactFile:
     notes += [f"{remark}: {some(about, _MOST_NAMED)}." for remark, about in remarks.items() if about]
     return replace(
         file,
-        facts=(*staying, *map(later, file.facts)),
+        facts=facts,
         superseded=moved(file.superseded),
         passages=(*passages, *moved(file.passages)),
         excerpts=earlier.excerpts | file.excerpts,
