@@ -15,13 +15,13 @@ from factbench.support.errors import UserError, unknown
 
 from .boards import PUBLISHED_VERSION, Board, BoardRow
 from .comparison import Comparison, Difference, compare_entries
-from .entries import Entry, read_entries
+from .entries import Entry, entries_by_row, read_entries
 from .folders import SHIPPED, Places
 from .formats.cells import starred
 from .formats.markdown import escaped, pipe_table
 from .page.example import example
-from .page.verdicts import judged
 from .ranking import make_boards
+from .verdicts import judged
 
 _BLOCK = re.compile(
     r"^(?P<directive><!-- (?P<kind>results|differences|replies):(?P<options>[^>]*)-->\n)"
@@ -69,7 +69,7 @@ class Tables:
     def __init__(self, folders: Places = SHIPPED) -> None:
         self.entries = read_entries(folders, quiet=False)
         self.boards = make_boards(self.entries)
-        self._entry_of = {(entry.experiment, entry.model, entry.method): entry for entry in self.entries}
+        self._entry_of = entries_by_row(self.entries)
 
     def renewed(self, page: str) -> str:
         """The page's text, with each marked table as the records give it."""
@@ -116,7 +116,7 @@ class Tables:
         if strange := [name for name in directive.columns if name not in names]:
             raise unknown("column", strange[0], names)
         for board, row in chosen:
-            shown = _Shown(board, row, self._entry_of[board.experiment, row.model, row.method])
+            shown = _Shown(board, row, self._entry_of[board.key(row)])
             yield {_title(name): _cell(shown, name, name in directive.intervals) for name in directive.columns}
 
     def _differences(self, directive: DifferencesDirective) -> Iterator[dict[str, str]]:

@@ -52,7 +52,7 @@ _UNRANKED = {
     "no baseline": f"unranked until {BASELINE} has all its seeds on this model, with the same figures",
 }
 _LEGEND = _UNRANKED | {
-    "larger budget": "it declares more lines to an update than the protocol has, and `tokens` shows the cost",
+    "larger budget": "it declares more lines to an update than the protocol has, which its tokens show",
     "local": "from your own folders, not shipped",
     "lead-ins": f"restraint falls by over {100 * MAX_LOST_TO_LEAD_INS:.0f} points if answers after a lead-in count",
     "unstable": f"its seeds differ by over {100 * MAX_SEED_SPREAD:.0f} points, so a shared rank says little",

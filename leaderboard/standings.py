@@ -11,13 +11,14 @@ from factbench.support.errors import UserError, unknown
 from .boards import Board
 from .formats import FORMATS
 from .formats.data import flat_rows
+from .formats.latex import as_latex
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
     from .entries import Entry
 
-_PAGE = "html"
+_PAGE, _LATEX = "html", "latex"  # these two read the records too, for their verdicts
 
 
 class Standings(BaseModel):
@@ -38,6 +39,8 @@ class Standings(BaseModel):
     def render(self, format: str = "table", *, repository: str | None = None) -> str:
         """The boards as `table`, `markdown`, `latex`, `csv`, `json` or `html`. The last links to `repository`."""
         check_format(format, repository)
+        if format == _LATEX:
+            return as_latex(self.boards, self.entries)
         if format != _PAGE:
             return FORMATS[format](self.boards)
         from .page import as_page
@@ -52,8 +55,8 @@ class Standings(BaseModel):
 
 
 def check_format(format: str, repository: str | None = None) -> None:
-    if format not in (*FORMATS, _PAGE):
-        raise unknown("format", format, [*FORMATS, _PAGE])
+    if format not in (formats := [*FORMATS, _LATEX, _PAGE]):
+        raise unknown("format", format, formats)
     if repository is not None and format != _PAGE:
         raise UserError("--repository is a link on the page. Give it with --format html.")
     if repository is not None and not re.fullmatch(r"https?://[\w.:/~%@+-]+", repository):

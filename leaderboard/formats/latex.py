@@ -1,10 +1,14 @@
 """Standings as tables for a paper: for each model of a board, its ranking and its forms."""
 
+from collections.abc import Mapping, Sequence
 from string import ascii_lowercase
 
 from factbench.spec.figures import STRICT_RESTRAINT
+from factbench.support.grouping import grouped
 
 from ..boards import Board, BoardRow
+from ..entries import Entry, entries_by_row
+from ..verdicts import judged
 from . import cells, tex
 
 _WIDEST_NAME = 17  # characters, with its flags; a longer one folds
@@ -14,17 +18,18 @@ _FURTHER_FLAGS = {
 }
 
 
-def as_latex(boards: list[Board]) -> str:
+def as_latex(boards: list[Board], entries: Sequence[Entry]) -> str:
+    entry_of = entries_by_row(entries)
     tables = [
         table
         for whole in boards
         for model, board in whole.by_model().items()
-        for table in (_ranking(board, model), _forms(board, model))
+        for table in (_ranking(board, model, entry_of), _forms(board, model))
     ]
     return "\n\n".join([tex.PREAMBLE_NOTE, *tables]) if tables else f"% {cells.EMPTY}"
 
 
-def _ranking(board: Board, model: str) -> str:
+def _ranking(board: Board, model: str, entry_of: Mapping[tuple[str, str, str], Entry]) -> str:
     # A page has room for four figures with intervals.
     left_out = "score" if board.ranked_by == "overall" and "recall" in board.fitness else "recall"
     figures = [name for name in dict.fromkeys([board.ranked_by, "score", *board.fitness]) if name != left_out]
@@ -47,7 +52,8 @@ def _ranking(board: Board, model: str) -> str:
             ]
         )
     notes = [
-        "Score: exact answers in the forms other than the statement. Unseen: the same in a second bank of wordings.",
+        *["Score: exact answers in the forms other than the statement."] * ("score" in figures),
+        "Unseen: exact answers in a second bank of wordings.",
         *(f"{name.title()}: {meaning}." for name, meaning in cells.meanings(board).items()),
         *(
             ["This model knew too little to measure what it kept."]
@@ -57,12 +63,43 @@ def _ranking(board: Board, model: str) -> str:
         *([_strict_note(board)] if board.benchmark == 2 else []),
         r"$\Delta$loss: the change on held-out text, in nats.",
         "Entries that share a rank do not differ significantly, and others need not.",
+        *_verdict_note(board, entry_of),
+        _cost_note(board),
         *flag_notes,
+        *_origin_notes(board),
     ]
     caption = (
         f"{_setting(board, model)}, ranked by {board.ranked_by}. Percent; the small figures bound a 95\\% interval."
     )
-    return tex.table(caption, f"r{_name_column(board)}{'r' * (len(figures) + 3)}", rows, notes, spacing=1.5)
+    return tex.table(caption, f"r{_name_column(board)}{'r' * (len(figures) + 3)}", rows, notes, spacing=1.3)
+
+
+def _verdict_note(board: Board, entry_of: Mapping[tuple[str, str, str], Entry]) -> list[str]:
+    known = [row for row in board.entries if board.key(row) in entry_of]
+    by_verdict = grouped(known, lambda row: judged(entry_of[board.key(row)])[0])
+    if by_verdict.keys() <= {None}:
+        return []
+    return [f"Fit to use: {_listed(by_verdict[True]) if True in by_verdict else 'none'}."]
+
+
+def _cost_note(board: Board) -> str:
+    """In a note, since two more columns would not fit an article's page."""
+    by_cost = grouped(board.entries, lambda row: " and ".join(cells.costs(row)[1:]))
+    costs = "; ".join(f"{cost} for {_listed(rows)}" for cost, rows in by_cost.items())
+    return f"Tokens, and trials of tuning as submitted: {costs}."
+
+
+def _origin_notes(board: Board) -> list[str]:
+    rerun = [row for row in board.entries if row.evidence == "reproduced"]
+    notes = [f"Self-reported, except that a rerun reproduced {_listed(rerun)}." if rerun else "All are self-reported."]
+    for checkpoint in dict.fromkeys(row.checkpoint for row in board.entries if row.checkpoint):
+        name, _, commit = checkpoint.partition("@")
+        notes.append(tex.escaped(f"The model is {name}, at {commit[:7]}."))
+    return notes
+
+
+def _listed(rows: Sequence[BoardRow]) -> str:
+    return ", ".join(tex.code(row.method) for row in rows)
 
 
 def _forms(board: Board, model: str) -> str:

@@ -62,7 +62,7 @@ def table(
         *body,
         r"\bottomrule",
         r"\end{tabular}",
-        *([r"\par\smallskip", r"\parbox{\linewidth}{\scriptsize", *notes, "}"] if notes else []),
+        *([r"\par\smallskip", r"\parbox{\linewidth}{\scriptsize\raggedright", *notes, "}"] if notes else []),
         r"\end{table}",
     ]
     return "\n".join(lines)

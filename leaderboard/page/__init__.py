@@ -21,10 +21,10 @@ from ..entries import Entry, entries_by_row
 from ..formats.cells import EMPTY
 from ..method_files import BUILT_IN, description
 from ..reported import CITATION, PAPER_FORMS, PAPER_TITLE, PAPER_URL, all_reported
+from ..verdicts import judged
 from .example import example
 from .pairs import pairs
 from .settings import explained_settings
-from .verdicts import judged
 
 _FOLDER = Path(__file__).parent
 _MAIN_MODEL = "pythia-410m"  # the paper's, and large enough to show forgetting

@@ -4,7 +4,7 @@ from factbench.records.store import read_result
 from factbench.records.verdict import judge_fitness
 from factbench.tasks.batches import BY_BATCH
 
-from ..entries import Entry
+from .entries import Entry
 
 
 def judged(entry: Entry) -> tuple[bool | None, list[str]]:
