@@ -142,6 +142,8 @@ def test_compiled_blocks_give_the_plain_gradient(tiny, monkeypatch):
     monkeypatch.setattr(torch, "compile", lambda forward: compile_(forward, backend="aot_eager"))
     lm = steady_lm(tiny, "gpt_neox")
     assert_equals_plain(lm, some_batch(lm, shifted=True), compile=True)
+    with lm.blocks[1].mlp.register_forward_hook(lambda module, arguments, output: 3 * output):
+        assert_equals_plain(lm, some_batch(lm), compile=True)
 
 
 @pytest.mark.parametrize("options", [{}, {"use_dora": True}])

@@ -107,7 +107,7 @@ def kernel_names(device: torch.device, is_mixed: bool) -> str:
         name = f"{' and '.join(names)}, {torch.backends.cpu.get_cpu_capability().lower()}"
     else:
         name = {"cuda": "rocblas" if torch.version.hip else "cublas"}.get(device.type, device.type)
-    return f"{name}, bf16 emulated" if is_mixed and not has_fast_bf16(device) else name
+    return f"{name}, bf16 emulated" if is_mixed and device.type != "cuda" and not has_fast_bf16(device) else name
 
 
 class _OneDnnLinear(TorchFunctionMode):

@@ -11,6 +11,8 @@ from torch import Tensor
 
 Weights = dict[str, Tensor]
 
+_MOST_THREADS = 8  # each holds a copy of a tensor in the host's memory
+
 
 def with_weights(model: Any, weights: Mapping[str, Tensor]) -> Any:
     """A copy of the model's modules and buffers around these tensors, which are not copied. Ties are kept."""
@@ -27,8 +29,8 @@ def tensor_hash(tensor: Tensor) -> str:
 
 
 def hashes_of(weights: Mapping[str, Tensor]) -> dict[str, str]:
-    """On all of torch's threads, since one would take longer over a large model than a GPU takes to train it."""
-    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+    """On several threads, since one would take longer over a large model than a GPU takes to train it."""
+    with ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_THREADS)) as threads:
         return dict(zip(weights, threads.map(tensor_hash, weights.values()), strict=True))
 
 

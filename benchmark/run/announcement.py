@@ -31,7 +31,8 @@ def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, not
     updates = sum(work.values())
     questions = sum(evaluator.count(END) + len(plan.phases) * evaluator.count(PHASES) for plan in plans)
     read = evaluator.tokens_to_read(questions + evaluator.count(BASE), len(plans))
-    seconds = estimate_seconds(plans[0], experiment.execution, updates, read + sum(map(_tokens_for_examples, plans)))
+    read += sum(map(_tokens_for_examples, plans))
+    seconds = estimate_seconds(plans[0], experiment.execution, updates, read, len(plans))
     methods = ", ".join(dict.fromkeys(plan.recipe.name for plan in plans))
     # A run's id needs the weights, which are not read before the memory check, so records are found only later.
     note(
@@ -75,4 +76,5 @@ def _search_seconds(calibration: Experiment, recipe: Recipe) -> float:
     plan, evaluator = calibration.plan(recipe, 0), calibration.evaluator
     read = evaluator.tokens_to_read(_USUAL_TRIALS * evaluator.count(END) + evaluator.count(BASE), _USUAL_TRIALS)
     updates = sum(phase.updates * (_USUAL_TRIALS if phase.teaches_new else 1) for phase in plan.phases)
-    return estimate_seconds(plan, calibration.execution, updates, read + _tokens_for_examples(plan, _USUAL_TRIALS))
+    read += _tokens_for_examples(plan, _USUAL_TRIALS)
+    return estimate_seconds(plan, calibration.execution, updates, read, _USUAL_TRIALS)

@@ -32,8 +32,8 @@ def token_operations(skeleton: Any, train_embeddings: bool | None = None) -> int
     return 6 * body + (6 if train_embeddings else 4) * head
 
 
-def estimate_seconds(plan: Plan, execution: Execution, updates: int, read: int) -> float:
-    """The time of so many updates, and of reading so many tokens to ask the questions."""
+def estimate_seconds(plan: Plan, execution: Execution, updates: int, read: int, runs: int) -> float:
+    """The time of so many updates, and of reading so many tokens to ask the questions, in all of the runs."""
     skeleton, protocol, device = plan.base.skeleton, plan.protocol, plan.base.device
     is_mixed = execution.precision != "fp32" and has_fast_bf16(device)
     tokens = protocol.update_tokens * (_WITH_TEMPLATE if plan.corpus.template else 1)
@@ -42,12 +42,10 @@ def estimate_seconds(plan: Plan, execution: Execution, updates: int, read: int) 
     in_bf16 = _SHARE_IN_BF16 * operations if is_mixed else 0
     seconds = (operations - in_bf16 + read * token_operations(skeleton)) / matmul_rate(device, torch.float32)
     seconds += in_bf16 / matmul_rate(device, torch.bfloat16) if is_mixed else 0
-    return seconds / _SHARE_OF_PEAK + (_host_seconds(plan, updates, read) if device.type == "cuda" else 0)
-
-
-def _host_seconds(plan: Plan, updates: int, read: int) -> float:
+    if device.type != "cuda":
+        return seconds / _SHARE_OF_PEAK
     launching = plan.base.depth * (updates * _LAUNCHING_AN_UPDATE + read * _LAUNCHING_A_TOKEN)
-    return launching + _LOADING_A_WEIGHT * plan.base.skeleton.num_parameters()
+    return max(seconds / _SHARE_OF_PEAK, launching) + runs * _LOADING_A_WEIGHT * skeleton.num_parameters()
 
 
 def footprints(plan: Plan, processes: int = 1) -> list[Footprint]:

@@ -152,7 +152,8 @@ class Training:
     def _key(self, phases: list[Phase], without: set[str] | None = None) -> str:
         # A record says how its weights were trained, so weights that were trained otherwise do not serve.
         plan = self.plan
-        how = [plan.base.device.type, self.numerics, kernel_names(plan.base.device, self.numerics.is_mixed)]
+        kernels = kernel_names(plan.base.device, self.numerics.is_mixed)
+        how = [plan.base.device.type, self.numerics, kernels, self.execution.compile]
         if any(phase.teaches_new for phase in phases):
             name = "final" if phases == plan.phases else phases[-1].name
             execution = self.execution.model_dump(exclude=without)

@@ -95,8 +95,9 @@ def check_compiled(numerics: Numerics, base: Pretrained, cache: Cache) -> None:
             cache.remember(key, found := reference.agreement(numerics))
         del lm, reference
         release_memory()
-    if not Agreement(*found).is_close:
-        raise UserError(f"Compiled, this model trains wrongly: {Agreement(*found)}.\nRun it without compile=true.")
+    agreement = Agreement(*found)
+    if not (agreement.is_close if numerics.is_mixed else agreement.is_same):
+        raise UserError(f"Compiled, this model trains wrongly: {agreement}.\nRun it without compile=true.")
 
 
 def _trial_key(base: Pretrained, *tried: object) -> str:

@@ -12,6 +12,7 @@ from ..verdicts import judged
 from . import cells, tex
 
 _WIDEST_NAME = 17  # characters, with its flags; a longer one folds
+_MOST_SPACED_ROWS = 20  # more have to stand closer to fit a page
 _FURTHER_FLAGS = {
     "factbench's own": "designed by those who keep the benchmark",  # in someone's paper, "ours" would mean theirs
     "rerun differs": "training it again gave other figures",
@@ -71,7 +72,8 @@ def _ranking(board: Board, model: str, entry_of: Mapping[tuple[str, str, str], E
     caption = (
         f"{_setting(board, model)}, ranked by {board.ranked_by}. Percent; the small figures bound a 95\\% interval."
     )
-    return tex.table(caption, f"r{_name_column(board)}{'r' * (len(figures) + 3)}", rows, notes, spacing=1.3)
+    spacing = 1.5 if len(board.entries) <= _MOST_SPACED_ROWS else 1.2
+    return tex.table(caption, f"r{_name_column(board)}{'r' * (len(figures) + 3)}", rows, notes, spacing)
 
 
 def _verdict_note(board: Board, entry_of: Mapping[tuple[str, str, str], Entry]) -> list[str]:
