@@ -11,7 +11,6 @@ from factbench.support.errors import UserError, unknown
 from .boards import Board
 from .formats import FORMATS
 from .formats.data import flat_rows
-from .formats.latex import as_latex
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -40,6 +39,8 @@ class Standings(BaseModel):
         """The boards as `table`, `markdown`, `latex`, `csv`, `json` or `html`. The last links to `repository`."""
         check_format(format, repository)
         if format == _LATEX:
+            from .formats.latex import as_latex
+
             return as_latex(self.boards, self.entries)
         if format != _PAGE:
             return FORMATS[format](self.boards)

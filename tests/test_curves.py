@@ -16,11 +16,11 @@ SMOKE = {"protocol": "smoke", "quiet": True, "device": "cpu"}
 
 
 def test_a_curve_over_updates_ends_at_the_runs_own_figures_where_its_sample_is_all(tiny):
-    table = factbench.curve(
-        "updates", "statement_only", tiny(), settings=LEARNING | {"curve_every": 40}, to="c.svg", **SMOKE
-    )
+    # With plain training, a tiny model's recall is one lucky reply or none.
+    settings = LEARNING | {"stage_two_updates": 160, "curve_every": 100}
+    table = factbench.curve("updates", "wordings", tiny(), settings=settings, to="c.svg", **SMOKE)
     (result,) = map(factbench.read_result, Path("results").glob("*.json"))
-    assert list(table["updates"]) == [40, 60] and table["kept"].isna().all()
+    assert list(table["updates"]) == [100, 160] and table["kept"].isna().all()
     assert table.iloc[-1][list(result.fitness)].to_dict() == pytest.approx(result.fitness) and result.recall > 0
     assert "too little for kept" in Path("c.svg").read_text()
 
