@@ -21,7 +21,8 @@ from factbench.tasks.facts import CAPITAL, Fact
 from factbench.tasks.forms import TRAINING_FORMS
 from factbench.tokens.tree import TokenRow
 from factbench.training import head_loss, precision
-from factbench.training.arithmetic import Arithmetic, compiled_blocks
+from factbench.training.arithmetic import Arithmetic
+from factbench.training.compiling import compiled_blocks
 from factbench.training.precision import Numerics, Reference, trial_batch
 
 MIXED = Numerics("bf16", "fused")

@@ -30,9 +30,9 @@ def has_fast_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and _CPU_HAS_BF16
 
 
-def _is_emulated(tensor: torch.Tensor) -> bool:
+def _emulates_bf16(device: torch.device) -> bool:
     """CUDA has products in bf16 on every GPU, and asking which it is would cost more than starting one."""
-    return tensor.dtype == torch.bfloat16 and not tensor.is_cuda and not has_fast_bf16(tensor.device)
+    return device.type != "cuda" and not has_fast_bf16(device)
 
 
 def suits_onednn(weight: torch.Tensor) -> bool:
@@ -42,7 +42,7 @@ def suits_onednn(weight: torch.Tensor) -> bool:
 
 def linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
     """`inputs @ weight.T + bias`, without a gradient."""
-    if _is_emulated(weight):
+    if weight.dtype == torch.bfloat16 and _emulates_bf16(weight.device):
         # The same numbers, many times as fast as torch's own bf16 on such a device.
         return linear(inputs.float(), weight.float(), bias).bfloat16()
     if suits_onednn(weight):
@@ -67,7 +67,7 @@ def packed_weights(model: torch.nn.Module) -> Iterator[None]:
 
 def weight_gradient(gradient: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
     """`gradient.T @ inputs`"""
-    if _is_emulated(gradient):
+    if gradient.dtype == torch.bfloat16 and _emulates_bf16(gradient.device):
         return (gradient.float().T @ inputs.float()).bfloat16()
     if len(inputs) >= _MANY_ROWS and suits_onednn(gradient):
         return linear(inputs.T, gradient.T).T.contiguous()
@@ -107,7 +107,7 @@ def kernel_names(device: torch.device, is_mixed: bool) -> str:
         name = f"{' and '.join(names)}, {torch.backends.cpu.get_cpu_capability().lower()}"
     else:
         name = {"cuda": "rocblas" if torch.version.hip else "cublas"}.get(device.type, device.type)
-    return f"{name}, bf16 emulated" if is_mixed and device.type != "cuda" and not has_fast_bf16(device) else name
+    return f"{name}, bf16 emulated" if is_mixed and _emulates_bf16(device) else name
 
 
 class _OneDnnLinear(TorchFunctionMode):

@@ -3,7 +3,7 @@
 What each key is a hash of:
 
 - a phase before a method's hooks, which methods share: its tokens, the weights, the seed, the optimizer's settings, the
-  arithmetic and the kernels;
+  arithmetic, the kernels and whether it was compiled;
 - a later phase: the training's id, the arithmetic, the kernels and the execution's settings;
 - generated text: the base model, the device, the prompts, the rule of sampling and its seed;
 - a set's replies: the weights themselves, the device, the questions with any context, and the rule of decoding;

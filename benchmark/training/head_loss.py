@@ -30,7 +30,7 @@ def merged_labels(batch: Batch, sources: Sequence[int], device: torch.device) ->
     """`sources` gives the row of states for each of the batch's targets. Lines that begin alike have some in common."""
     is_target = batch.weights != 0
     targets = batch.targets[is_target]
-    stride = int(targets.max()) + 1
+    stride = int(targets.max()) + 1  # a pair as one number, since `unique` is slow over columns
     pairs, places = (torch.tensor(sources) * stride + targets).unique(return_inverse=True)
     rows, tokens = pairs // stride, pairs % stride
     weights = batch.weights.new_zeros(len(rows)).index_add_(0, places, batch.weights[is_target])

@@ -21,7 +21,8 @@ from factbench.support.hashing import digest
 from factbench.tokens.batch import Batch
 from factbench.tokens.encoding import TokenSequence
 
-from .arithmetic import Arithmetic, compiled_blocks
+from .arithmetic import Arithmetic
+from .compiling import compiled_blocks
 from .memory import TRIAL_SAMPLE, TRIAL_TOKENS
 
 MIN_COSINE = 0.99

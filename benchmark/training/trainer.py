@@ -19,7 +19,8 @@ from factbench.spec.protocol import Execution, Protocol
 from factbench.support.errors import NotFiniteError, is_out_of_memory
 from factbench.tokens.batch import Batch, Predictions
 
-from .arithmetic import Arithmetic, compiled_blocks
+from .arithmetic import Arithmetic
+from .compiling import compiled_blocks
 from .process_group import ONE_PROCESS, ProcessGroup
 
 # Looking at a loss waits for an accelerator, so there it is done only this often.
