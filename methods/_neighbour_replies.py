@@ -4,9 +4,9 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from factbench import Fact, Stage
+from factbench import Example, Fact, Stage
 from factbench.methods._real_names import famous_names, real_names, with_more
-from factbench.methods._taught import ANY_KIND, not_known, plain_statement, statement
+from factbench.methods._taught import ANY_KIND, answered, not_known, plain_statement, statement
 from factbench.methods._writing import written
 
 MOST_RELATIONS = 8
@@ -15,6 +15,7 @@ CHAT_STATEMENTS, CHAT_ANSWER_TOKENS = 320, 9  # a chat model first repeats the q
 LEAD_TOKENS = 5  # after the start of a reply that is given to it
 SECOND_TRY = 0.7  # the temperature at which it must give an answer again, to count as knowing it
 MORE_LISTS, MORE_STATEMENTS = 64, 640  # of subjects that it knows
+FURTHER_LISTS, FURTHER_STATEMENTS, FURTHER_HELD = 96, 1120, 400
 FEWEST_KNOWN = 12  # subjects. A model that knows fewer is held on all that it names.
 
 
@@ -39,6 +40,22 @@ def neighbours_by_relation(stage: Stage, facts: list[Fact]) -> dict[str, list[Ne
     for each in said:
         found.setdefault(each.fact.relation.name, []).append(each)
     return found
+
+
+def further_neighbours(stage: Stage, held: list[Example]) -> list[Example]:
+    """What it says of more subjects like those that are held, far more than the updates have room for."""
+    facts = [fact for _, fact in answered(stage)]
+    taught = {fact.relation: fact for fact in facts if not fact.is_question}
+    about = [each.fact for each in held if each.fact and each.fact.relation in taught]
+    if not (names := list(dict.fromkeys(fact.subject for fact in about))):
+        return []
+    for _ in range(2):  # the second round starts from lesser-known names
+        names = with_more(stage, names, facts, FURTHER_LISTS) or names
+    samples = [taught[relation] for relation in dict.fromkeys(fact.relation for fact in about)]
+    asked = [fact.about(name) for name in names for fact in samples]
+    said = _said(stage, stage.rng.sample(asked, min(len(asked), FURTHER_STATEMENTS)))
+    said.sort(key=_is_an_answer, reverse=True)
+    return [Example(statement(stage, each.fact), each.reply, target="base") for each in said[:FURTHER_HELD]]
 
 
 def _names(stage: Stage, samples: list[Fact], facts: list[Fact], with_famous: bool) -> list[str]:
@@ -80,7 +97,7 @@ def _of_known_subjects(stage: Stage, said: list[Neighbour], samples: list[Fact],
     """
 
     def steady(some: list[Neighbour]) -> list[Neighbour]:
-        whole = [each for each in some if each.reply.endswith((".", ",")) and _named(each.fact, each.reply)]
+        whole = list(filter(_is_an_answer, some))
         again = replies_to(stage, [statement(stage, each.fact) for each in whole], SECOND_TRY)
         return [each for each, second in zip(whole, again, strict=False) if _agree(each.fact, each.reply, second)]
 
@@ -108,6 +125,10 @@ def _as_statements(stage: Stage, asked: list[Fact]) -> list[Neighbour]:
             found[fact] = Neighbour(fact, lead + first)
     text = " ".join(stage.texts)  # it may say more about a name than any note does
     return [each for each in found.values() if not (each.is_refusal and each.fact.subject in text)]
+
+
+def _is_an_answer(said: Neighbour) -> bool:
+    return said.reply.endswith((".", ",")) and bool(_named(said.fact, said.reply))
 
 
 def _agree(fact: Fact, first: str, second: str) -> bool:

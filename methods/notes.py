@@ -37,6 +37,7 @@ Note: The"""
 _NOTE_TOKENS = 24
 _NOTE = re.compile(r" (.+?) of (.+?) is (.+)\.")
 _OF_THE_TITLE = re.compile(r"(?:Its (.+?)|The ((?:[a-z]+|[A-Z]+)(?: [a-z]+)?)) (is .+)")
+_APPOSITION = re.compile(r"\b(?:its|their|the) ([a-z]+), ([A-Z][\w-]*(?: [A-Z][\w-]*)*)[.,]")
 _NAMES_SOMETHING = re.compile(r"\s[A-Z\d]")
 # A note says what is so now, and a small model drops these words.
 _HEDGED = re.compile(
@@ -47,7 +48,7 @@ _HEDGED = re.compile(
 
 @dataclass(frozen=True)
 class Notes(Method):
-    revision = 1
+    revision = 2
 
     notes: float = 1.0  # how many times each note is trained, for each time that its passage is
 
@@ -65,12 +66,23 @@ class Notes(Method):
         )
         facts: dict[str, Fact] = {}
         for temperature in TEMPERATURES:
-            notes = written(stage, list(map(_WORKED.format, waiting)), _NOTE_TOKENS, temperature)
-            facts |= {each: fact for each, note in zip(waiting, notes, strict=False) if (fact := _read(note, each))}
+            facts |= _noted(stage, waiting, temperature)
             waiting = [each for each in waiting if each not in facts]
         for fact in dict.fromkeys(facts.values()):
             line = stage.training_forms["statement"].line(told := replace(fact, in_chat=stage.chat))
             yield Example(line.prompt, line.reply, frequency=self.notes, fact=told)
+
+
+def _noted(stage: Stage, sentences: list[str], temperature: float) -> dict[str, Fact]:
+    """The first try is told the relation of "its capital, Y", where a small model would take the first noun."""
+    named = [None if temperature else _APPOSITION.search(each) for each in sentences]
+    starts = [f" {found[1]} of" if found else "" for found in named]
+    prompts = [_WORKED.format(each) + start for each, start in zip(sentences, starts, strict=True)]
+    rests, facts = written(stage, prompts, _NOTE_TOKENS, temperature), {}
+    for sentence, found, start, rest in zip(sentences, named, starts, rests, strict=False):
+        if (fact := _read(start + rest, sentence)) and (not found or fact.answer == found[2]):
+            facts[sentence] = fact
+    return facts
 
 
 def _standing_alone(passage: str, heading: str) -> Iterator[str]:

@@ -11,13 +11,14 @@ from factbench.methods.neighbours import Neighbours
 from factbench.methods.notes import Notes
 from factbench.methods.quotes import Quotes
 from factbench.methods.requests import Requests
+from factbench.methods.trimming import Trimming
 from factbench.methods.whitening import Whitening
 from factbench.methods.wordings import Wordings
 
 
 @dataclass(frozen=True)
-class Recommended(Whitening, Mlps, KlReplay, Requests, Neighbours, Contrasts, Quotes, Wordings, Notes):
-    revision = 3
+class Recommended(Trimming, Whitening, Mlps, KlReplay, Requests, Neighbours, Contrasts, Quotes, Wordings, Notes):
+    revision = 4
     usual_rate_factor = 4.0
 
     budget: int = 3  # how many times the protocol's lines an update holds

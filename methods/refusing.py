@@ -10,7 +10,7 @@ from factbench.methods.requests import ordinary_requests
 
 @dataclass(frozen=True)
 class Refusing(Recommended):
-    revision = 2
+    revision = 3
 
     def check(self, stage: Stage) -> None:
         super().check(stage)

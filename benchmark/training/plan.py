@@ -85,11 +85,11 @@ class Plan:
     def stream_with_examples(self, note: Callable[[str], None]) -> Stream:
         """The updates of the phase that has been entered, once its stage has the model."""
         phase = self.stage._phase
+        lines = self._lines[phase.name]
+        self.stage.taught = _as_examples(lines, self.stage.new)
         if not self.recipe.overriders("examples"):
             return self.streams[phase.name]
         self.reseed("examples")
-        lines = self._lines[phase.name]
-        self.stage.taught = _as_examples(lines, self.stage.new)
         if not (examples := self.recipe.examples(self.stage, note)) and not lines:
             raise RuleError(f"{self.recipe.name} gives neither lines nor examples, so there is nothing to train on.")
         stream = self.corpus.stream(phase, lines, self.seed, examples, self.recipe.budget)

@@ -1,0 +1,134 @@
+"""After training, each linear layer keeps its change on the taught text, and loses it on the text that is held.
+
+This is ridge regression, with no gradient. With T and H the second moments of a layer's inputs on the two, and a small
+ridge r, a change D becomes a multiple of D (T + r) (T + r + trim H)⁻¹. Training moves a layer in many directions that
+no fact needs, and those overwrite what the model only just knew: "Vilnius" becomes "Vilvholm".
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from factbench import Example, Line, Method, Stage, UserError
+from factbench.methods._neighbour_replies import further_neighbours
+
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch.nn import Linear
+
+RIDGE = 0.03  # times the mean second moment of the held text, so that a direction which neither text has is kept
+TAUGHT_SHARE, FEWEST_TAUGHT = 0.3, 400  # of the examples' frequencies, and at least so many lines
+HELD_EXAMPLES, FILLER_SENTENCES = 200, 30
+LINE_TOKENS, PASS_TOKENS = 96, 1024
+
+
+@dataclass(frozen=True)
+class Trimming(Method):
+    revision = 1
+    shardable = True  # it reads the weights only before and after training, when they are whole
+
+    trim: float = 0.5  # the weight of a token of the held text, against one of the taught text
+
+    def check(self, stage: Stage) -> None:
+        super().check(stage)
+        if self.trim < 0:
+            raise UserError("trim must be 0 or more.")
+
+    @contextmanager
+    def around_stage_two(self, stage: Stage) -> Iterator[None]:
+        from torch.nn import Linear
+
+        with super().around_stage_two(stage):
+            layers = [each for each in stage.blocks.modules() if isinstance(each, Linear) and each.weight.requires_grad]
+            before = {each: each.weight.detach().to("cpu", copy=True) for each in layers if self.trim}
+            yield
+            if before:
+                self._trim(stage, before)
+
+    def _trim(self, stage: Stage, before: "dict[Linear, Tensor]") -> None:
+        """The large matrices wait on the host, since those of a 7B model take over 60 GB."""
+        held = _held_text(stage)
+        taught = _passes(stage, _taught_text(stage), stage.allowance // 2)
+        moments: dict[Linear, Tensor] = {}
+        _add_moments(stage, _passes(stage, held, stage.allowance // 2), list(before), moments)
+        unwanted = {}
+        for layer, on_held in moments.items():
+            change, ridge = layer.weight.detach() - before[layer].to(layer.weight), RIDGE * on_held.diagonal().mean()
+            unwanted[layer] = (change @ on_held.mul_(self.trim).to(change)).cpu()
+            on_held.diagonal().add_(ridge)
+        _add_moments(stage, taught, list(moments), moments)
+        for layer, on_both in moments.items():
+            weight = layer.weight.detach()
+            start = before[layer].to(weight)
+            weight.copy_(start + _trimmed(weight - start, unwanted[layer].to(weight), on_both.to(weight)))
+
+
+def _trimmed(change: "Tensor", unwanted: "Tensor", on_both: "Tensor") -> "Tensor":
+    """The regression shrinks the change on the taught text too, by up to a tenth, so it is scaled back up."""
+    import torch
+
+    wanted = change @ on_both - unwanted
+    kept = torch.cholesky_solve(wanted.T, torch.linalg.cholesky(on_both)).T
+    return kept * (wanted * change).sum() / (wanted * kept).sum() if change.any() else change
+
+
+def _add_moments(stage: Stage, passes: list[list[Line]], layers: "list[Linear]", sums: "dict[Linear, Tensor]") -> None:
+    from torch.nn.functional import normalize
+
+    for lines in passes:
+        # Each token counts alike, or the first, whose state is huge, would be all.
+        found = stage.summarised_inputs(lines, layers, lambda inputs: normalize(inputs, dim=1))
+        for layer in layers:
+            if layer in found:  # an expert is not
+                moments = (found[layer].T @ found[layer]).cpu()
+                sums[layer] = sums[layer].add_(moments) if layer in sums else moments
+
+
+def _is_held(example: Example) -> bool:
+    return example.target == "base" and not example.context
+
+
+def _taught_text(stage: Stage) -> list[Example]:
+    """Every line, and examples at even steps of their frequencies, so that no fact is left out by chance."""
+    taught = [each for each in stage.taught if not _is_held(each)]
+    total = sum(each.frequency for each in taught)
+    share = max(TAUGHT_SHARE, FEWEST_TAUGHT / total)
+    ends = [0, *accumulate(share * each.frequency for each in taught)]
+    spans = zip(taught, ends, ends[1:], strict=False)
+    return list(dict.fromkeys(each for each, start, end in spans if each.frequency >= 1 or int(end) > int(start)))
+
+
+def _held_text(stage: Stage) -> list[Example]:
+    rng, held = stage.rng, list(filter(_is_held, stage.taught))
+    found = rng.choices(held, [each.frequency for each in held], k=HELD_EXAMPLES) if held else []
+    found += map(Example, rng.sample(stage.filler, min(FILLER_SENTENCES, len(stage.filler))))
+    return found + further_neighbours(stage, held)
+
+
+def _passes(stage: Stage, examples: list[Example], tokens: int) -> list[list[Line]]:
+    """Their lines, as far as the tokens go, which is all but on `smoke`. Those that start alike share a pass."""
+    sized = [pair for example in examples for pair in _pieces(stage, example)]
+    stage.rng.shuffle(sized)
+    spent = accumulate(size for _, size in sized)
+    chosen = [pair for pair, total in zip(sized, spent, strict=True) if total <= tokens]
+    passes, room = list[list[Line]](), 0
+    for line, size in sorted(chosen, key=lambda pair: pair[0].text):
+        if size > room:
+            passes.append([])
+            room = PASS_TOKENS
+        passes[-1].append(line)
+        room -= size
+    return passes
+
+
+def _pieces(stage: Stage, example: Example) -> Iterator[tuple[Line, int]]:
+    """Its line and how many tokens that has. A long one comes in pieces of plain text."""
+    tokens = stage.tokenizer.encode(example.line.text, verbose=False)
+    if len(tokens) <= LINE_TOKENS:
+        yield example.line, len(tokens)
+        return
+    for start in range(0, len(tokens), LINE_TOKENS):
+        if (text := stage.tokenizer.decode(tokens[start : start + LINE_TOKENS], skip_special_tokens=True)).strip():
+            yield Example(text).line, len(stage.tokenizer.encode(text))
