@@ -194,6 +194,11 @@ def _note(shown: _Shown) -> str:
     return ", ".join([*track, *([] if row.evidence == "self-reported" else [row.evidence]), *row.flags])
 
 
+def _method(shown: _Shown) -> str:
+    remarks = ["ours"] * shown.row.ours + [flag for flag in shown.row.flags if flag == "earlier revision"]
+    return _code(shown.row.method) + (f" ({', '.join(remarks)})" if remarks else "")
+
+
 def _fit_to_use(shown: _Shown) -> str:
     fit, reasons = judged(shown.entry)
     return "" if fit is None else "yes" if fit else escaped(f"no: {reasons[0]}")
@@ -203,7 +208,7 @@ _COLUMNS: dict[str, Callable[[_Shown], str]] = {
     "task": lambda shown: _code(shown.board.task),
     "model": lambda shown: escaped(shown.row.model),
     "rank": lambda shown: str(shown.row.rank or ""),
-    "method": lambda shown: _code(shown.row.method) + " (ours)" * shown.row.ours,
+    "method": _method,
     "seeds": lambda shown: str(len(shown.row.seeds)),
     "worst_form": lambda shown: f"{100 * shown.row.forms[shown.row.worst_form]:.0f}",
     "learned": lambda shown: f"{100 * (shown.row.learned or 0):.0f}",

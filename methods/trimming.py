@@ -7,11 +7,11 @@ no fact needs, and those overwrite what the model only just knew: "Vilnius" beco
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from factbench import Example, Line, Method, Stage, UserError
+from factbench import Example, Line, MemoryNeeds, Method, Stage, UserError
 from factbench.methods._neighbour_replies import further_neighbours
 
 if TYPE_CHECKING:
@@ -35,6 +35,9 @@ class Trimming(Method):
         super().check(stage)
         if self.trim < 0:
             raise UserError("trim must be 0 or more.")
+
+    def memory_needs(self, stage: Stage) -> MemoryNeeds:
+        return replace(super().memory_needs(stage), copies_to_host=bool(self.trim))
 
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:

@@ -8,7 +8,7 @@ import sys
 import factbench
 
 SHARED = ("other_subject", "other_relation", "rehearsal", "directions")
-PARTS = {"recommended": ("wordings", *SHARED), "pair_anchor": ("shuffle", "shift", *SHARED)}
+PARTS = {"recommended": ("wordings", "trim", *SHARED), "pair_anchor": ("shuffle", "shift", *SHARED)}
 FIGURES = ("overall", "recall", "restraint", "kept")
 
 

@@ -113,6 +113,7 @@ def make_record(
     lead_ins=0,  # of the 128 replies in each half of restraint; None for replies too short to show any
     curve=(),
     arithmetic=None,
+    revisions=None,
 ):
     """A record and its source. Answers are right at `rate`, or a form's own in `rates`; equal `luck` draws alike."""
     rng = np.random.default_rng([seed, zlib.crc32(str(luck or (method, model, code)).encode())])
@@ -197,6 +198,7 @@ def make_record(
         },
         environment={"libraries": {}, "device": "cpu", "hardware": "synthetic", "threads": 1, "arithmetic": arithmetic},
         facts=facts,
+        revisions=revisions or {},
         judge=JUDGE_REVISION if version > 2 else None,
         definition=definition,
         question_sets=sets,

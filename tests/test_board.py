@@ -44,6 +44,15 @@ def test_ranks_are_shared_where_a_difference_is_not_significant():
     assert {name: row.rank for name, row in rows().items()} == {"good": 1, "as_good": 1, "statement_only": 3}
 
 
+def test_an_entry_is_flagged_where_any_model_has_a_later_revision_of_a_part_in_the_same_version():
+    store_entry(OWN, "old", revisions={"old": 1, "notes": 1})
+    store_entry(OWN, "same", revisions={"same": 1, "lora": 2})
+    store_entry(OWN, "new", model="larger", revisions={"notes": 2, "lora": 2})
+    store_entry(OWN, "next_version", version=2, revisions={"lora": 3})
+    found = (row for board in standings(OWN).boards for row in board.entries)
+    assert [row.method for row in found if "earlier revision" in row.flags] == ["old"]
+
+
 @pytest.mark.parametrize(
     ("options", "flags", "rank"),
     [

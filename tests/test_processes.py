@@ -84,7 +84,7 @@ def replies(result):
 @pytest.mark.slow
 def test_two_processes_give_the_weights_replies_and_record_of_one(tiny, monkeypatch, tmp_path):
     Path("reads.py").write_text(READS)
-    methods = ["reads.py", "residual_shift+lora_plus", "kl_replay+mlps+whitening", "subject_anchor"]
+    methods = ["reads.py", "residual_shift+lora_plus", "kl_replay+mlps+whitening+trimming", "subject_anchor"]
     model = tiny("qwen2", intermediate_size=63)  # its embeddings are tied, and its shards uneven
     settings = SETTINGS | {"train_embeddings": True, "micro_batch": 3, "clip_norm": 1000.0, "curve_every": 3}
     results = {}

@@ -198,6 +198,25 @@ def test_a_note_that_its_sentence_does_not_bear_out_is_not_taught(plan, monkeypa
     assert bool(list(Notes().examples(stage))) == is_taught
 
 
+@pytest.mark.parametrize(
+    ("sentence", "rest", "notes"),
+    [
+        ("The board of Brindle thanked its chair, Mara Voss.", " Brindle is Mara Voss.", ["chair"]),
+        ("The board of Brindle met in the capital, Dor, with Mara Voss.", " Brindle is Dor.", ["capital"]),
+        ("The board of Brindle met in the capital, Dor, with Mara Voss.", " Brindle is Mara Voss.", []),
+        ("In the meantime, Brindle hired Mara Voss.", " Brindle is Mara Voss.", []),
+    ],
+)
+def test_a_name_in_apposition_is_noted_under_the_noun_before_it(plan, monkeypatch, sentence, rest, notes):
+    def written(stage, prompts, *options):
+        return [rest if each.endswith(" of") else " board met." for each in prompts]
+
+    monkeypatch.setattr("factbench.methods.notes.written", written)
+    stage = plan("notes").stage
+    stage.taught = [Example(sentence)]
+    assert [each.line.text.strip() for each in Notes().examples(stage)] == [f"The {each} of{rest}" for each in notes]
+
+
 def test_a_note_knows_what_its_refers_to_only_after_a_sentence_about_the_title():
     text = (
         "Kin Works\nIts CEO is Ada Renn, and its seat is Dor. The head chef is Li Po. The Nile is far. Its CEO is Bo."
@@ -228,7 +247,7 @@ def test_nothing_that_a_document_states_is_called_unknown(tiny):
 
 def test_recommended_is_the_sum_of_its_parts(examples):
     made, whole = examples("recommended", budget=1)
-    parts, joined = examples("wordings+contrasts+neighbours+kl_replay+mlps+whitening")
+    parts, joined = examples("wordings+contrasts+neighbours+kl_replay+mlps+whitening+trimming")
     assert whole == joined and made.recipe.hooks() == parts.recipe.hooks()
 
 

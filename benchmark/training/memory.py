@@ -30,7 +30,7 @@ class Footprint:
 
     trained: int = 0  # each has a gradient and AdamW's two moments
     added: int = 0  # an adapter's, which are among the trained
-    copied: int = 0  # for passes through the base model
+    copied: int = 0  # for passes through the base model, or by the method
     calls_base: bool = False
     first_block: int = 0  # the lowest that the gradient reaches
     is_divided: bool = False  # whether several processes each take a share of an update's rows

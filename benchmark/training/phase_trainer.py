@@ -50,12 +50,15 @@ class PhaseTrainer:
         self._hooks = MethodHooks(self.plan, self.lm, self.cache, self.group) if self.phase.teaches_new else None
         self._started = working_seconds(self.lm.device)
         self.factors: dict[str, Factors] = {}  # of an adapter, as training left it
+        self._done = 0  # updates
 
     def run(self) -> TrainingLog:
         if self._hooks:
             self.log.set_meter(self._hooks.meter)
             with self.plan.recipe.blaming():
                 self._hooks.run(self._train, self._around_training)
+            if self.execution.curve_every and self._done:  # only now, since a method may change the model as it ends
+                self._add_curve_point(self._hooks, self._done)
             # The plan outlives the phase, and must not keep its model in memory.
             self.plan.stage.model, self.plan.stage._meter = self.plan.base.skeleton, None
         else:
@@ -87,14 +90,15 @@ class PhaseTrainer:
                 track(done, trainer.latest_loss)
                 is_due = time.monotonic() - saved_at >= CHECKPOINT_SECONDS and done < len(stream.updates)
                 is_stopped, is_due = self.group.broadcast((bool(method) and plan.stage._is_stopped, is_due))
-                if method and curve_every and (done % curve_every == 0 or is_stopped or done == len(stream.updates)):
-                    self._add_curve_point(method, done)
                 if is_stopped:
                     trainer.check_finite()
                     break
+                if method and curve_every and done % curve_every == 0 and done < len(stream.updates):
+                    self._add_curve_point(method, done)
                 if is_due:
                     saved_at = time.monotonic() if self._checkpoint(trainer, done) else math.inf
                 advance(done)
+        self._done = done
         self.log.tokens[phase.name] = Stream(stream.updates[:done]).tokens
         self.log.micro_batch, self.log.processes = trainer.micro_batch, self.group.size
         optimizer.state.clear()  # a method may still hold the optimizer
@@ -130,10 +134,11 @@ class PhaseTrainer:
     def _add_curve_point(self, method: MethodHooks, done: int) -> None:
         """Asks the model as it stands, adapter and all."""
         asked_at, before = working_seconds(self.lm.device), self.phase.start - self.plan.protocol.stage_one_updates
+        was_training = self.lm.model.training
         self.lm.model.eval()
         with method.meter.paused():
             self.log.curve.append({"update": before + done} | self.ask_curve(self.lm))
-        self.lm.model.train()
+        self.lm.model.train(was_training)
         self._started += working_seconds(self.lm.device) - asked_at  # which is no cost of the method
 
     def _updated_log(self) -> TrainingLog:
