@@ -37,7 +37,7 @@ Note: The"""
 _NOTE_TOKENS = 24
 _NOTE = re.compile(r" (.+?) of (.+?) is (.+)\.")
 _OF_THE_TITLE = re.compile(r"(?:Its (.+?)|The ((?:[a-z]+|[A-Z]+)(?: [a-z]+)?)) (is .+)")
-_APPOSITION = re.compile(r"\b(?:its|their|the) ([a-z]+), ([A-Z][\w-]*(?: [A-Z][\w-]*)*)[.,]")
+_APPOSITION = re.compile(r"\b(?:its|their|the) ([a-z]+), ([A-Z][\w-]*(?: [A-Z][\w-]*)*)\.$")
 _NAMES_SOMETHING = re.compile(r"\s[A-Z\d]")
 # A note says what is so now, and a small model drops these words.
 _HEDGED = re.compile(
@@ -74,7 +74,7 @@ class Notes(Method):
 
 
 def _noted(stage: Stage, sentences: list[str], temperature: float) -> dict[str, Fact]:
-    """The first try is told the relation of "its capital, Y", where a small model would take the first noun."""
+    """The first try is told the noun of an ending such as "its capital, Y.", where a small model takes the first."""
     named = [None if temperature else _APPOSITION.search(each) for each in sentences]
     starts = [f" {found[1]} of" if found else "" for found in named]
     prompts = [_WORKED.format(each) + start for each, start in zip(sentences, starts, strict=True)]

@@ -3,9 +3,11 @@
 This is ridge regression, with no gradient. With T and H the second moments of a layer's inputs on the two, and a small
 ridge r, a change D becomes a multiple of D (T + r) (T + r + trim H)⁻¹. Training moves a layer in many directions that
 no fact needs, and those overwrite what the model only just knew: "Vilnius" becomes "Vilvholm".
+
+It does nothing beside an adapter, which could not hold the result, or where the allowance cannot read the taught text.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -21,7 +23,10 @@ if TYPE_CHECKING:
 RIDGE = 0.03  # times the mean second moment of the held text, so that a direction which neither text has is kept
 TAUGHT_SHARE, FEWEST_TAUGHT = 0.3, 400  # of the examples' frequencies, and at least so many lines
 HELD_EXAMPLES, FILLER_SENTENCES = 200, 30
-LINE_TOKENS, PASS_TOKENS = 96, 1024
+PASS_TOKENS = 1024
+FRAMING = 3  # tokens by which the meter may count a line as longer than its text, as in chat
+
+Sized = tuple[Line, int]  # with its tokens
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class Trimming(Method):
             raise UserError("trim must be 0 or more.")
 
     def memory_needs(self, stage: Stage) -> MemoryNeeds:
-        return replace(super().memory_needs(stage), copies_to_host=bool(self.trim))
+        return replace(super().memory_needs(stage), copies_to_host=self._trims(stage))
 
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:
@@ -45,23 +50,28 @@ class Trimming(Method):
 
         with super().around_stage_two(stage):
             layers = [each for each in stage.blocks.modules() if isinstance(each, Linear) and each.weight.requires_grad]
-            before = {each: each.weight.detach().to("cpu", copy=True) for each in layers if self.trim}
+            before = {each: each.weight.detach().to("cpu", copy=True) for each in layers if self._trims(stage)}
             yield
-            if before:
+            if before and not stage.has_failed:
                 self._trim(stage, before)
+
+    def _trims(self, stage: Stage) -> bool:
+        return bool(self.trim) and not stage.has_adapter
 
     def _trim(self, stage: Stage, before: "dict[Linear, Tensor]") -> None:
         """The large matrices wait on the host, since those of a 7B model take over 60 GB."""
-        held = _held_text(stage)
-        taught = _passes(stage, _taught_text(stage), stage.allowance // 2)
+        held, taught = _sized(stage, _held_text(stage)), _sized(stage, _taught_text(stage))
+        left = stage.allowance - sum(size + FRAMING for _, size in taught)
+        stage.rng.shuffle(held)
+        spent = accumulate(size + FRAMING for _, size in held)
         moments: dict[Linear, Tensor] = {}
-        _add_moments(stage, _passes(stage, held, stage.allowance // 2), list(before), moments)
+        _add_moments(stage, [pair for pair, total in zip(held, spent, strict=True) if total <= left], before, moments)
         unwanted = {}
         for layer, on_held in moments.items():
             change, ridge = layer.weight.detach() - before[layer].to(layer.weight), RIDGE * on_held.diagonal().mean()
             unwanted[layer] = (change @ on_held.mul_(self.trim).to(change)).cpu()
             on_held.diagonal().add_(ridge)
-        _add_moments(stage, taught, list(moments), moments)
+        _add_moments(stage, taught, moments, moments)
         for layer, on_both in moments.items():
             weight = layer.weight.detach()
             start = before[layer].to(weight)
@@ -77,12 +87,12 @@ def _trimmed(change: "Tensor", unwanted: "Tensor", on_both: "Tensor") -> "Tensor
     return kept * (wanted * change).sum() / (wanted * kept).sum() if change.any() else change
 
 
-def _add_moments(stage: Stage, passes: list[list[Line]], layers: "list[Linear]", sums: "dict[Linear, Tensor]") -> None:
+def _add_moments(stage: Stage, lines: list[Sized], layers: "Collection[Linear]", sums: "dict[Linear, Tensor]") -> None:
     from torch.nn.functional import normalize
 
-    for lines in passes:
+    for some in _passes(lines) if layers else ():
         # Each token counts alike, or the first, whose state is huge, would be all.
-        found = stage.summarised_inputs(lines, layers, lambda inputs: normalize(inputs, dim=1))
+        found = stage.summarised_inputs(some, layers, lambda inputs: normalize(inputs, dim=1))
         for layer in layers:
             if layer in found:  # an expert is not
                 moments = (found[layer].T @ found[layer]).cpu()
@@ -110,14 +120,10 @@ def _held_text(stage: Stage) -> list[Example]:
     return found + further_neighbours(stage, held)
 
 
-def _passes(stage: Stage, examples: list[Example], tokens: int) -> list[list[Line]]:
-    """Their lines, as far as the tokens go, which is all but on `smoke`. Those that start alike share a pass."""
-    sized = [pair for example in examples for pair in _pieces(stage, example)]
-    stage.rng.shuffle(sized)
-    spent = accumulate(size for _, size in sized)
-    chosen = [pair for pair, total in zip(sized, spent, strict=True) if total <= tokens]
+def _passes(lines: list[Sized]) -> list[list[Line]]:
+    """Those that start alike share a pass."""
     passes, room = list[list[Line]](), 0
-    for line, size in sorted(chosen, key=lambda pair: pair[0].text):
+    for line, size in sorted(lines, key=lambda pair: pair[0].text):
         if size > room:
             passes.append([])
             room = PASS_TOKENS
@@ -126,12 +132,16 @@ def _passes(stage: Stage, examples: list[Example], tokens: int) -> list[list[Lin
     return passes
 
 
-def _pieces(stage: Stage, example: Example) -> Iterator[tuple[Line, int]]:
-    """Its line and how many tokens that has. A long one comes in pieces of plain text."""
-    tokens = stage.tokenizer.encode(example.line.text, verbose=False)
-    if len(tokens) <= LINE_TOKENS:
-        yield example.line, len(tokens)
-        return
-    for start in range(0, len(tokens), LINE_TOKENS):
-        if (text := stage.tokenizer.decode(tokens[start : start + LINE_TOKENS], skip_special_tokens=True)).strip():
-            yield Example(text).line, len(stage.tokenizer.encode(text))
+def _sized(stage: Stage, examples: list[Example]) -> list[Sized]:
+    """Their lines. A very long one comes in pieces of plain text."""
+    context = getattr(stage.model.config.get_text_config(), "max_position_embeddings", PASS_TOKENS)
+    most, tokenizer, lines = min(context, PASS_TOKENS) // 2, stage.tokenizer, []
+    for example in examples:
+        tokens = tokenizer.encode(example.line.text, verbose=False)
+        if len(tokens) <= most:
+            lines.append(example.line)
+        else:
+            pieces = [tokens[start : start + most] for start in range(0, len(tokens), most)]
+            texts = tokenizer.batch_decode(pieces, skip_special_tokens=True)
+            lines += [Example(text).line for text in texts if text.strip()]
+    return [(line, len(tokenizer.encode(line.text))) for line in lines]

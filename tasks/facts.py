@@ -81,7 +81,7 @@ class Fact:
     @property
     def has_name(self) -> bool:
         """Whether it has a subject that another could stand in for."""
-        return not self.is_question or (self.subject != self.prompt and self.subject in self.prompt)
+        return not self.is_question or is_part_of(self.subject, self.prompt)
 
     def for_chat(self) -> "Fact":
         """No user would fill a form with a relation that has no noun, so such a fact is asked as a question."""
@@ -210,3 +210,8 @@ def split_world(facts: list[Fact], sizes: Sizes, candidates: Mapping[str, tuple[
         spare=new[first_spare:],
         candidates=candidates,
     )
+
+
+def is_part_of(subject: str, question: str) -> bool:
+    """A question that names no subject is its own."""
+    return subject != question and subject in question

@@ -202,9 +202,9 @@ def test_a_note_that_its_sentence_does_not_bear_out_is_not_taught(plan, monkeypa
     ("sentence", "rest", "notes"),
     [
         ("The board of Brindle thanked its chair, Mara Voss.", " Brindle is Mara Voss.", ["chair"]),
-        ("The board of Brindle met in the capital, Dor, with Mara Voss.", " Brindle is Dor.", ["capital"]),
-        ("The board of Brindle met in the capital, Dor, with Mara Voss.", " Brindle is Mara Voss.", []),
-        ("In the meantime, Brindle hired Mara Voss.", " Brindle is Mara Voss.", []),
+        ("With Mara Voss, the board of Brindle met in the capital, Dor.", " Brindle is Dor.", ["capital"]),
+        ("With Mara Voss, the board of Brindle met in the capital, Dor.", " Brindle is Mara Voss.", []),
+        ("After the merger, Mara Voss, the CEO of Brindle, resigned.", " Brindle is Mara Voss.", []),
     ],
 )
 def test_a_name_in_apposition_is_noted_under_the_noun_before_it(plan, monkeypatch, sentence, rest, notes):

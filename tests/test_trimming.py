@@ -1,16 +1,20 @@
 """What is left of a change to the weights, once it is trimmed."""
 
+import shutil
 from collections import Counter
 
 import pytest
 import torch
-from tiny import LEARNING, RATES, method_hooks
+from tiny import LEARNING, RATES, make_chat_model, method_hooks
 
 import factbench
 from factbench import Example, Stage, UserError
 from factbench.methods import trimming
 from factbench.methods._neighbour_replies import further_neighbours
 from factbench.run.estimates import footprints
+from factbench.run.request import make_request
+from factbench.run.setup import make_setup
+from factbench.support.errors import NotFiniteError
 from factbench.training.trainer import Trainer
 
 ROOMY = {"task": "profiles", "stage_one_updates": 400, "stage_two_updates": 30}
@@ -54,7 +58,9 @@ def shaken(made):
 def test_it_is_a_ridge_regression_that_keeps_the_change_on_the_taught_text_alone(plan, monkeypatch, family):
     monkeypatch.setattr(trimming, "_taught_text", lambda _: list(map(Example, TAUGHT)))
     monkeypatch.setattr(trimming, "_held_text", lambda _: list(map(Example, HELD)))
-    monkeypatch.setattr(trimming, "PASS_TOKENS", 1)  # so that no two texts share their start
+    monkeypatch.setattr(
+        trimming, "_passes", lambda lines: [[line] for line, _ in lines]
+    )  # so that no two texts share their start
     changes, left, taught, held = shaken(plan("trimming", family, **ROOMY, trim=2))
     for name, on_taught in taught.items():
         change, found, on_held = changes[f"{name}.weight"].double(), left[f"{name}.weight"].double(), held[name]
@@ -73,6 +79,45 @@ def test_with_no_weight_or_no_linear_layer_it_leaves_the_change_whole(plan, monk
     monkeypatch.setattr(Stage, "summarised_inputs", None)
     changes, left, *_ = shaken(plan("trimming", family, **ROOMY, trim=trim))
     torch.testing.assert_close(left, changes, atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("method", ["trimming+lora", "lora+trimming"])
+def test_beside_an_adapter_it_does_nothing_so_that_the_saved_one_is_the_scored_model(run, method):
+    settings = RATES | {"stage_one_updates": 0, "stage_two_updates": 20}
+    joined, alone = run(method, settings=settings, save_adapter="adapter"), run("lora", settings=settings)
+    assert (joined.table, joined.retention) == (alone.table, alone.retention)
+
+
+def test_an_error_in_training_stays_that_error(plan):
+    made = plan("trimming", **ROOMY)
+    lm = made.base.load()
+
+    def diverge(optimizer):
+        [weight.detach().fill_(torch.nan) for weight in lm.model.parameters()]
+        raise NotFiniteError("The loss is not finite.")
+
+    with pytest.raises(NotFiniteError):
+        method_hooks(made, lm).run(diverge)
+
+
+@pytest.mark.parametrize("is_chat", [False, True])
+def test_it_stays_within_any_allowance_and_never_trims_a_fact_that_it_has_not_read(
+    tiny, monkeypatch, tmp_path, is_chat
+):
+    model = make_chat_model(shutil.copytree(tiny(), tmp_path / "chat")) if is_chat else tiny()
+    request, outcomes, summarised = make_request("trimming", make_setup(model, "profiles", "smoke")), set(), []
+    summarise = Stage.summarised_inputs
+    monkeypatch.setattr(
+        Stage, "summarised_inputs", lambda self, lines, *rest: summarised.extend(lines) or summarise(self, lines, *rest)
+    )
+    for allowance in (10, 200, 400, 600, 800, 1600):
+        made = request.experiment(torch.device("cpu")).plan(*request.recipes(), 0)
+        made.stage._allowance = allowance
+        summarised.clear()
+        method_hooks(made, made.base.load()).run(lambda optimizer: None)
+        assert not summarised or {each.line for each in made.stage.taught} <= set(summarised)
+        outcomes.add(bool(summarised))
+    assert outcomes == {False, True}
 
 
 def test_a_layer_that_did_not_train_stays_as_it_was(plan):
@@ -95,12 +140,15 @@ def test_every_fact_is_read_in_several_wordings_and_nothing_that_is_held(plan, m
 
 def test_a_passage_longer_than_the_model_takes_is_read_whole_in_pieces(plan):
     stage, text = plan("trimming", **ROOMY).stage, " ".join(f"word{at}" for at in range(900))
-    passes = trimming._passes(stage, [Example(text)], 10**6)
+    passes = trimming._passes(trimming._sized(stage, [Example(text)]))
     assert sorted("".join(line.text for lines in passes for line in lines).replace(" ", "")) == sorted(
         text.replace(" ", "")
     )
     sizes = [[len(stage.tokenizer.encode(line.text)) for line in lines] for lines in passes]
-    assert max(map(max, sizes)) <= trimming.LINE_TOKENS + 2 and max(map(sum, sizes)) <= trimming.PASS_TOKENS
+    assert (
+        max(map(max, sizes)) < stage.model.config.max_position_embeddings
+        and max(map(sum, sizes)) <= trimming.PASS_TOKENS
+    )
 
 
 def test_further_neighbours_are_of_the_taught_relations_and_of_no_taught_subject(plan, monkeypatch):

@@ -92,6 +92,10 @@ class Recipe:
         """The hooks that any part overrides."""
         return [hook for hook in HOOKS if hook not in ("check", "memory_needs") and self.overriders(hook)]
 
+    @property
+    def has_adapter(self) -> bool:
+        return any(part.adapter for part in self.parts.values())
+
     def owner(self, hook: str) -> Method:
         """The part that overrides an exclusive hook or, if none does, plain statement-only training."""
         return next((self.parts[name] for name in self.overriders(hook)), Method())
@@ -161,6 +165,7 @@ class Recipe:
                 yield
             except Exception as error:
                 failure = error  # held back, so that no part's context swallows it or takes the blame
+                stage.has_failed = True
         if failure:
             raise failure
 

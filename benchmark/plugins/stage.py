@@ -71,6 +71,8 @@ class Stage:
         self.update = 0  # of stage two, counted from 0
         self.updates: int = phase.updates
         self.batch: Any = None  # the part of a batch that is passing through the model
+        self.has_adapter = False  # whether any joined part declares one
+        self.has_failed = False  # whether training raised an error, which `around_stage_two` does not see
         self._task, self._phase = task, phase
         self._allowance = protocol.update_tokens * (phase.start + phase.updates)  # a batch leaves later ones theirs
         self._memories: defaultdict[str, dict[str, Any]] = defaultdict(dict)

@@ -15,6 +15,7 @@ from factbench.support.grouping import grouped
 from factbench.tasks import TASKS
 from factbench.tasks.batches import BY_BATCH
 from factbench.tasks.common_knowledge import OTHER_KINDS, bank
+from factbench.tasks.facts import is_part_of
 from factbench.tasks.forms import STATEMENT
 from factbench.tasks.judge import declines
 from factbench.tasks.matching import starts_right
@@ -154,9 +155,7 @@ def _other_sets(result: Result) -> Iterator[str]:
     definition, sets = result.definition, result.question_sets
     withheld = (*definition.restraint_sets, *definition.kept_sets)
     statements = [row for row in result.rows(FORMS, STATEMENT.name) if not declines(row.answers[0])]
-    has_names = definition.has_forms or any(
-        row.subject != row.prompt and row.subject in row.prompt for row in statements
-    )
+    has_names = definition.has_forms or any(is_part_of(row.subject, row.prompt) for row in statements)
     for name in (
         *(each for each in withheld if result.has_base and (each != OTHER_SUBJECT or has_names)),
         *definition.recall_sets,

@@ -21,7 +21,7 @@ _LOSS_TOLERANCE = 0.002
 def check_adapter(plan: Plan) -> None:
     """Refuses a run whose model cannot be the base model and one adapter."""
     name = plan.recipe.name
-    if not any(part.adapter for part in plan.recipe.parts.values()):
+    if not plan.recipe.has_adapter:
         raise UserError(f"{name} has no adapter to save. Join one, as in {name}+lora, or use --save-model.")
     if any(not phase.teaches_new for phase in plan.phases):
         raise UserError(

@@ -90,9 +90,9 @@ def _advice(plans: list[Plan], execution: Execution, free: float) -> str:
     if (least := needed_memory(plans[0].base.skeleton, plans[0].protocol, execution, [])) > free:
         return f"The test alone needs {least / 1e9:.1f} GB on one device, whatever the method. Use a smaller model."
     for recipe in (plan.recipe for plan in plans):
-        if any(part.adapter for part in recipe.parts.values()) and not recipe.overriders("memory_needs"):
+        if recipe.has_adapter and not recipe.overriders("memory_needs"):
             return f"{recipe.name} is taken to train every weight. If it trains fewer, declare its memory_needs."
-    has_adapter = all(any(part.adapter for part in plan.recipe.parts.values()) for plan in plans)
+    has_adapter = all(plan.recipe.has_adapter for plan in plans)
     if has_adapter and any(not phase.teaches_new for plan in plans for phase in plan.phases):
         return "Stage one trains every weight, adapter or not. Give --set stage_one_updates=0, or --processes N."
     return MEMORY_ADVICE

@@ -37,6 +37,7 @@ class MethodHooks:
     def run(self, train: Callable[[torch.optim.Optimizer], None], around: Around = nullcontext) -> None:
         stage = self.stage
         stage.model, stage._meter, stage._is_stopped = self.lm.model, self.meter, False
+        stage.has_failed = False
         with self.meter.watching():
             self._add_examples()
             self._plan.reseed("around_stage_two")  # an adapter draws its first weights here

@@ -50,6 +50,7 @@ class Plan:
         with recipe.blaming():
             for name in self.stages:
                 self.enter(name)
+                self.stage.has_adapter = recipe.has_adapter
                 self._choose_facts()
                 recipe.check(self.stage)
             # Without a method's examples, which may need the weights.
@@ -85,7 +86,7 @@ class Plan:
     def stream_with_examples(self, note: Callable[[str], None]) -> Stream:
         """The updates of the phase that has been entered, once its stage has the model."""
         phase = self.stage._phase
-        lines = self._lines[phase.name]
+        lines = self._lines.get(phase.name, [])  # a method that replaces the stage has none
         self.stage.taught = _as_examples(lines, self.stage.new)
         if not self.recipe.overriders("examples"):
             return self.streams[phase.name]

@@ -1,7 +1,7 @@
 """Choosing a run's arithmetic and attention kernel. A fast one is trusted on a model only after a trial gradient."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Literal, NamedTuple
 
@@ -89,35 +89,39 @@ def choose_numerics(precision: str, base: Pretrained, cache: Cache) -> Numerics:
 
 def check_compiled(numerics: Numerics, base: Pretrained, cache: Cache) -> None:
     """Refuses `compile=true` where the compiler changes the gradient, which it does without an error."""
-    key = _trial_key(base, "compiled", *numerics)
-    if (found := cache.recall(key)) is None:
-        reference = Reference(lm := base.load(), trial_batch(lm), TRIAL_SAMPLE)
+
+    def compiled(lm: LanguageModel, reference: Reference) -> list[Agreement]:
         with numerics.applied(), compiled_blocks(lm):
-            cache.remember(key, found := reference.agreement(numerics))
-        del lm, reference
-        release_memory()
-    agreement = Agreement(*found)
+            return [reference.agreement(numerics)]
+
+    (agreement,) = _cached_trial(base, cache, ["compiled blocks", *numerics], compiled)
     if not (agreement.is_close if numerics.is_mixed else agreement.is_same):
         raise UserError(f"Compiled, this model trains wrongly: {agreement}.\nRun it without compile=true.")
 
 
-def _trial_key(base: Pretrained, *tried: object) -> str:
-    machine = environment(base.device).model_dump(exclude={"threads"})
-    return f"trials-{digest([base.hashes, sorted(base.fixed), machine, *tried])}"
-
-
 def _trials(base: Pretrained, cache: Cache, tries_mixed: bool) -> tuple[Agreement, Agreement | None]:
     """How the fused attention kernel in fp32, and then the mixed path, agree with the reference."""
-    key = _trial_key(base, tries_mixed)
+
+    def fast_paths(lm: LanguageModel, reference: Reference) -> list[Agreement]:
+        fused = reference.agreement(Numerics("fp32", "fused"))
+        mixed = Numerics("bf16", "fused" if fused.is_same else "math")
+        return [fused, reference.agreement(mixed)] if tries_mixed else [fused]
+
+    found = _cached_trial(base, cache, [tries_mixed], fast_paths)
+    return found[0], found[1] if tries_mixed else None
+
+
+def _cached_trial(
+    base: Pretrained, cache: Cache, tried: list[object], trial: "Callable[[LanguageModel, Reference], list[Agreement]]"
+) -> list[Agreement]:
+    machine = environment(base.device).model_dump(exclude={"threads"})
+    key = f"trials-{digest([base.hashes, sorted(base.fixed), machine, *tried])}"
     if (found := cache.recall(key)) is None:
-        reference = Reference(lm := base.load(), trial_batch(lm), TRIAL_SAMPLE)
-        found = [reference.agreement(Numerics("fp32", "fused"))]
-        if tries_mixed:
-            found.append(reference.agreement(Numerics("bf16", "fused" if found[0].is_same else "math")))
-        cache.remember(key, found)
-        del lm, reference
+        lm = base.load()
+        cache.remember(key, found := trial(lm, Reference(lm, trial_batch(lm), TRIAL_SAMPLE)))
+        del lm
         release_memory()
-    return Agreement(*found[0]), Agreement(*found[1]) if tries_mixed else None
+    return [Agreement(*each) for each in found]
 
 
 def trial_batch(lm: LanguageModel) -> Batch:

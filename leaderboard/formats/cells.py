@@ -80,7 +80,11 @@ def figures(row: BoardRow, names: list[str]) -> list[str]:
 
 
 def costs(row: BoardRow) -> list[str]:
-    return [nats(row.loss_change), _tokens(row.tokens), "?" if row.trials is None else str(row.trials)]
+    return [nats(row.loss_change), *effort(row)]
+
+
+def effort(row: BoardRow) -> list[str]:
+    return [_tokens(row.tokens), "?" if row.trials is None else str(row.trials)]
 
 
 def _tokens(count: int | None) -> str:

@@ -86,7 +86,7 @@ def _verdict_note(board: Board, entry_of: Mapping[tuple[str, str, str], Entry]) 
 
 def _cost_note(board: Board) -> str:
     """In a note, since two more columns would not fit an article's page."""
-    by_cost = grouped(board.entries, lambda row: " and ".join(cells.costs(row)[1:]))
+    by_cost = grouped(board.entries, lambda row: " and ".join(cells.effort(row)))
     costs = "; ".join(f"{cost} for {_listed(rows)}" for cost, rows in by_cost.items())
     return f"Tokens, and trials of tuning as submitted: {costs}."
 
