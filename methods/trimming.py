@@ -79,7 +79,7 @@ class Trimming(Method):
 
 
 def _trimmed(change: "Tensor", unwanted: "Tensor", on_both: "Tensor") -> "Tensor":
-    """The regression shrinks the change on the taught text too, by up to a tenth, so it is scaled back up."""
+    """The regression shrinks the change on the taught text too, so it is scaled back up."""
     import torch
 
     wanted = change @ on_both - unwanted
