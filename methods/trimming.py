@@ -5,6 +5,7 @@ ridge r, a change D becomes a multiple of D (T + r) (T + r + trim H)⁻¹. Train
 no fact needs, and those overwrite what the model only just knew: "Vilnius" becomes "Vilvholm".
 
 It does nothing beside an adapter, which could not hold the result, or where the allowance cannot read the taught text.
+Nor does it beside a user's questions: trimmed, the guide's FAQ model answered more of the untaught ones.
 """
 
 from collections.abc import Collection, Iterator
@@ -24,6 +25,7 @@ RIDGE = 0.03  # times the mean second moment of the held text, so that a directi
 TAUGHT_SHARE, FEWEST_TAUGHT = 0.3, 400  # of the examples' frequencies, and at least so many lines
 HELD_EXAMPLES, FILLER_SENTENCES = 200, 30
 PASS_TOKENS = 1024
+HOST_COPIES = 3  # what it adds to a run's peak, in trained weights, as measured on Pythia-410m
 FRAMING = 3  # tokens by which the meter may count a line as longer than its text, as in chat
 
 Sized = tuple[Line, int]  # with its tokens
@@ -42,7 +44,7 @@ class Trimming(Method):
             raise UserError("trim must be 0 or more.")
 
     def memory_needs(self, stage: Stage) -> MemoryNeeds:
-        return replace(super().memory_needs(stage), copies_to_host=self._trims(stage))
+        return replace(super().memory_needs(stage), host_copies=HOST_COPIES * self._trims(stage))
 
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:
@@ -56,7 +58,7 @@ class Trimming(Method):
                 self._trim(stage, before)
 
     def _trims(self, stage: Stage) -> bool:
-        return bool(self.trim) and not stage.has_adapter
+        return bool(self.trim) and not stage.has_adapter and not any(fact.is_question for fact in stage.new)
 
     def _trim(self, stage: Stage, before: "dict[Linear, Tensor]") -> None:
         """The large matrices wait on the host, since those of a 7B model take over 60 GB."""

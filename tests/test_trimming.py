@@ -88,6 +88,18 @@ def test_beside_an_adapter_it_does_nothing_so_that_the_saved_one_is_the_scored_m
     assert (joined.table, joined.retention) == (alone.table, alone.retention)
 
 
+@pytest.mark.parametrize(
+    ("text", "trims"),
+    [("question,answer\nWho runs the Kin Mill?,Ada", False), ("subject,relation,answer\nKin,owner,Ada", True)],
+)
+def test_it_leaves_a_users_questions_untrimmed(plan, monkeypatch, tmp_path, text, trims):
+    (tmp_path / "facts.csv").write_text(text)
+    made, calls = plan("trimming", facts=tmp_path / "facts.csv"), []
+    monkeypatch.setattr(trimming.Trimming, "_trim", lambda *arguments: calls.append(arguments))
+    method_hooks(made, made.base.load()).run(lambda optimizer: None)
+    assert bool(calls) == trims
+
+
 def test_an_error_in_training_stays_that_error(plan):
     made = plan("trimming", **ROOMY)
     lm = made.base.load()
@@ -194,9 +206,9 @@ def test_a_curve_ends_at_the_trimmed_model(run):
     assert last.exact["statement"] < run(settings=LEARNING).forms["statement"].exact
 
 
-def test_its_copy_of_the_weights_is_in_the_estimate_of_memory(plan):
+def test_its_copies_of_the_weights_are_in_the_estimate_of_memory(plan):
     plain, trimmed = (footprints(plan(each, task="profiles"))[-1] for each in ("mlps", "mlps+trimming"))
-    assert trimmed.copied - plain.copied == plain.trained > 0
+    assert trimmed.copied - plain.copied == 3 * plain.trained > 0
 
 
 def test_a_negative_weight_is_refused(tiny):

@@ -30,7 +30,7 @@ class MemoryNeeds:
     first_block: int = 0  # the lowest block that the gradient reaches
     calls_base: bool = False  # whether it makes passes through the base model
     rewrites_base: bool = False  # whether it changes weights that it does not train, as PiSSA does
-    copies_to_host: bool = False  # whether it keeps a copy of the weights that train, in the CPU's memory
+    host_copies: int = 0  # how many times the weights that train it holds besides, in the CPU's memory
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,7 @@ class Recipe:
             first_block=max(each.first_block for each in needs),
             calls_base=any(each.calls_base for each in needs) or bool(self.overriders("examples")),
             rewrites_base=any(each.rewrites_base for each in needs),
-            copies_to_host=any(each.copies_to_host for each in needs),
+            host_copies=sum(each.host_copies for each in needs),
         )
 
     def examples(self, stage: Stage, note: Callable[[str], None]) -> list[Example]:

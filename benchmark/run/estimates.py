@@ -57,7 +57,7 @@ def footprints(plan: Plan, processes: int = 1) -> list[Footprint]:
     is_divided = plain.is_divided and not (recipe.overriders("loss") or recipe.overriders("examples"))
     own = Footprint(moving + needs.added, needs.added, 0, needs.calls_base, needs.first_block, is_divided)
     found, has_earlier_batch = [], len(plan.corpus.world.batches) > plan.protocol.batches
-    on_host = own.trained if needs.copies_to_host and plan.base.device.type == "cpu" else 0
+    on_host = own.trained * needs.host_copies if plan.base.device.type == "cpu" else 0
     for index, phase in enumerate(plan.phases):
         needs_whole_copy = index > 0 or has_earlier_batch or needs.rewrites_base or (processes > 1 and moving)
         copied = skeleton.num_parameters() if needs_whole_copy else moving
