@@ -196,7 +196,10 @@ def _note(shown: _Shown) -> str:
 
 def _method(shown: _Shown) -> str:
     remarks = ["ours"] * shown.row.ours + [flag for flag in shown.row.flags if flag == "earlier revision"]
-    return _code(shown.row.method) + (f" ({', '.join(remarks)})" if remarks else "")
+    name = shown.row.method.partition(" #")[0]
+    namesakes = [row for row in shown.board.entries if row.method.partition(" #")[0] == name]
+    # A tag is needed only where one model has two entries of a name.
+    return _code(name if len(namesakes) == 1 else shown.row.method) + (f" ({', '.join(remarks)})" if remarks else "")
 
 
 def _fit_to_use(shown: _Shown) -> str:
