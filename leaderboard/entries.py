@@ -35,6 +35,7 @@ class Entry:
     method: str = ""  # the label and the source
     means: dict[str, float] = field(default_factory=dict)  # of the counted runs, by column of `results_frame`
     extends_shipped: bool = False
+    is_earlier_revision: bool = False  # of its method or a part, than another entry of its benchmark version has
 
     @cached_property
     def first(self) -> StoredRun:
@@ -168,7 +169,15 @@ def gather(runs: Iterable[StoredRun], note: Note) -> list[Entry]:
     means = frame[frame["counted"]].groupby(ENTRY, sort=False).mean(numeric_only=True).to_dict("index")
     for entry, (names, figures) in zip(entries, means.items(), strict=True):
         (entry.experiment, entry.model, entry.method), entry.means = names, figures
+    _mark_earlier_revisions(entries)
     return entries
+
+
+def _mark_earlier_revisions(entries: Sequence[Entry]) -> None:
+    for same_version in grouped(entries, lambda entry: entry.record.benchmark).values():
+        latest = dict(sorted(pair for entry in same_version for pair in entry.record.revisions.items()))
+        for entry in same_version:
+            entry.is_earlier_revision = any(number < latest[name] for name, number in entry.record.revisions.items())
 
 
 def runs_frame(entries: Sequence[Entry]) -> pd.DataFrame:

@@ -67,19 +67,18 @@ class Source(NamedTuple):
 
 
 FindSource = Callable[[Path, str], Source]
-Revisions = dict[tuple[int, str], int]  # by benchmark version and shipped method
 
 
 def make_boards(entries: Sequence[Entry]) -> list[Board]:
     find_source = cache(_find_source)
-    boards, latest = [], _latest_revisions(entries)
+    boards = []
     for experiment, members in grouped(entries, lambda entry: entry.experiment).items():
         models = grouped(members, lambda entry: entry.model)
         tracks: dict[str, list[BoardRow]] = {}
         for model in sorted(models, key=lambda name: _model_order(models[name][0])):
             baselines = [entry for entry in models[model] if _is_baseline(entry, find_source)]
             for track, rivals in grouped(models[model], lambda entry: entry.track).items():
-                tracks.setdefault(track, []).extend(_rank(rivals, baselines, latest, find_source))
+                tracks.setdefault(track, []).extend(_rank(rivals, baselines, find_source))
         record = members[0].record
         is_changed = record.protocol_label != record.protocol
         for track, rows in tracks.items():
@@ -110,18 +109,9 @@ def make_boards(entries: Sequence[Entry]) -> list[Board]:
     return [board for _, board in sorted(boards, key=lambda pair: pair[0])]
 
 
-def _latest_revisions(entries: Sequence[Entry]) -> Revisions:
-    found = sorted((pair for entry in entries for pair in _revisions(entry).items()), key=lambda pair: pair[1])
-    return dict(found)
-
-
-def _revisions(entry: Entry) -> Revisions:
-    return {(entry.record.benchmark, name): number for name, number in entry.record.revisions.items()}
-
-
-def _rank(rivals: list[Entry], baselines: list[Entry], latest: Revisions, find_source: FindSource) -> list[BoardRow]:
+def _rank(rivals: list[Entry], baselines: list[Entry], find_source: FindSource) -> list[BoardRow]:
     definition = rivals[0].record.definition
-    rows = [_row(entry, _flags(entry, baselines, latest), find_source) for entry in rivals]
+    rows = [_row(entry, _flags(entry, baselines), find_source) for entry in rivals]
     figures = [getattr(row, definition.ranked_by) for row in rows]
     order = sorted(range(len(rows)), key=lambda at: (-round(figures[at] or 0, 12), rows[at].method))
     ranked = [at for at in order if rivals[at].is_complete and _UNRANKED.keys().isdisjoint(rows[at].flags)]
@@ -146,7 +136,7 @@ def _ranks_by_overall(entries: list[Entry]) -> list[int]:
     return shared_ranks(len(entries), is_beaten)
 
 
-def _flags(entry: Entry, baselines: list[Entry], latest: Revisions) -> list[str]:
+def _flags(entry: Entry, baselines: list[Entry]) -> list[str]:
     definition = entry.record.definition
     is_method = not entry.record.is_reference_row
     is_rankable = is_method and bool(entry.ranked_seeds) and not entry.record.external
@@ -168,7 +158,7 @@ def _flags(entry: Entry, baselines: list[Entry], latest: Revisions) -> list[str]
         and definition.has_forms
         and np.ptp(entry.table(definition.headlines["score"]).mean(-1)) > MAX_SEED_SPREAD,
         "larger budget": entry.record.cost.budget > 1,
-        "earlier revision": any(number < latest[part] for part, number in _revisions(entry).items()),
+        "earlier revision": entry.is_earlier_revision,
         "local": not entry.first.shipped,
     }
     return [flag for flag, is_true in applies.items() if is_true]

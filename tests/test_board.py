@@ -49,7 +49,7 @@ def test_an_entry_is_flagged_where_any_model_has_a_later_revision_of_a_part_in_t
     store_entry(OWN, "same", revisions={"same": 1, "lora": 2})
     store_entry(OWN, "new", model="larger", revisions={"notes": 2, "lora": 2})
     store_entry(OWN, "next_version", version=2, revisions={"lora": 3})
-    found = (row for board in standings(OWN).boards for row in board.entries)
+    found = (row for board in standings(OWN, methods=["old", "same"]).boards for row in board.entries)
     assert [row.method for row in found if "earlier revision" in row.flags] == ["old"]
 
 

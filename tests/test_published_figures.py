@@ -87,7 +87,8 @@ def test_a_table_gives_each_rows_own_verdict(shipped):
     assert {each.fit for each in verdicts.values()} == {True, False}
     for method, each in verdicts.items():
         (line,) = [line for line in table.splitlines() if line.startswith(f"| `{method}`")]
-        assert line.replace("\\", "").endswith("| yes |" if each.fit else f"| no: {each.fit_reasons[0]} |")
+        verdict = "" if each.reference else "yes" if each.fit else f"no: {each.fit_reasons[0]}"
+        assert line.replace("\\", "").endswith(f"| {verdict} |")
 
 
 def test_every_shipped_row_names_its_models_commit(shipped):
