@@ -195,7 +195,7 @@ def _note(shown: _Shown) -> str:
 
 
 def _method(shown: _Shown) -> str:
-    remarks = ["ours"] * shown.row.ours + [flag for flag in shown.row.flags if flag == "earlier revision"]
+    remarks = ["ours"] * shown.row.ours + ["earlier revision"] * shown.entry.is_earlier_revision
     name = shown.row.method.partition(" #")[0]
     namesakes = [row for row in shown.board.entries if row.method.partition(" #")[0] == name]
     # A tag is needed only where one model has two entries of a name.

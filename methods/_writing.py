@@ -7,6 +7,10 @@ from typing import Literal
 from factbench import Stage
 
 
+def context_length(stage: Stage) -> float:
+    return getattr(stage.model.config.get_text_config(), "max_position_embeddings", math.inf)
+
+
 def written(
     stage: Stage,
     prompts: Sequence[str],
@@ -21,7 +25,7 @@ def written(
     After a prompt that is too long for the model, it is nothing.
     """
     left, chosen = share * stage.allowance, list[str | None]()
-    context = getattr(stage.model.config.get_text_config(), "max_position_embeddings", math.inf)
+    context = context_length(stage)
     for prompt in prompts:
         size = len(stage.tokenizer.encode(prompt, verbose=False)) + max_tokens
         if size <= context and (left := left - size) < 0:

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from factbench import Example, Line, MemoryNeeds, Method, Stage, UserError
 from factbench.methods._neighbour_replies import further_neighbours
+from factbench.methods._writing import context_length
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -52,7 +53,7 @@ class Trimming(Method):
 
         with super().around_stage_two(stage):
             layers = [each for each in stage.blocks.modules() if isinstance(each, Linear) and each.weight.requires_grad]
-            before = {each: each.weight.detach().to("cpu", copy=True) for each in layers if self._trims(stage)}
+            before = {each: each.weight.detach().to("cpu", copy=True) for each in layers} if self._trims(stage) else {}
             yield
             if before and not stage.has_failed:
                 self._trim(stage, before)
@@ -68,6 +69,8 @@ class Trimming(Method):
         spent = accumulate(size + FRAMING for _, size in held)
         moments: dict[Linear, Tensor] = {}
         _add_moments(stage, [pair for pair, total in zip(held, spent, strict=True) if total <= left], before, moments)
+        if not moments:  # the allowance has no room beside the taught text, or every layer is an expert
+            return
         unwanted = {}
         for layer, on_held in moments.items():
             change, ridge = layer.weight.detach() - before[layer].to(layer.weight), RIDGE * on_held.diagonal().mean()
@@ -92,7 +95,7 @@ def _trimmed(change: "Tensor", unwanted: "Tensor", on_both: "Tensor") -> "Tensor
 def _add_moments(stage: Stage, lines: list[Sized], layers: "Collection[Linear]", sums: "dict[Linear, Tensor]") -> None:
     from torch.nn.functional import normalize
 
-    for some in _passes(lines) if layers else ():
+    for some in _passes(lines):
         # Each token counts alike, or the first, whose state is huge, would be all.
         found = stage.summarised_inputs(some, layers, lambda inputs: normalize(inputs, dim=1))
         for layer in layers:
@@ -136,8 +139,7 @@ def _passes(lines: list[Sized]) -> list[list[Line]]:
 
 def _sized(stage: Stage, examples: list[Example]) -> list[Sized]:
     """Their lines. A very long one comes in pieces of plain text."""
-    context = getattr(stage.model.config.get_text_config(), "max_position_embeddings", PASS_TOKENS)
-    most, tokenizer, lines = min(context, PASS_TOKENS) // 2, stage.tokenizer, []
+    most, tokenizer, lines = int(min(context_length(stage), PASS_TOKENS)) // 2, stage.tokenizer, []
     for example in examples:
         tokens = tokenizer.encode(example.line.text, verbose=False)
         if len(tokens) <= most:
