@@ -1,8 +1,10 @@
 """One owner of the rate, and the search for it."""
 
+import csv
 import json
 import math
 import random
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -16,6 +18,7 @@ from factbench.records.fields import Rung
 from factbench.records.rate_ladder import MOST_RUNGS, best_rung, next_factor
 from factbench.run.request import make_request
 from factbench.run.setup import make_setup
+from factbench.spec.presets import PROTOCOLS
 from factbench.training.trainer import Trainer
 
 FACTS = Path(__file__).parents[1] / "docs" / "example" / "facts.csv"
@@ -199,3 +202,32 @@ def test_a_saved_model_takes_the_search_of_the_model_that_it_came_from(run):
     first = run(facts=FACTS, settings={"rate_factor": "auto"}, save_model="saved")
     second = run(model="saved", facts=FACTS.with_name("update.csv"), settings={"rate_factor": "auto"})
     assert first.rate_search and second.rate_search == first.rate_search
+
+
+def test_a_search_that_was_stopped_repeats_no_finished_trial(run, rates, monkeypatch):
+    train = Trainer.train
+
+    def stopped_in_the_second(self, *arguments):
+        if len(rates) == 1:
+            raise KeyboardInterrupt
+        return train(self, *arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "train", stopped_in_the_second)
+        run(task="profiles", settings=AUTO)
+    rungs = run(task="profiles", settings=AUTO).rate_search.rungs
+    assert [rate / 3e-5 for rate, _ in rates[:-1]] == pytest.approx([each.rate_factor for each in rungs])
+
+
+def test_the_table_of_trials_has_the_figures_of_the_search(tiny, rates, monkeypatch):
+    monkeypatch.setitem(PROTOCOLS, "quick", PROTOCOLS["smoke"])
+    fill = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "trials.py"))["main"]
+    (result,) = factbench.evaluate("kl_replay", tiny(), task="profiles", settings=AUTO, quiet=True)
+    first, table = result.rate_search.rungs[0], Path("trials.csv")
+    rows = ["kl_replay,rate_factor=1", "kl_replay,rate_factor=1 kl_weight=9", "lora,rate_factor=1"]
+    table.write_text("model,method,settings,overall\n" + "".join(f"{tiny()},{row}\n" for row in rows))
+    rates.clear()
+    fill(table, ["kl_replay"])
+    searched, changed, other = csv.DictReader(table.read_text().splitlines())
+    assert float(searched["restraint"]) == pytest.approx(100 * first.restraint, abs=0.05)
+    assert changed["overall"] and not other["overall"] and len(rates) == 1

@@ -1,12 +1,15 @@
 """`rate_factor=auto`: short trials on the calibration world, up and down a ladder of doublings."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
 from factbench.hardware.heap import release_memory
+from factbench.plugins.recipe import Recipe
 from factbench.records.fields import RateSearch, Rung, scored_facts
 from factbench.records.figures import fitness
 from factbench.records.marking import JUDGE_REVISION, mark
@@ -29,51 +32,79 @@ from .experiment import Experiment
 _SEED = 0  # one search serves every seed of an entry
 
 
-def search_rate(
-    run: Plan, calibration: Experiment, training: Callable[[Plan], Training], cache: Cache, store: Store
-) -> RateSearch:
-    """The outcome from the cache, from a record in `store` or a shipped one, or else from new trials."""
-    inputs = calibration.inputs(run.recipe).model_dump()
-    key = digest([run.recipe.name, run.recipe.fields, calibration.protocol.model_dump(), inputs, JUDGE_REVISION])
-    with cache.lock(f"rate-{key}"):
-        if (cached := cache.recall(f"rate-{key}")) is not None:
+@dataclass
+class ShortTrials:
+    """Those of one method with one set of fields."""
+
+    recipe: Recipe
+    calibration: Experiment
+    training: Callable[[Plan], Training]
+    cache: Cache
+    store: Store
+
+    def search(self) -> RateSearch:
+        with self.cache.lock(f"rate-{self._key}"):
+            search = self._finished_search or RateSearch(key=self._key, rungs=self._walk())
+            self.cache.remember(f"rate-{self._key}", search.model_dump())
+        return search
+
+    def at(self, factor: float) -> Rung:
+        """Each trial is remembered, so that a search which was stopped goes on where it was."""
+        for rung in self._finished_search.rungs if self._finished_search else ():
+            if rung.rate_factor == factor:
+                return rung
+        name = f"trial-{digest([self._key, float(factor)])}"
+        with self.cache.lock(name):
+            if (cached := self.cache.recall(name)) is not None:
+                return Rung.model_validate(cached)
+            rung = self._train_and_ask(factor)
+            self.cache.remember(name, rung.model_dump())
+        return rung
+
+    @cached_property
+    def _key(self) -> str:
+        recipe, calibration = self.recipe, self.calibration
+        inputs = calibration.inputs(recipe).model_dump()
+        return digest([recipe.name, recipe.fields, calibration.protocol.model_dump(), inputs, JUDGE_REVISION])
+
+    @cached_property
+    def _finished_search(self) -> RateSearch | None:
+        """From the cache, a shipped record or one in `store`."""
+        if (cached := self.cache.recall(f"rate-{self._key}")) is not None:
             return RateSearch.model_validate(cached)
-        recorded = _recorded(run, calibration, Path(str(files("factbench.leaderboard")), "results"), store.folder)
-        search = next((each for each in recorded if each.key == key), None)
-        search = search or RateSearch(key=key, rungs=_walk(run, calibration, training, cache))
-        cache.remember(f"rate-{key}", search.model_dump())
-    return search
+        pattern = f"{safe_name(self.recipe.name)}--{safe_name(self.calibration.base.source.name)}--*"
+        folders = Path(str(files("factbench.leaderboard")), "results"), self.store.folder
+        for file in (file for folder in folders for file in named(folder, pattern)):
+            with suppress(UserError):
+                if (search := read_result(file).rate_search) and search.key == self._key:
+                    return search
+        return None
 
+    def _walk(self) -> list[Rung]:
+        note, rungs = self.cache.reporter.note, list[Rung]()
+        note("Searching for the rate in short trials, once for this method and model. --set rate_factor=N skips that.")
+        while factor := next_factor(rungs, self.recipe.usual_rate_factor):
+            try:
+                rungs.append(self.at(factor))
+            except MethodError as error:
+                advice = "That was in the search for the rate, on facts of its own. --set rate_factor=N skips it."
+                raise MethodError(f"{error}\n{advice}") from error
+            note(f"  rate_factor={factor:g}: {rungs[-1].learned:.0%} learned, overall {100 * rungs[-1].overall:.0f}")
+        best = best_rung(rungs)
+        outcome = "" if best.learned >= LEAST_LEARNED else ", though no trial learned its facts"
+        note(f"The search chose rate_factor={best.rate_factor:g}{outcome}.")
+        return rungs
 
-def _recorded(run: Plan, calibration: Experiment, *folders: Path) -> Iterator[RateSearch]:
-    pattern = f"{safe_name(run.recipe.name)}--{safe_name(calibration.base.source.name)}--*"
-    for file in (file for folder in folders for file in named(folder, pattern)):
-        with suppress(UserError):
-            if search := read_result(file).rate_search:
-                yield search
-
-
-def _walk(run: Plan, calibration: Experiment, training: Callable[[Plan], Training], cache: Cache) -> list[Rung]:
-    note = cache.reporter.note
-    note("Searching for the rate in short trials, once for this method and model. --set rate_factor=N skips that.")
-    before = calibration.evaluator.ask_base(calibration.base, cache)
-    rungs: list[Rung] = []
-    while factor := next_factor(rungs, run.recipe.usual_rate_factor):
-        plan = calibration.plan(run.recipe, _SEED)
+    def _train_and_ask(self, factor: float) -> Rung:
+        before = self.calibration.evaluator.ask_base(self.calibration.base, self.cache)
+        plan = self.calibration.plan(self.recipe, _SEED)
         plan.set_rate(factor)
         try:
-            rungs.append(_trial(factor, calibration, training(plan), *before))
+            rung = _trial(factor, self.calibration, self.training(plan), *before)
         except NotFiniteError:
-            rungs.append(Rung(rate_factor=factor))
-        except MethodError as error:
-            advice = "That was in the search for the rate, on facts of its own. --set rate_factor=N skips it."
-            raise MethodError(f"{error}\n{advice}") from error
+            rung = Rung(rate_factor=factor)
         release_memory()
-        note(f"  rate_factor={factor:g}: {rungs[-1].learned:.0%} learned, overall {100 * rungs[-1].overall:.0f}")
-    best = best_rung(rungs)
-    outcome = "" if best.learned >= LEAST_LEARNED else ", though no trial learned its facts"
-    note(f"The search chose rate_factor={best.rate_factor:g}{outcome}.")
-    return rungs
+        return rung
 
 
 def _trial(factor: float, calibration: Experiment, training: Training, loss: float, base_replies: list[Reply]) -> Rung:

@@ -10,6 +10,7 @@ from factbench.hardware.devices import working_seconds
 from factbench.hardware.heap import release_memory
 from factbench.hardware.resources import peak_memory
 from factbench.model.language_model import LanguageModel
+from factbench.plugins.recipe import Recipe
 from factbench.records.fields import Cost, Retention
 from factbench.records.rate_ladder import best_rung
 from factbench.records.replies import Reply
@@ -29,7 +30,7 @@ from factbench.training.process_group import ONE_PROCESS, ProcessGroup
 from .adapter_saving import catching_adapter, save_adapter
 from .experiment import Experiment
 from .original import remember_place
-from .rate_search import search_rate
+from .rate_search import ShortTrials
 from .recording import make_record
 from .saving import holds_run, save_model
 
@@ -102,10 +103,13 @@ class Runner:
             is_trial=is_trial,
         )
 
+    def short_trials(self, recipe: Recipe) -> ShortTrials:
+        training = partial(self.training, is_trial=True)
+        return ShortTrials(recipe, self.experiment.calibration, training, self.cache, self.store)
+
     def _choose_rate(self, plan: Plan) -> None:
         if plan.rate_factor is None and plan.recipe.descends:
-            trial = partial(self.training, is_trial=True)
-            search = search_rate(plan, self.experiment.calibration, trial, self.cache, self.store)
+            search = self.short_trials(plan.recipe).search()
             plan.set_rate(best_rung(search.rungs).rate_factor, search)
 
     @cached_property

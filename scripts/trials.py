@@ -1,0 +1,67 @@
+"""Fills in the rows of a table of short trials that have no figures, such as trials.csv beside this file.
+
+    python scripts/trials.py TABLE [METHOD ...]
+
+Each is a trial of the search for the rate, with other settings: half of the facts and updates, on the calibration world
+of `profiles`. A row's settings are as for --set, with spaces between them, and include its rate_factor.
+"""
+
+import csv
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from factbench.hardware.devices import choose_device
+from factbench.records.fields import Rung
+from factbench.records.store import DEFAULT_FOLDER, Store
+from factbench.run.request import make_request
+from factbench.run.runner import Runner
+from factbench.run.setup import make_setup
+from factbench.support.cache import Cache
+from factbench.support.files import write_file
+from factbench.support.progress import Reporter
+
+NAMES = ("model", "method", "settings")
+FIGURES = ("learned", "recall", "restraint", "kept", "overall")
+
+Row = dict[str, str]
+
+
+def main(table: Path, methods: Sequence[str] = ()) -> None:
+    # It is read anew each time, so that two can run side by side on different methods.
+    while row := next((each for each in _read(table) if _is_due(each, methods)), None):
+        trial = _trial(*(row[name] for name in NAMES))
+        shares = {name: getattr(trial, name) for name in FIGURES}
+        filled = row | {name: "" if share is None else f"{100 * share:.1f}" for name, share in shares.items()}
+        _write(table, [filled if each == row else each for each in _read(table)])
+        print(*filled.values(), sep=", ")
+
+
+def _is_due(row: Row, methods: Sequence[str]) -> bool:
+    return not row["overall"] and (not methods or row["method"] in methods)
+
+
+def _trial(model: str, method: str, settings: str) -> Rung:
+    given = dict(each.partition("=")[::2] for each in settings.split())
+    request = make_request(method, make_setup(model, "profiles"), settings=given)
+    runner = Runner(request.experiment(choose_device(None)), Store(Path(DEFAULT_FOLDER)), Cache(Reporter(quiet=True)))
+    (recipe,) = request.recipes()
+    if not isinstance(recipe.rate_factor, float):
+        sys.exit(f"The row of {method} with {settings!r} needs a rate_factor.")
+    return runner.short_trials(recipe).at(recipe.rate_factor)
+
+
+def _read(table: Path) -> list[Row]:
+    return list(csv.DictReader(table.read_text(encoding="utf-8-sig").splitlines(), restval=""))
+
+
+def _write(table: Path, rows: list[Row]) -> None:
+    writer = csv.DictWriter(text := io.StringIO(), (*NAMES, *FIGURES), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_file(table, text.getvalue().encode())
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:]) if sys.argv[1:] else sys.exit(__doc__)
