@@ -46,6 +46,9 @@ FILES = {
     "faq.csv": "question,answer\n" + "".join(f"{q},{a}\n" for q, a in PAIRS),
     "typed.csv": "Our FAQ\n\nAnswers;Question\n" + "".join(f"{a};{q}\n\n" for q, a in PAIRS),
     "short.tsv": "Q\tA\n" + "".join(f"{q}\t{a}\n" for q, a in PAIRS),
+    "faq.txt": "Our FAQ\r\n\r\n" + "".join(f"Q: {q}\r\nA: {a}\r\n\r\n" for q, a in PAIRS),
+    "wrapped.txt": "".join(f"1. question:{q}\n\nANSWER 1:\n  {a}\n".replace(" the", "\nthe") for q, a in PAIRS),
+    "lines.txt": "".join(f"Q: {q} A: {a}\n" for q, a in PAIRS),
     "alpaca.json": json.dumps([{"instruction": q, "input": "", "output": a} for q, a in PAIRS]),
     "chats.jsonl": "\n".join(json.dumps(chat(*pair)) for pair in PAIRS),
     "one_chat.json": json.dumps({"messages": [turn for pair in PAIRS for turn in chat(*pair)["messages"]]}),
@@ -382,3 +385,17 @@ def test_two_methods_compare_on_questions(run, cli):
         run(method, facts=file("faq.csv"))
     code, out, _ = cli("compare", "statement_only", "answer_only", "--out", "results")
     assert code == 0 and "recall" in out and "score " not in out
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Q: Who?\nA: Ada\n\nShipping\nQ: When?\nA: Nine", "line 4 could be a heading"),
+        ("Q: Who?\nA: Ada\nA: Bo", "line 3 is an answer with no question"),
+        ("Q: Who?\nA: Ada\nQ: When?\nQ: Where?\nA: Dunsk", "line 3.*answer"),
+    ],
+)
+def test_a_typed_faq_is_refused_at_the_line_that_is_in_doubt(text, message):
+    Path("faq.txt").write_text(text)
+    with pytest.raises(UserError, match=message):
+        read_facts(Path("faq.txt"))

@@ -12,6 +12,7 @@ from typing import Any
 from ..errors import UserError, reading
 from . import grid
 from .grid import HEADER_ROWS, TWICE, FileRow, Table, Unreadable, below_header, column_name, flat, is_blank
+from .typed_faq import is_typed_faq, typed_rows
 
 MAX_MEGABYTES = 250
 _PARQUET_ROWS, _LONGEST_PARQUET_CELL = 256, 20_000
@@ -30,7 +31,8 @@ def read_rows(table: Table) -> list[FileRow]:
     return rows
 
 
-def _delimited(table: Table) -> Iterator[FileRow]:
+def _text(table: Table) -> Iterator[FileRow]:
+    """Cells with a separator between them or, where no row is a header, questions and answers with labels."""
     with table.file.open(encoding="utf-8-sig", newline="") as stream:
         top = [line[:10_000] for line in islice((line for line in stream if line.strip()), HEADER_ROWS)]
 
@@ -40,6 +42,9 @@ def _delimited(table: Table) -> Iterator[FileRow]:
 
         separator = max(",\t;|", key=fit)
         stream.seek(0)
+        if not fit(separator)[0] and is_typed_faq(top):
+            yield from typed_rows(table.file, stream)
+            return
         with suppress(csv.Error):  # a bare count first, so that a file far too long is refused at once
             records = filter(any, csv.reader(stream, delimiter=separator, skipinitialspace=True))
             table.check_size(sum(1 for _ in islice(records, grid.MAX_ROWS + HEADER_ROWS + 1)) - HEADER_ROWS)
@@ -172,9 +177,9 @@ def _workbook(table: Table) -> Iterator[FileRow]:
 
 
 _READERS = {
-    ".csv": _delimited,
-    ".tsv": _delimited,
-    ".txt": _delimited,
+    ".csv": _text,
+    ".tsv": _text,
+    ".txt": _text,
     ".json": _json,
     ".jsonl": _json,
     ".ndjson": _json,
