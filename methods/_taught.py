@@ -21,6 +21,11 @@ def answered(stage: Stage) -> list[tuple[Example, Fact]]:
     return [pair for pair in stated(stage) if not pair[1].is_declined]
 
 
+def is_held(example: Example) -> bool:
+    """Whether it keeps what the base model says. With a context, the base model is a teacher."""
+    return example.target == "base" and not example.context
+
+
 def with_a_name(pairs: Sequence[tuple[Example, Fact]]) -> list[tuple[Example, Fact]]:
     """Those in which another subject could stand."""
     return [(example, fact) for example, fact in pairs if fact.has_name and fact.subject in example.prompt]

@@ -15,7 +15,9 @@ from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from factbench import Example, Line, MemoryNeeds, Method, Stage, UserError
+from factbench.methods._layers import trained_layers
 from factbench.methods._neighbour_replies import further_neighbours
+from factbench.methods._taught import is_held
 from factbench.methods._writing import context_length
 
 if TYPE_CHECKING:
@@ -49,11 +51,9 @@ class Trimming(Method):
 
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:
-        from torch.nn import Linear
-
         with super().around_stage_two(stage):
-            layers = [each for each in stage.blocks.modules() if isinstance(each, Linear) and each.weight.requires_grad]
-            before = {each: each.weight.detach().to("cpu", copy=True) for each in layers} if self._trims(stage) else {}
+            layers = trained_layers(stage).values() if self._trims(stage) else ()
+            before = {each: each.weight.detach().to("cpu", copy=True) for each in layers}
             yield
             if before and not stage.has_failed:
                 self._trim(stage, before)
@@ -104,13 +104,9 @@ def _add_moments(stage: Stage, lines: list[Sized], layers: "Collection[Linear]",
                 sums[layer] = sums[layer].add_(moments) if layer in sums else moments
 
 
-def _is_held(example: Example) -> bool:
-    return example.target == "base" and not example.context
-
-
 def _taught_text(stage: Stage) -> list[Example]:
     """Every line, and examples at even steps of their frequencies, so that no fact is left out by chance."""
-    taught = [each for each in stage.taught if not _is_held(each)]
+    taught = [each for each in stage.taught if not is_held(each)]
     total = sum(each.frequency for each in taught)
     share = max(TAUGHT_SHARE, FEWEST_TAUGHT / total)
     ends = [0, *accumulate(share * each.frequency for each in taught)]
@@ -119,7 +115,7 @@ def _taught_text(stage: Stage) -> list[Example]:
 
 
 def _held_text(stage: Stage) -> list[Example]:
-    rng, held = stage.rng, list(filter(_is_held, stage.taught))
+    rng, held = stage.rng, list(filter(is_held, stage.taught))
     found = rng.choices(held, [each.frequency for each in held], k=HELD_EXAMPLES) if held else []
     found += map(Example, rng.sample(stage.filler, min(FILLER_SENTENCES, len(stage.filler))))
     return found + further_neighbours(stage, held)
@@ -143,9 +139,10 @@ def _sized(stage: Stage, examples: list[Example]) -> list[Sized]:
     for example in examples:
         tokens = tokenizer.encode(example.line.text, verbose=False)
         if len(tokens) <= most:
-            lines.append(example.line)
+            lines.append((example.line, len(tokens)))
         else:
             pieces = [tokens[start : start + most] for start in range(0, len(tokens), most)]
             texts = tokenizer.batch_decode(pieces, skip_special_tokens=True)
-            lines += [Example(text).line for text in texts if text.strip()]
-    return [(line, len(tokenizer.encode(line.text))) for line in lines]
+            parts = [Example(text).line for text in texts if text.strip()]
+            lines += [(line, len(tokenizer.encode(line.text))) for line in parts]
+    return lines

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from factbench import Example, Line, Method, Stage, UserError
+from factbench.methods._layers import trained_layers
+from factbench.methods._taught import is_held
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -33,13 +35,10 @@ class Whitening(Method):
 
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:
-        from torch.nn import Linear
-
         with super().around_stage_two(stage):
-            layers = {name: each for name, each in stage.blocks.named_modules() if isinstance(each, Linear)}
-            trained = [each for each in layers.values() if each.weight.requires_grad]
-            if self.directions and trained and (lines := _ordinary_text(stage)):
-                found = stage.summarised_inputs(lines, trained, self._damping)
+            layers = trained_layers(stage)
+            if self.directions and layers and (lines := _ordinary_text(stage)):
+                found = stage.summarised_inputs(lines, layers.values(), self._damping)
                 stage.memory(self)["damping"] = {name: found[each] for name, each in layers.items() if each in found}
             yield
 
@@ -80,7 +79,7 @@ def _own_rows(weight: Any) -> "Tensor":
 
 def _ordinary_text(stage: Stage) -> list[Line]:
     """Sentences of the filler and, twice as often, the examples that another part holds to the base model."""
-    rng, held = stage.rng, [each for each in stage.taught if each.target == "base" and not each.context]
+    rng, held = stage.rng, list(filter(is_held, stage.taught))
     lines, left = list[Line](), min(TOKENS, stage.allowance // 2)
     while True:
         sentence = Example(" ".join(rng.choice(stage.filler).split()[:MOST_WORDS]))
