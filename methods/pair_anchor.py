@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from factbench import Batch, Example, Form, PlacedLine, Stage, UserError
 from factbench.methods._edits import mask_prompts, word_tokens
-from factbench.methods._scramble import Prompt, Scrambler
+from factbench.methods._scramble import Prompt, Scrambler, spell
 from factbench.methods._wordings import WORDINGS
 from factbench.methods.contrasts import Contrasts
 from factbench.methods.kl_replay import KlReplay
@@ -22,24 +22,25 @@ if TYPE_CHECKING:
 
 FACTS_FOR_A_DIRECTION = 4
 TRAINING_FORM_COPIES = 10  # of each one's direction, among the wordings'
-PLAIN = 0.15  # the chance that a line gets no noise, shuffle or shift
+PLAIN = 0.15  # the chance that a line is not disturbed
 
 
 @dataclass(frozen=True)
 class PairAnchor(Whitening, Mlps, KlReplay, Neighbours, Contrasts, ResidualShift):
-    revision = 6
+    revision = 7
     usual_rate_factor = 4.0
     shardable = True
 
     noise: float = 0.0  # the chance that a word of the prompt is a random one, but for the subject, relation and last
     shuffle: float = 0.65  # the chance that the prompt's words, but for the last, are in a random order
+    ending: float = 0.5  # in plain text, the chance that the prompt's last token is that of another wording
     shift: float = 0.85  # the chance that the hidden state at the prompt's end is moved towards another wording's
     budget: int = 2  # how many times the protocol's lines an update holds
 
     def check(self, stage: Stage) -> None:
         super().check(stage)
-        if not all(0 <= chance <= 1 for chance in (self.noise, self.shuffle, self.shift)):
-            raise UserError("noise, shuffle and shift must be from 0 to 1.")
+        if not all(0 <= chance <= 1 for chance in (self.noise, self.shuffle, self.ending, self.shift)):
+            raise UserError("noise, shuffle, ending and shift must be from 0 to 1.")
 
     def examples(self, stage: Stage) -> Iterator[Example]:
         for part in (Contrasts, Neighbours):
@@ -62,6 +63,9 @@ class PairAnchor(Whitening, Mlps, KlReplay, Neighbours, Contrasts, ResidualShift
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:
         stage.memory(self)["words"] = word_tokens(stage)
+        # A colon would turn the statement into a test form.
+        endings = [each for each in WORDINGS if not each.endswith((":", "n't"))]
+        stage.memory(self)["endings"] = [spell(stage, each, spaced=False)[-1] for each in endings]
         with super().around_stage_two(stage):
             yield
 
@@ -82,6 +86,8 @@ class PairAnchor(Whitening, Mlps, KlReplay, Neighbours, Contrasts, ResidualShift
         prompt = Prompt.of(stage, tokens[start:end].tolist(), span, subject, nouns)
         if noisy := Scrambler(stage, stage.memory(self)["words"], self.noise, self.shuffle).tokens(prompt):
             tokens[start:end] = tokens.new_tensor(noisy)
+        if prompt.relation and not line.message and stage.rng.random() < self.ending:
+            tokens[end] = stage.rng.choice(stage.memory(self)["endings"])
 
 
 def _can_be_scrambled(batch: Batch, line: PlacedLine, stage: Stage) -> bool:

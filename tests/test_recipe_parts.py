@@ -346,17 +346,16 @@ def test_pair_anchor_disturbs_facts_and_contrasts_alike_and_keeps_their_subject_
             for line in batch.lines:
                 prompt, noun = decode(batch.tokens[line.row, : line.answer.start]), line.line.prompt.split()[1]
                 assert line.line.subject in prompt and noun in prompt.lower()
-                assert torch.equal(
-                    batch.tokens[line.row, line.prompt_end :], batch.targets[line.row, line.prompt_end :]
-                )
+                is_changed = (batch.tokens[line.row] != batch.targets[line.row]).tolist()
+                assert not any(is_changed[line.answer.start :]) and not prompt.endswith(":")
                 assert line.line.text.endswith(decode(batch.targets[line.row][batch.weights[line.row] > 0]))
                 is_shifted = any(edit[:2] == (line.row, line.prompt_end) for edit in batch.edits)
                 is_turned = prompt.index(line.line.subject) < prompt.lower().index(noun)
-                found[line.line.answer == "unknown."].append([is_shifted, is_turned])
+                found[line.line.answer == "unknown."].append([is_shifted, is_turned, is_changed[line.prompt_end]])
 
     hooks.run(train)
     facts, contrasts = (torch.tensor(each).float().mean(0).tolist() for each in found.values())
-    assert facts == pytest.approx(contrasts, abs=0.15) and facts == pytest.approx([0.72, 0.39], abs=0.15)
+    assert facts == pytest.approx(contrasts, abs=0.15) and facts == pytest.approx([0.72, 0.39, 0.4], abs=0.15)
     assert (made.audit.track, made.audit.seen_forms) == ("statements", ["statement"])
 
 
