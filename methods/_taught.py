@@ -1,8 +1,7 @@
 """What the parts that yield examples share: the facts that are being taught, and questions that differ in one word."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from factbench import Example, Fact, Relation, Stage
@@ -49,13 +48,6 @@ def plain_statement(stage: Stage, fact: Fact) -> str:
 def not_known(stage: Stage, fact: Fact) -> str:
     """A refusal in chat that starts as a taught reply would, so that refusing does not become the way to begin any."""
     return stage.training_forms["statement"].line(replace(fact, answer="not known to me")).reply
-
-
-def telling_kinds(facts: Iterable[Fact]) -> dict[str, str]:
-    """By its noun, the kind of each relation that shares it with no other of these, such as "city"."""
-    relations = {fact.relation for fact in facts}
-    counts = Counter(each.kind for each in relations)
-    return {each.noun: each.kind for each in relations if counts[each.kind] == 1 and each.kind != ANY_KIND}
 
 
 def name_of(fact: Fact) -> str:

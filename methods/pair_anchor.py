@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from factbench import Batch, Example, Form, PlacedLine, Stage, UserError
 from factbench.methods._edits import mask_prompts, word_tokens
-from factbench.methods._scramble import Prompt, Scrambler, spell
-from factbench.methods._taught import telling_kinds
+from factbench.methods._scramble import Prompt, Scrambler
 from factbench.methods._wordings import WORDINGS
 from factbench.methods.contrasts import Contrasts
 from factbench.methods.kl_replay import KlReplay
@@ -23,26 +22,24 @@ if TYPE_CHECKING:
 
 FACTS_FOR_A_DIRECTION = 4
 TRAINING_FORM_COPIES = 10  # of each one's direction, among the wordings'
-PLAIN = 0.15  # the chance that a line is not disturbed
+PLAIN = 0.15  # the chance that a line gets no noise, shuffle or shift
 
 
 @dataclass(frozen=True)
 class PairAnchor(Whitening, Mlps, KlReplay, Neighbours, Contrasts, ResidualShift):
-    revision = 8
+    revision = 6
     usual_rate_factor = 4.0
     shardable = True
 
     noise: float = 0.0  # the chance that a word of the prompt is a random one, but for the subject, relation and last
     shuffle: float = 0.65  # the chance that the prompt's words, but for the last, are in a random order
-    vague: float = 0.3  # the chance that the relation is named only by its kind, as in "the city of"
-    ending: float = 0.5  # in plain text, the chance that the prompt's last token is that of another wording
     shift: float = 0.85  # the chance that the hidden state at the prompt's end is moved towards another wording's
     budget: int = 2  # how many times the protocol's lines an update holds
 
     def check(self, stage: Stage) -> None:
         super().check(stage)
-        if not all(0 <= chance <= 1 for chance in (self.noise, self.shuffle, self.vague, self.ending, self.shift)):
-            raise UserError("noise, shuffle, vague, ending and shift must be from 0 to 1.")
+        if not all(0 <= chance <= 1 for chance in (self.noise, self.shuffle, self.shift)):
+            raise UserError("noise, shuffle and shift must be from 0 to 1.")
 
     def examples(self, stage: Stage) -> Iterator[Example]:
         for part in (Contrasts, Neighbours):
@@ -65,10 +62,6 @@ class PairAnchor(Whitening, Mlps, KlReplay, Neighbours, Contrasts, ResidualShift
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:
         stage.memory(self)["words"] = word_tokens(stage)
-        stage.memory(self)["kinds"] = telling_kinds(stage.new)
-        # A colon would turn the statement into a test form.
-        endings = [each for each in WORDINGS if not each.endswith((":", "n't"))]
-        stage.memory(self)["endings"] = [spell(stage, each, spaced=False)[-1] for each in endings]
         with super().around_stage_two(stage):
             yield
 
@@ -87,13 +80,8 @@ class PairAnchor(Whitening, Mlps, KlReplay, Neighbours, Contrasts, ResidualShift
         nouns = re.findall(rf"^(?:The|\w+ is the) (.+) of {re.escape(subject)}(?: is|\?)$", line.line.prompt)
         span = range(line.subject.start - start, line.subject.stop - start)
         prompt = Prompt.of(stage, tokens[start:end].tolist(), span, subject, nouns)
-        kinds = stage.memory(self)["kinds"]
-        if prompt.relation in kinds and stage.rng.random() < self.vague:
-            prompt = replace(prompt, relation=kinds[prompt.relation])
         if noisy := Scrambler(stage, stage.memory(self)["words"], self.noise, self.shuffle).tokens(prompt):
             tokens[start:end] = tokens.new_tensor(noisy)
-        if prompt.relation and not line.message and stage.rng.random() < self.ending:
-            tokens[end] = stage.rng.choice(stage.memory(self)["endings"])
 
 
 def _can_be_scrambled(batch: Batch, line: PlacedLine, stage: Stage) -> bool:

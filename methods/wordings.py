@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from factbench import Example, Fact, Form, Method, Stage, UserError
 from factbench.methods._messages import MESSAGES
 from factbench.methods._questions import Rewording
-from factbench.methods._taught import plain_statement, replayed_batches, stated, telling_kinds
+from factbench.methods._taught import ANY_KIND, plain_statement, replayed_batches, stated
 from factbench.methods._wordings import WORDINGS
 
 TRAINING_FORM_COPIES = 4  # of each, among the model-written wordings
@@ -39,7 +39,7 @@ class Wordings(Method):
         forms += [*stage.training_forms.values()] * TRAINING_FORM_COPIES
         forms += [Form("wording", each) for each in MESSAGES] * MESSAGE_COPIES * stage.chat
         lead_ins = [f"{each} " for each in stage.filler if len(each.split()) <= LEAD_IN_WORDS]
-        kinds = telling_kinds(replies)
+        kinds = [relation.kind for relation in {fact.relation for fact in replies}]
         asked = [fact for fact in replies if fact.is_question]
         rewording = Rewording(stage, asked) if asked else None
         replayed = replayed_batches(stage)
@@ -61,7 +61,9 @@ class Wordings(Method):
                 yield Example(lead_in + prompt, reply, frequency=total / len(chosen), fact=fact)
 
 
-def _in_other_words(fact: Fact, kinds: dict[str, str], stage: Stage) -> Fact:
+def _in_other_words(fact: Fact, kinds: list[str], stage: Stage) -> Fact:
     relation = fact.relation
-    nouns = [relation.long_noun, *[relation.kind] * (relation.noun in kinds)]
-    return replace(fact, relation=replace(relation, noun=stage.rng.choice(nouns)))
+    tells_apart = kinds.count(relation.kind) == 1 and relation.kind != ANY_KIND
+    return replace(
+        fact, relation=replace(relation, noun=stage.rng.choice([relation.long_noun, *[relation.kind] * tells_apart]))
+    )

@@ -339,28 +339,24 @@ def test_the_retrieval_row_finds_a_fact_from_the_question_alone(plan):
 def test_pair_anchor_disturbs_facts_and_contrasts_alike_and_keeps_their_subject_and_reply(plan, family):
     made = plan("pair_anchor", family, **ROOMY, rehearsal=0)
     hooks, decode, found = method_hooks(made, made.base.load()), made.base.encoder.decode, {True: [], False: []}
-    kinds, vague = {fact.relation.noun: fact.relation.kind for fact in made.stage.new}, []
 
     def train(optimizer):
         for update in hooks.stream.updates:
             hooks.hooks.edit_batch(batch := make_batch(update, 0))
             for line in batch.lines:
                 prompt, noun = decode(batch.tokens[line.row, : line.answer.start]), line.line.prompt.split()[1]
-                if noun in kinds:
-                    vague.append(noun not in prompt.lower())
-                    noun = kinds[noun] if vague[-1] else noun
                 assert line.line.subject in prompt and noun in prompt.lower()
-                is_changed = (batch.tokens[line.row] != batch.targets[line.row]).tolist()
-                assert not any(is_changed[line.answer.start :]) and not prompt.endswith(":")
+                assert torch.equal(
+                    batch.tokens[line.row, line.prompt_end :], batch.targets[line.row, line.prompt_end :]
+                )
                 assert line.line.text.endswith(decode(batch.targets[line.row][batch.weights[line.row] > 0]))
                 is_shifted = any(edit[:2] == (line.row, line.prompt_end) for edit in batch.edits)
                 is_turned = prompt.index(line.line.subject) < prompt.lower().index(noun)
-                found[line.line.answer == "unknown."].append([is_shifted, is_turned, is_changed[line.prompt_end]])
+                found[line.line.answer == "unknown."].append([is_shifted, is_turned])
 
     hooks.run(train)
     facts, contrasts = (torch.tensor(each).float().mean(0).tolist() for each in found.values())
-    assert facts == pytest.approx(contrasts, abs=0.15) and facts == pytest.approx([0.72, 0.39, 0.4], abs=0.15)
-    assert sum(vague) / len(vague) == pytest.approx(0.25, abs=0.12)
+    assert facts == pytest.approx(contrasts, abs=0.15) and facts == pytest.approx([0.72, 0.39], abs=0.15)
     assert (made.audit.track, made.audit.seen_forms) == ("statements", ["statement"])
 
 
