@@ -50,6 +50,8 @@ class Scrambler:
         slots = self._slots(prompt)
         for names in (self._varied_spellings(prompt, slots[0]), self._plain_spellings(prompt)):
             if (fitted := self._fitted(slots, names, prompt)) is not None:
+                if self.stage.chat and fitted[-1] == RELATION:  # before the question mark, it would be a test form
+                    fitted[-2:] = reversed(fitted[-2:])
                 return [token for slot in fitted for token in names.get(slot, [slot])]
         return None
 

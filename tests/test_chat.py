@@ -252,3 +252,8 @@ def test_the_teacher_of_a_held_turn_reads_its_context_in_the_users_message(chat_
 def test_methods_of_each_kind_run_in_chat(run, chat_model, method):
     result = run(method, chat_model, task="profiles")
     assert result.is_chat and result.overall is not None and not factbench.verify("results")[0].problems
+
+
+def test_pair_anchor_stays_on_its_track_in_chat(run, chat_model):
+    settings = {"shuffle": 1, "rehearsal": 0, "stage_two_updates": 24}
+    assert run("pair_anchor", chat_model, task="profiles", settings=settings).track == "statements"
