@@ -1,6 +1,7 @@
 """Files of questions and answers: reading them, and which figures they have."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -48,6 +49,7 @@ FILES = {
     "short.tsv": "Q\tA\n" + "".join(f"{q}\t{a}\n" for q, a in PAIRS),
     "faq.txt": "Our FAQ\r\n\r\n" + "".join(f"Q: {q}\r\nA: {a}\r\n\r\n" for q, a in PAIRS),
     "wrapped.txt": "".join(f"1. question:{q}\n\nANSWER 1:\n  {a}\n".replace(" the", "\nthe") for q, a in PAIRS),
+    "marked.txt": "".join(f"- **Q{n}.** {q}\n- **Ans:**\n\n{a}\n" for n, (q, a) in enumerate(PAIRS)),
     "lines.txt": "".join(f"Q: {q} A: {a}\n" for q, a in PAIRS),
     "alpaca.json": json.dumps([{"instruction": q, "input": "", "output": a} for q, a in PAIRS]),
     "chats.jsonl": "\n".join(json.dumps(chat(*pair)) for pair in PAIRS),
@@ -399,3 +401,12 @@ def test_a_typed_faq_is_refused_at_the_line_that_is_in_doubt(text, message):
     Path("faq.txt").write_text(text)
     with pytest.raises(UserError, match=message):
         read_facts(Path("faq.txt"))
+
+
+def test_a_typed_faq_names_the_lines_that_it_skips_or_joins():
+    Path("faq.txt").write_text(
+        "Our FAQ\nQ: Which columns?\nA: id, question, answer\nand date\nQ: Who? a: Ada. Q: When? A: 9"
+    )
+    found = read_facts(Path("faq.txt"))
+    assert [fact.answer.rstrip(".") for fact in found.facts] == ["id, question, answer and date", "Ada", "9"]
+    assert re.search(r"title.*line 1\b.*Joined.*line 4\b", " ".join(found.notes))

@@ -268,7 +268,8 @@ def _missing_columns(file: Path, row: FileRow) -> UserError:
     found = ", ".join([name[:30] for name in row.cells if name][:12])
     return UserError(
         f"{file} has no column {' or '.join(nearest.missing(row.cells))}; {row.header or row.place} has: {found}.\n"
-        f"In a header row, name two columns question, answer; or three {', '.join(TABLE.missing(()))}."
+        f"In a header row, name two columns question, answer; or three {', '.join(TABLE.missing(()))}. "
+        "Or start the lines of a .txt file with Q: and A:."
     )
 
 

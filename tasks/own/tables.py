@@ -32,7 +32,13 @@ def read_rows(table: Table) -> list[FileRow]:
 
 
 def _text(table: Table) -> Iterator[FileRow]:
-    """Cells with a separator between them or, where no row is a header, questions and answers with labels."""
+    with table.file.open(encoding="utf-8-sig") as stream:
+        is_faq = is_typed_faq(islice(filter(str.strip, stream), HEADER_ROWS))
+        stream.seek(0)
+        yield from typed_rows(table, stream) if is_faq else _delimited(table)
+
+
+def _delimited(table: Table) -> Iterator[FileRow]:
     with table.file.open(encoding="utf-8-sig", newline="") as stream:
         top = [line[:10_000] for line in islice((line for line in stream if line.strip()), HEADER_ROWS)]
 
@@ -42,9 +48,6 @@ def _text(table: Table) -> Iterator[FileRow]:
 
         separator = max(",\t;|", key=fit)
         stream.seek(0)
-        if not fit(separator)[0] and is_typed_faq(top):
-            yield from typed_rows(table.file, stream)
-            return
         with suppress(csv.Error):  # a bare count first, so that a file far too long is refused at once
             records = filter(any, csv.reader(stream, delimiter=separator, skipinitialspace=True))
             table.check_size(sum(1 for _ in islice(records, grid.MAX_ROWS + HEADER_ROWS + 1)) - HEADER_ROWS)
@@ -177,8 +180,8 @@ def _workbook(table: Table) -> Iterator[FileRow]:
 
 
 _READERS = {
-    ".csv": _text,
-    ".tsv": _text,
+    ".csv": _delimited,
+    ".tsv": _delimited,
     ".txt": _text,
     ".json": _json,
     ".jsonl": _json,

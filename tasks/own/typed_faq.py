@@ -2,44 +2,54 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from ..errors import UserError
-from .grid import FileRow
+from .grid import FileRow, Table
 
-_LABEL = r"\s*(?:\d+[.)]\s*)?(?:{})\s*\d*\s*:"  # as in "Q:", "Answer 2:" and "3. Q:"
-_QUESTION, _ANSWER = (re.compile(_LABEL.format(words), re.IGNORECASE) for words in ("q|question", "a|answer"))
-_ANSWER_IN_THE_LINE = re.compile(r"(?<=\?)\s+(?=(?:A|Answer):)")
+# As in "Q:", "Ans.", "**Answer 2:**" and "3. Q:".
+_LABEL = r"[\s\ufeff#*-]*(?:\d+[.)]\s*)?(?:{}) ?\d*\**(?:[:\uff1a]|\.(?=[\s*]))\**"
+_QUESTION, _ANSWER = (re.compile(_LABEL.format(words), re.IGNORECASE) for words in ("q|question", "a|ans|answer"))
+_BEFORE_A_FURTHER_LABEL = re.compile(r"(?<=[?.!])\s+(?=(?:q|question|a|ans|answer) ?\d*:)", re.IGNORECASE)
+
+
+def _pieces(line: str) -> list[str]:
+    """One line may hold a question and its answer."""
+    if not (label := _QUESTION.match(line) or _ANSWER.match(line)):
+        return [line] if line.strip() else []
+    first, *rest = _BEFORE_A_FURTHER_LABEL.split(line[label.end() :])
+    return [label[0] + first, *rest]
 
 
 def is_typed_faq(top_lines: Iterable[str]) -> bool:
-    return any(map(_QUESTION.match, top_lines))
+    pieces = [piece for line in top_lines for piece in _pieces(line)]
+    return any(map(_QUESTION.match, pieces)) and any(map(_ANSWER.match, pieces))
 
 
-def typed_rows(file: Path, lines: Iterable[str]) -> Iterator[FileRow]:
-    """Text before the first question is a title. A line with no label goes on with the one right above it."""
-    place, cells, column, follows_blank = "", dict[str, list[str]](), "", False
-    for number, whole in enumerate(lines, start=1):
-        for line in _ANSWER_IN_THE_LINE.split(whole, maxsplit=1) if _QUESTION.match(whole) else [whole]:
-            if label := _QUESTION.match(line):
-                if place:
-                    yield _row(place, cells)
-                place, cells, column = f"line {number}", {"question": [], "answer": []}, "question"
-            elif label := _ANSWER.match(line):
+def typed_rows(table: Table, lines: Iterable[str]) -> Iterator[FileRow]:
+    row, column, follows_blank = FileRow("", {}), "", False
+    for number, line in enumerate(lines, start=1):
+        place = f"line {number}"
+        for piece in _pieces(line):
+            if label := _QUESTION.match(piece):
+                if row.place:
+                    yield row
+                row, column = FileRow(place, {"question": "", "answer": ""}), "question"
+            elif label := _ANSWER.match(piece):
                 if column != "question":
-                    raise UserError(f"{file}, line {number} is an answer with no question of its own above it.")
+                    raise UserError(f"{table.file}, {place} is an answer with no question of its own above it.")
                 column = "answer"
-            elif place and line.strip() and follows_blank:
+            elif not row.place:
+                table.remarks["Skipped, as a title above the first question"].append(place)
+                continue
+            elif row.cells[column] and follows_blank:
                 raise UserError(
-                    f"{file}, line {number} could be a heading or more of the text above it. "
+                    f"{table.file}, {place} could be a heading or more of the text above it. "
                     "Delete it, or the blank line before it."
                 )
-            if place:
-                cells[column].append(line[label.end() if label else 0 :])
-            follows_blank = not line.strip()
-    if place:
-        yield _row(place, cells)
-
-
-def _row(place: str, cells: dict[str, list[str]]) -> FileRow:
-    return FileRow(place, {column: " ".join(" ".join(lines).split()) for column, lines in cells.items()})
+            elif row.cells[column]:
+                table.remarks["Joined to the line above, since it has no Q: or A:"].append(place)
+            text = piece[label.end() :] if label else piece
+            row.cells[column] = f"{row.cells[column]} {text.strip()}".strip()
+        follows_blank = not line.strip()
+    if row.place:
+        yield row
