@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from factbench.hardware.devices import choose_device
-from factbench.records.fields import Rung
 from factbench.records.store import DEFAULT_FOLDER, Store
 from factbench.run.request import make_request
 from factbench.run.runner import Runner
@@ -22,7 +21,6 @@ from factbench.support.cache import Cache
 from factbench.support.files import write_file
 from factbench.support.progress import Reporter
 
-NAMES = ("model", "method", "settings")
 FIGURES = ("learned", "recall", "restraint", "kept", "overall")
 
 Row = dict[str, str]
@@ -31,25 +29,32 @@ Row = dict[str, str]
 def main(table: Path, methods: Sequence[str] = ()) -> None:
     # It is read anew each time, so that two can run side by side on different methods.
     while row := next((each for each in _read(table) if _is_due(each, methods)), None):
-        trial = _trial(*(row[name] for name in NAMES))
-        shares = {name: getattr(trial, name) for name in FIGURES}
-        filled = row | {name: "" if share is None else f"{100 * share:.1f}" for name, share in shares.items()}
-        _write(table, [filled if each == row else each for each in _read(table)])
+        filled = row | _trial(*_named(row))
+        _write(table, [filled if _named(each) == _named(row) else each for each in _read(table)])
         print(*filled.values(), sep=", ")
 
 
+def _named(row: Row) -> tuple[str, str, str]:
+    return row["model"], row["method"], row["settings"]
+
+
 def _is_due(row: Row, methods: Sequence[str]) -> bool:
-    return not row["overall"] and (not methods or row["method"] in methods)
+    return not row.get("overall") and (not methods or row["method"] in methods)
 
 
-def _trial(model: str, method: str, settings: str) -> Rung:
+def _trial(model: str, method: str, settings: str) -> Row:
     given = dict(each.partition("=")[::2] for each in settings.split())
     request = make_request(method, make_setup(model, "profiles"), settings=given)
     runner = Runner(request.experiment(choose_device(None)), Store(Path(DEFAULT_FOLDER)), Cache(Reporter(quiet=True)))
     (recipe,) = request.recipes()
     if not isinstance(recipe.rate_factor, float):
         sys.exit(f"The row of {method} with {settings!r} needs a rate_factor.")
-    return runner.short_trials(recipe).at(recipe.rate_factor)
+    trial = runner.short_trials(recipe).at(recipe.rate_factor)
+    revisions = {"revision": " ".join(str(recipe.source.revisions_by_name.get(each, "")) for each in recipe.parts)}
+    if trial.loss_change is None:
+        return revisions | {"overall": "diverged"}
+    shares = trial.model_dump(include=set(FIGURES), exclude_none=True)
+    return revisions | {name: f"{100 * share:.1f}" for name, share in shares.items()}
 
 
 def _read(table: Path) -> list[Row]:
@@ -57,7 +62,8 @@ def _read(table: Path) -> list[Row]:
 
 
 def _write(table: Path, rows: list[Row]) -> None:
-    writer = csv.DictWriter(text := io.StringIO(), (*NAMES, *FIGURES), lineterminator="\n")
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    writer = csv.DictWriter(text := io.StringIO(), columns, lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     write_file(table, text.getvalue().encode())

@@ -7,6 +7,7 @@ import random
 import runpy
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,6 @@ from factbench.records.fields import Rung
 from factbench.records.rate_ladder import MOST_RUNGS, best_rung, next_factor
 from factbench.run.request import make_request
 from factbench.run.setup import make_setup
-from factbench.spec.presets import PROTOCOLS
 from factbench.training.trainer import Trainer
 
 FACTS = Path(__file__).parents[1] / "docs" / "example" / "facts.csv"
@@ -220,9 +220,9 @@ def test_a_search_that_was_stopped_repeats_no_finished_trial(run, rates, monkeyp
 
 
 def test_the_table_of_trials_has_the_figures_of_the_search(tiny, rates, monkeypatch):
-    monkeypatch.setitem(PROTOCOLS, "quick", PROTOCOLS["smoke"])
     fill = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "trials.py"))["main"]
-    (result,) = factbench.evaluate("kl_replay", tiny(), task="profiles", settings=AUTO, quiet=True)
+    monkeypatch.setitem(fill.__globals__, "make_setup", partial(make_setup, protocol="smoke"))
+    (result,) = factbench.evaluate("kl_replay", tiny(), task="profiles", protocol="smoke", settings=AUTO, quiet=True)
     first, table = result.rate_search.rungs[0], Path("trials.csv")
     rows = ["kl_replay,rate_factor=1", "kl_replay,rate_factor=1 kl_weight=9", "lora,rate_factor=1"]
     table.write_text("model,method,settings,overall\n" + "".join(f"{tiny()},{row}\n" for row in rows))
@@ -230,4 +230,4 @@ def test_the_table_of_trials_has_the_figures_of_the_search(tiny, rates, monkeypa
     fill(table, ["kl_replay"])
     searched, changed, other = csv.DictReader(table.read_text().splitlines())
     assert float(searched["restraint"]) == pytest.approx(100 * first.restraint, abs=0.05)
-    assert changed["overall"] and not other["overall"] and len(rates) == 1
+    assert changed["overall"] and changed["revision"].isdigit() and not other["overall"] and len(rates) == 1

@@ -44,16 +44,14 @@ class ShortTrials:
 
     def search(self) -> RateSearch:
         with self.cache.lock(f"rate-{self._key}"):
-            search = self._finished_search or RateSearch(key=self._key, rungs=self._walk())
+            search = self._finished_search() or RateSearch(key=self._key, rungs=self._walk())
             self.cache.remember(f"rate-{self._key}", search.model_dump())
         return search
 
     def at(self, factor: float) -> Rung:
         """Each trial is remembered, so that a search which was stopped goes on where it was."""
-        for rung in self._finished_search.rungs if self._finished_search else ():
-            if rung.rate_factor == factor:
-                return rung
-        name = f"trial-{digest([self._key, float(factor)])}"
+        arithmetic = self.calibration.execution.precision, self.calibration.base.device.type
+        name = f"trial-{digest([self._key, float(factor), *arithmetic])}"
         with self.cache.lock(name):
             if (cached := self.cache.recall(name)) is not None:
                 return Rung.model_validate(cached)
@@ -67,7 +65,6 @@ class ShortTrials:
         inputs = calibration.inputs(recipe).model_dump()
         return digest([recipe.name, recipe.fields, calibration.protocol.model_dump(), inputs, JUDGE_REVISION])
 
-    @cached_property
     def _finished_search(self) -> RateSearch | None:
         """From the cache, a shipped record or one in `store`."""
         if (cached := self.cache.recall(f"rate-{self._key}")) is not None:
