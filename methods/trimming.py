@@ -135,7 +135,7 @@ def _passes(lines: list[Sized]) -> list[list[Line]]:
 
 def _sized(stage: Stage, examples: list[Example]) -> list[Sized]:
     """Their lines. A very long one comes in pieces of plain text."""
-    most, tokenizer, lines = int(min(context_length(stage), PASS_TOKENS)) // 2, stage.tokenizer, []
+    most, tokenizer, lines = int(min(context_length(stage), PASS_TOKENS)) // 2, stage.tokenizer, list[Sized]()
     for example in examples:
         tokens = tokenizer.encode(example.line.text, verbose=False)
         if len(tokens) <= most:
