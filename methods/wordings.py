@@ -39,7 +39,8 @@ class Wordings(Method):
         forms += [*stage.training_forms.values()] * TRAINING_FORM_COPIES
         forms += [Form("wording", each) for each in MESSAGES] * MESSAGE_COPIES * stage.chat
         lead_ins = [f"{each} " for each in stage.filler if len(each.split()) <= LEAD_IN_WORDS]
-        kinds = [relation.kind for relation in {fact.relation for fact in replies}]
+        # Beside a relation called "city", that word must not stand for the capital.
+        kinds = [word for each in {fact.relation for fact in replies} for word in {each.kind, each.noun}]
         asked = [fact for fact in replies if fact.is_question]
         rewording = Rewording(stage, asked) if asked else None
         replayed = replayed_batches(stage)

@@ -381,3 +381,10 @@ def test_pair_anchor_keeps_the_words_of_a_facts_own_prompt_since_any_may_be_the_
 def test_each_parts_check_runs_in_a_method_that_is_made_of_it(plan, method, setting):
     with pytest.raises(UserError, match=setting):
         plan(method, **{setting: -1})
+
+
+def test_no_wording_names_a_relation_by_the_noun_of_another(examples):
+    Path("facts.csv").write_text("subject,relation,answer\nUrana,capital,Kin\nUrana,city,Bal\n")
+    _, found = examples("wordings", task=None, facts="facts.csv", spare_facts=0)
+    prompts = [each.prompt.lower() for each in found if each.fact.answer == "Kin"]
+    assert prompts and all("capital" in prompt for prompt in prompts)
