@@ -44,7 +44,9 @@ class ShortTrials:
 
     def search(self) -> RateSearch:
         with self.cache.lock(f"rate-{self._key}"):
-            search = self._finished_search() or RateSearch(key=self._key, rungs=self._walk())
+            if (cached := self.cache.recall(f"rate-{self._key}")) is not None:
+                return RateSearch.model_validate(cached)
+            search = self._recorded_search() or RateSearch(key=self._key, rungs=self._walk())
             self.cache.remember(f"rate-{self._key}", search.model_dump())
         return search
 
@@ -65,10 +67,12 @@ class ShortTrials:
         inputs = calibration.inputs(recipe).model_dump()
         return digest([recipe.name, recipe.fields, calibration.protocol.model_dump(), inputs, JUDGE_REVISION])
 
-    def _finished_search(self) -> RateSearch | None:
-        """From the cache, a shipped record or one in `store`."""
-        if (cached := self.cache.recall(f"rate-{self._key}")) is not None:
-            return RateSearch.model_validate(cached)
+    @cached_property
+    def _before_training(self) -> tuple[float, list[Reply]]:
+        return self.calibration.evaluator.ask_base(self.calibration.base, self.cache)
+
+    def _recorded_search(self) -> RateSearch | None:
+        """From a shipped record, or one in `store`."""
         pattern = f"{safe_name(self.recipe.name)}--{safe_name(self.calibration.base.source.name)}--*"
         folders = Path(str(files("factbench.leaderboard")), "results"), self.store.folder
         for file in (file for folder in folders for file in named(folder, pattern)):
@@ -93,7 +97,7 @@ class ShortTrials:
         return rungs
 
     def _train_and_ask(self, factor: float) -> Rung:
-        before = self.calibration.evaluator.ask_base(self.calibration.base, self.cache)
+        before = self._before_training
         plan = self.calibration.plan(self.recipe, _SEED)
         plan.set_rate(factor)
         try:
