@@ -40,7 +40,7 @@ class Wordings(Method):
         forms += [Form("wording", each) for each in MESSAGES] * MESSAGE_COPIES * stage.chat
         lead_ins = [f"{each} " for each in stage.filler if len(each.split()) <= LEAD_IN_WORDS]
         # Beside a relation called "city", that word must not stand for the capital.
-        kinds = [word for each in {fact.relation for fact in replies} for word in {each.kind, each.noun}]
+        kinds_and_nouns = [word for each in {fact.relation for fact in replies} for word in {each.kind, each.noun}]
         asked = [fact for fact in replies if fact.is_question]
         rewording = Rewording(stage, asked) if asked else None
         replayed = replayed_batches(stage)
@@ -57,14 +57,14 @@ class Wordings(Method):
                     prompt = rewording.of(fact)
                 else:
                     is_reworded = form.name == "wording" and rng.random() < OTHER_WORD
-                    prompt = form.prompt(_in_other_words(fact, kinds, stage) if is_reworded else fact)
+                    prompt = form.prompt(_in_other_words(fact, kinds_and_nouns, stage) if is_reworded else fact)
                 lead_in = rng.choice(lead_ins) if lead_ins and rng.random() < LEAD_IN else ""
                 yield Example(lead_in + prompt, reply, frequency=total / len(chosen), fact=fact)
 
 
-def _in_other_words(fact: Fact, kinds: list[str], stage: Stage) -> Fact:
+def _in_other_words(fact: Fact, kinds_and_nouns: list[str], stage: Stage) -> Fact:
     relation = fact.relation
-    tells_apart = kinds.count(relation.kind) == 1 and relation.kind != ANY_KIND
+    tells_apart = kinds_and_nouns.count(relation.kind) == 1 and relation.kind != ANY_KIND
     return replace(
         fact, relation=replace(relation, noun=stage.rng.choice([relation.long_noun, *[relation.kind] * tells_apart]))
     )
