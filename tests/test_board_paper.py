@@ -55,10 +55,9 @@ def test_a_latex_table_says_what_each_row_cost_and_whether_it_is_fit_to_use():
     methods = ["statement_only", "recommended"]
     found = factbench.standings(benchmark=3, task="profiles", model="smollm2-135m", methods=methods)
     plain, _, ours, _ = found.render("latex").split(r"\begin{table}")[1:]
+    assert "Fit to use: none." in plain and r"Fit to use: \texttt{recommended}." in ours
     (row,) = found.boards[1].entries
-    name = row.method.replace("#", r"\#")
-    assert "Fit to use: none." in plain and rf"Fit to use: \texttt{{{name}}}." in ours
-    assert rf"{row.tokens / 1000:.0f}k and {row.trials} for \texttt{{{name}}}" in ours
+    assert rf"{row.tokens / 1000:.0f}k and {row.trials} for \texttt{{recommended}}" in ours
     assert "self-reported" in ours and f"SmolLM2-135M, at {row.checkpoint.partition('@')[2][:7]}." in ours
     assert "Score:" not in ours
 
