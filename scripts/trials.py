@@ -1,4 +1,4 @@
-"""Fills in the rows of a table of short trials that have no figures, such as trials.csv beside this file.
+"""Fills in the rows of a table of short trials that have no figures, such as leaderboard/short_trials.csv.
 
     python scripts/trials.py TABLE [METHOD ...]
 
@@ -12,10 +12,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from factbench.hardware.devices import choose_device
+from factbench.plugins.settings import parse_assignments
 from factbench.records.store import DEFAULT_FOLDER, Store
+from factbench.run.evaluation import make_runner
 from factbench.run.request import make_request
-from factbench.run.runner import Runner
 from factbench.run.setup import make_setup
 from factbench.support.cache import Cache
 from factbench.support.files import write_file
@@ -43,9 +43,8 @@ def _is_due(row: Row, methods: Sequence[str]) -> bool:
 
 
 def _trial(model: str, method: str, settings: str) -> Row:
-    given = dict(each.partition("=")[::2] for each in settings.split())
-    request = make_request(method, make_setup(model, "profiles"), settings=given)
-    runner = Runner(request.experiment(choose_device(None)), Store(Path(DEFAULT_FOLDER)), Cache(Reporter(quiet=True)))
+    request = make_request(method, make_setup(model, "profiles"), settings=parse_assignments(settings.split()))
+    runner = make_runner(request, Store(Path(DEFAULT_FOLDER)), Cache(Reporter(quiet=True)))
     (recipe,) = request.recipes()
     if not isinstance(recipe.rate_factor, float):
         sys.exit(f"The row of {method} with {settings!r} needs a rate_factor.")

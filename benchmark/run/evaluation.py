@@ -53,7 +53,7 @@ def run_request(
         folders = _destinations(names, waiting, Path(save_model), "--save-model") if save_model else {}
         adapters = _destinations(names, waiting, Path(save_adapter), "--save-adapter") if save_adapter else {}
         recipes = request.recipes()
-        runner = _runner(request, store, cache, device, group)
+        runner = make_runner(request, store, cache, device, group)
         plans = {(index, seed): runner.experiment.plan(recipes[index], seed) for index, seed in waiting}
         store.check_writable()
         if save_adapter:
@@ -84,7 +84,7 @@ def run_request(
 
 def train_shared_phases(request: Request, out: str, quiet: bool, group: "ShardedGroup | None" = None) -> list[Result]:
     """Puts them into the cache, for the runs that share them. It makes no record."""
-    runner = _runner(request, Store(Path(out)), Cache(Reporter(quiet)), None, group)
+    runner = make_runner(request, Store(Path(out)), Cache(Reporter(quiet)), None, group)
     plan = runner.experiment.plan(request.recipes()[0], request.seeds[0])
     with memory_advice():
         runner.training(plan).model_after([phase for phase in plan.phases if not phase.teaches_new])
@@ -98,7 +98,9 @@ def remembered(request: Request, store: Store, cache: Cache) -> Iterator[tuple[S
             yield (index, seed), result
 
 
-def _runner(request: Request, store: Store, cache: Cache, device: str | None, group: "ShardedGroup | None") -> "Runner":
+def make_runner(
+    request: Request, store: Store, cache: Cache, device: str | None = None, group: "ShardedGroup | None" = None
+) -> "Runner":
     request.fixed_settings()  # a mistake in them should not wait for torch's import
 
     from factbench.hardware.devices import choose_device
