@@ -20,7 +20,7 @@ def written(
     share: float = 0.3,
     role: Literal["user", "assistant"] | None = None,
 ) -> list[str]:
-    """What it writes after the first prompts, as far as `share` of the allowance goes. That is all, but on `smoke`.
+    """What it writes after the first prompts, as far as `share` of the allowance goes.
 
     After a prompt that is too long for the model, it is nothing.
     """
@@ -33,3 +33,8 @@ def written(
         chosen.append(prompt if size <= context else None)
     texts = iter(stage.generate(list(filter(None, chosen)), max_tokens, temperature, stop, role))
     return [next(texts).rstrip() if prompt else "" for prompt in chosen]
+
+
+def note_shortfall(stage: Stage, what: str, made: int, wanted: int) -> None:
+    if made < wanted:
+        stage.note(f"the allowance has room for only {made:,} of {wanted:,} {what}. A larger budget gives more.")

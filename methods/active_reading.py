@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from factbench import Example, Method, Stage, UserError
-from factbench.methods._writing import written
+from factbench.methods._writing import note_shortfall, written
 
 # Model-written. A small base model cannot propose ways to study, so each is the start of a text for it to go on with.
 STRATEGIES = (
@@ -37,6 +37,7 @@ class ActiveReading(Method):
         pieces = written(
             stage, [f"{text}\n{strategy}" for text, strategy in asked], STUDY_TOKENS, self.temperature, share=0.6
         )
+        note_shortfall(stage, "pieces of study material", len(pieces), len(asked))
         for (_, strategy), piece in zip(asked, pieces, strict=False):
             if piece:
                 yield Example(strategy + piece, frequency=self.study / len(STRATEGIES))

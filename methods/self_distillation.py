@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from factbench import Example, Line, Method, Stage, UserError
-from factbench.methods._writing import written
+from factbench.methods._writing import note_shortfall, written
 
 QUESTION_TOKENS, ANSWER_TOKENS = 20, 14
 CHAT_ANSWER_TOKENS = 28  # a chat model first repeats the question
@@ -39,6 +39,7 @@ class SelfDistillation(Method):
             ANSWER_TOKENS,
             share=0.6,
         )
+        note_shortfall(stage, "questions", len(answers), len(contexts))
         for context, prompt, answer in zip(contexts, prompts, answers, strict=False):
             yield Example(prompt, answer, target="base", context=context)
 
@@ -47,5 +48,6 @@ class SelfDistillation(Method):
         asked = written(stage, requests, QUESTION_TOKENS, self.temperature, ["?"], 0.45, "assistant")
         pairs = [(context, each) for context, each in zip(contexts, asked, strict=False) if each.endswith("?")]
         answers = written(stage, list(map("".join, pairs)), CHAT_ANSWER_TOKENS, share=0.9, role="assistant")
+        note_shortfall(stage, "questions", len(asked) - len(pairs) + len(answers), len(contexts))
         for (context, question), answer in zip(pairs, answers, strict=False):
             yield Example(question, answer, target="base", context=context)

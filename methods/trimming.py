@@ -52,6 +52,8 @@ class Trimming(Method):
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:
         with super().around_stage_two(stage):
+            if self.trim and stage.has_adapter:
+                stage.note("nothing is trimmed beside an adapter.")
             layers = trained_layers(stage).values() if self._trims(stage) else ()
             before = {each: each.weight.detach().to("cpu", copy=True) for each in layers}
             yield
@@ -69,7 +71,8 @@ class Trimming(Method):
         spent = accumulate(size + FRAMING for _, size in held)
         moments: dict[Linear, Tensor] = {}
         _add_moments(stage, [pair for pair, total in zip(held, spent, strict=True) if total <= left], before, moments)
-        if not moments:  # the allowance has no room beside the taught text, or every layer is an expert
+        if not moments:
+            stage.note("nothing is trimmed: the allowance has no room for it, or every trained layer is an expert.")
             return
         unwanted = {}
         for layer, on_held in moments.items():

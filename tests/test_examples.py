@@ -224,3 +224,27 @@ def test_a_mistake_in_examples_gets_a_message(plan, monkeypatch, examples, messa
     made = plan(Given())
     with pytest.raises(UserError, match=message):
         trained(made, made.base.load())
+
+
+@pytest.mark.parametrize("method", ["mlps+whitening+lora", "lora+mlps+whitening", "mlps+lora+whitening"])
+def test_the_other_parts_see_an_adapter_wherever_it_is_named(plan, method):
+    made, trained = plan(method), set()
+    stage = made.stage
+
+    def train(optimizer):
+        trained.update(name for name, weight in stage.blocks.named_parameters() if weight.requires_grad)
+
+    method_hooks(made, made.base.load()).run(train)
+    assert trained and all("mlp" in name and "lora_" in name for name in trained)
+    assert {f"{name}.weight" for name in stage.memory(made.recipe.parts["whitening"])["damping"]} == trained
+
+
+@pytest.mark.parametrize("method", ["self_distillation", "active_reading"])
+@pytest.mark.parametrize(("allowance", "is_short"), [(1000, True), (10**6, False)])
+def test_a_writer_says_when_the_allowance_cuts_its_text_short(plan, monkeypatch, method, allowance, is_short):
+    made, notes = plan(method), []
+    monkeypatch.setattr(factbench.Stage, "allowance", allowance)
+    monkeypatch.setattr(factbench.Stage, "generate", lambda self, prompts, *rest: [" words"] * len(prompts))
+    monkeypatch.setattr(made.stage, "note", notes.append)
+    assert made.recipe.examples(made.stage)
+    assert any("room for only" in each for each in notes) == is_short

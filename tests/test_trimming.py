@@ -82,10 +82,11 @@ def test_with_no_weight_or_no_linear_layer_it_leaves_the_change_whole(plan, monk
 
 
 @pytest.mark.parametrize("method", ["trimming+lora", "lora+trimming"])
-def test_beside_an_adapter_it_does_nothing_so_that_the_saved_one_is_the_scored_model(run, method):
+def test_beside_an_adapter_it_does_nothing_so_that_the_saved_one_is_the_scored_model(run, capsys, method):
     settings = RATES | {"stage_one_updates": 0, "stage_two_updates": 20}
-    joined, alone = run(method, settings=settings, save_adapter="adapter"), run("lora", settings=settings)
+    joined, alone = run(method, settings=settings, save_adapter="adapter", quiet=False), run("lora", settings=settings)
     assert (joined.table, joined.retention) == (alone.table, alone.retention)
+    assert "nothing is trimmed" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from difflib import get_close_matches
 from pathlib import Path
@@ -136,7 +136,7 @@ class Recipe:
             host_copies=sum(each.host_copies for each in needs),
         )
 
-    def examples(self, stage: Stage, note: Callable[[str], None]) -> list[Example]:
+    def examples(self, stage: Stage) -> list[Example]:
         """Those of each part in turn. Each joins `stage.taught` as it comes, so that later ones can build on it."""
         found: list[Example] = []
         for name in self.overriders("examples"):
@@ -149,14 +149,16 @@ class Recipe:
                 if len(found) > MAX_EXAMPLES:
                     raise RuleError(f"{self.name} yields over {MAX_EXAMPLES:,} examples, which is the limit.")
             if len(found) == before:
-                note(f"Warning: {name} gave no examples. On documents, a part that needs facts follows `notes+`.")
+                advice = " On documents, a part that needs facts follows `notes+`."
+                stage.note(f"{name} gave no examples.{advice * any(fact.is_passage for fact in stage.new)}")
         return found
 
     @contextmanager
     def around_stage_two(self, stage: Stage) -> Iterator[None]:
         failure = None
         with ExitStack() as contexts:
-            for name, part in self.parts.items():
+            # An adapter comes first wherever it is named, so that the other parts see the weights that train.
+            for name, part in sorted(self.parts.items(), key=lambda named: not named[1].adapter):
                 context = part.around_stage_two(stage)
                 if not isinstance(context, AbstractContextManager):
                     raise UserError(f"around_stage_two of {name} must be a context: put @contextmanager above it.")

@@ -77,6 +77,7 @@ class Stage:
         self._allowance = protocol.update_tokens * (phase.start + phase.updates)  # a batch leaves later ones theirs
         self._memories: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self._meter: Meter | None = None
+        self._report: Callable[[str], None] = lambda text: None
         self._is_stopped = False
         self._adapter_folder: Path | None = None  # for `--save-adapter`
 
@@ -101,6 +102,10 @@ class Stage:
         """The vocabulary's whole words in small letters, but for those of a relation that is taught or asked for."""
         doubled = self.tokenizer.batch_decode([[token, token] for token in range(len(self.tokenizer))])
         return offered_words((text.split()[0] for text in doubled if len(text.split()) == 2), self._world)
+
+    def note(self, text: str) -> None:
+        """Warns the user, as when a method has to leave something out."""
+        self._report(f"Warning: {text}")
 
     def stop(self) -> None:
         """Ends the stage after this update."""

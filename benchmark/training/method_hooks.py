@@ -37,7 +37,7 @@ class MethodHooks:
     def run(self, train: Callable[[torch.optim.Optimizer], None], around: Around = nullcontext) -> None:
         stage = self.stage
         stage.model, stage._meter, stage._is_stopped = self.lm.model, self.meter, False
-        stage.has_failed = False
+        stage.has_failed, stage._report = False, self._note
         with self.meter.watching():
             self._add_examples()
             self._plan.reseed("around_stage_two")  # an adapter draws its first weights here
@@ -52,7 +52,7 @@ class MethodHooks:
                         train(self._optimizer())
 
     def _add_examples(self) -> None:
-        self.stream = self._plan.stream_with_examples(self._note)
+        self.stream = self._plan.stream_with_examples()
         if any(is_held(line) for update in self.stream.updates for passage in update for line in passage.lines):
             self.hooks = replace(self.hooks, loss=self._loss)
 

@@ -83,7 +83,7 @@ class Plan:
         )
         return self._retrieve(question.prompt) + stated
 
-    def stream_with_examples(self, note: Callable[[str], None]) -> Stream:
+    def stream_with_examples(self) -> Stream:
         """The updates of the phase that has been entered, once its stage has the model."""
         phase = self.stage._phase
         lines = self._lines.get(phase.name, [])  # a method that replaces the stage has none
@@ -91,7 +91,7 @@ class Plan:
         if not self.recipe.overriders("examples"):
             return self.streams[phase.name]
         self.reseed("examples")
-        if not (examples := self.recipe.examples(self.stage, note)) and not lines:
+        if not (examples := self.recipe.examples(self.stage)) and not lines:
             raise RuleError(f"{self.recipe.name} gives neither lines nor examples, so there is nothing to train on.")
         stream = self.corpus.stream(phase, lines, self.seed, examples, self.recipe.budget)
         placed = (each for update in stream.updates for passage in update for each in passage.lines)
