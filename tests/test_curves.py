@@ -90,3 +90,16 @@ def test_both_trackers_get_each_updates_loss(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "wandb", None)
     with pytest.raises(UserError, match=r"\[wandb\]"):
         run(settings={"log": "wandb"})
+
+
+def test_a_record_without_a_curve_does_not_answer_for_one_that_another_folder_had(run, tiny):
+    first = factbench.curve("updates", "statement_only", tiny(), settings={"rate_factor": 1}, out="first", **SMOKE)
+    run(task="profiles", settings={"rate_factor": 1})
+    table = factbench.curve("updates", "statement_only", tiny(), settings={"rate_factor": 1}, **SMOKE)
+    assert table.equals(first)
+
+
+def test_a_method_that_makes_no_updates_is_named_as_left_out(tiny, capsys):
+    options = SMOKE | {"quiet": False, "settings": {"rate_factor": 1}}
+    table = factbench.curve("updates", ["statement_only", "untrained"], tiny(), **options)
+    assert table["method"].nunique() == 1 and "No curve for untrained" in capsys.readouterr().err

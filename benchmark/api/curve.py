@@ -66,6 +66,8 @@ def curve(
     rows = [row for results in by_size for row in _rows(over, results)]
     if not rows:
         raise UserError("These methods make no updates, so they have no curve over them.")
+    if over == "updates" and (without := {run.label for run in by_size[0] if not run.diagnostics.curve}):
+        Reporter(quiet).note(f"No curve for {', '.join(sorted(without))}, which makes no updates.")
     table = pd.DataFrame(rows).astype(dict.fromkeys(FITNESS, float))
     if to and format:
         from factbench.leaderboard.plots import trend_picture

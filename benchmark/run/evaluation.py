@@ -78,7 +78,7 @@ def run_request(
                 else:
                     results[slot] = runner.run(plans.pop(slot), force, folders.get(slot))
             if key:
-                cache.remember(key, results[slot].id)
+                cache.remember(key, [results[slot].id, results[slot].settings.execution])
     return [results[slot] for slot in slots]
 
 
@@ -94,7 +94,9 @@ def train_shared_phases(request: Request, out: str, quiet: bool, group: "Sharded
 def remembered(request: Request, store: Store, cache: Cache) -> Iterator[tuple[Slot, Result]]:
     for (index, parts), seed in product(enumerate(request.methods), request.seeds):
         key = request.note_key(parts, seed)
-        if key and (run_id := cache.recall(key)) and (result := store.get(run_id)):
+        run_id, execution = (key and cache.recall(key)) or (None, None)
+        # A curve is not in the id, so another folder may hold the same run without one.
+        if run_id and (result := store.get(run_id)) and result.settings.execution == execution:
             yield (index, seed), result
 
 

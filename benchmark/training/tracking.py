@@ -22,7 +22,8 @@ def check_tracker(name: str | None) -> None:
 
 @contextmanager
 def tracker(name: str | None, plan: Plan, phase: Phase) -> Iterator[Track]:
-    title = "--".join(map(safe_name, (plan.recipe.name, plan.base.source.name, f"seed{plan.seed}", phase.name)))
+    label = " ".join([plan.recipe.name, *(f"{key}={value}" for key, value in plan.recipe.changed_fields().items())])
+    title = "--".join(map(safe_name, (label, plan.base.source.name, f"seed{plan.seed}", phase.name)))
     if name == "tensorboard":
         from torch.utils.tensorboard import SummaryWriter
 
