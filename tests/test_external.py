@@ -53,7 +53,7 @@ def test_without_its_base_what_needs_one_is_absent(run, tiny, cli):
     assert (result.restraint, result.kept, result.overall, result.retention.change) == (None,) * 4
     assert result.recall is not None and not any(each.problems for each in factbench.verify("results"))
     out = cli("eval", "--method", "untrained", "--model", tiny(), "--protocol", "smoke", "--task", "profiles")[1]
-    assert "+0.00" not in out + cli("show", result.id)[1]
+    assert "+0.00" not in out + cli("show", result.id)[1] and "--base" in out
     ((first, second),) = (board.entries for board in factbench.standings("results").boards)
     assert (first.loss_change, second.loss_change) == (pytest.approx(plain.retention.change), None)
     (comparison,) = factbench.compare("statement_only", "untrained", folders="results")

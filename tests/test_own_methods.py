@@ -11,6 +11,7 @@ from tiny import RATES
 
 import factbench
 from factbench import UserError
+from factbench.api.check import Check
 from factbench.run.jobs import Job
 
 ROOT = Path(__file__).parents[1]
@@ -53,6 +54,13 @@ def test_a_new_method_runs_as_it_is_and_passes_check(cli, tiny, monkeypatch, run
     monkeypatch.setattr(Job, "run_apart", lambda job, environment: job.run_here())
     code, out, _ = cli("check", "my_idea.py+residual_shift", "--model", tiny())
     assert code == 0 and re.search(r"statements.*statement, list.*of 1,664 tokens allowed.*repeatable +yes", out, re.S)
+
+
+def test_check_does_not_count_the_teachers_tokens_as_trained(cli, run, monkeypatch):
+    result = run("self_distillation")
+    monkeypatch.setattr("factbench.cli.check.check", lambda *given, **options: Check(result, [], 0, True))
+    out, tokens = cli("check", "self_distillation")[1], result.cost.tokens
+    assert tokens["held"] and f" {tokens['stage_two']:,} in stage two" in out and f" {tokens['held']:,} tokens" in out
 
 
 @pytest.mark.slow

@@ -22,13 +22,15 @@ def command(
     """Try a method on the smoke protocol: its track, forms, budget and repeatability."""
     checked = check(method, model=model, task=task, settings=parse_assignments(settings or []), device=device)
     result, tokens = checked.result, checked.result.cost.tokens
-    stage_two = sum(count for name, count in tokens.items() if name not in ("stage_one", "extra"))
+    stage_two = sum(count for name, count in tokens.items() if name not in ("stage_one", "extra", "held"))
+    track = result.track + (f" ({result.track_reason})" if result.track_reason else "")
     rows = [
         ["hooks", ", ".join(checked.hooks) or "none"],
-        ["track", "none: a reference row" if result.reference else result.track],
+        ["track", "none: a reference row" if result.reference else track],
         ["test forms seen", ", ".join(result.seen_forms) or "none"],
         ["training budget", f"{tokens['stage_one']:,} tokens in stage one, {stage_two:,} in stage two"],
         ["extra passes", f"{tokens['extra']:,} of {checked.allowance:,} tokens allowed"],
+        ["base model's passes", f"{tokens.get('held', 0):,} tokens for targets, which count only in the cost"],
         ["trains more", _TRAINS_MORE if result.cost.excess_training_tokens else "no"],
         ["repeatable", "yes" if checked.repeatable else "NO: draw from stage.rng, and do not loop over a set"],
     ]

@@ -105,6 +105,8 @@ def _standing(runs: list[Result]) -> str:
     first = runs[0]
     if first.external:
         return "trained elsewhere on an unknown budget, so not ranked"
+    if not first.has_base:
+        return "a reference row, never ranked; if it was trained elsewhere, --base gives the missing figures"
     if first.reference:
         return "a reference row, never ranked"
     reason = next((f" ({run.track_reason})" for run in runs if run.track_reason), "")
