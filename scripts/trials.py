@@ -1,4 +1,4 @@
-"""Fills in the rows of a table of short trials that have no figures, such as leaderboard/short_trials.csv.
+"""Fills in the empty or outdated rows of a table of short trials, such as leaderboard/short_trials.csv.
 
     python scripts/trials.py TABLE [METHOD ...]
 
@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from factbench.plugins.method_registry import find_parts
 from factbench.plugins.settings import parse_assignments
 from factbench.records.store import DEFAULT_FOLDER, Store
 from factbench.run.evaluation import make_runner
@@ -27,6 +28,8 @@ Row = dict[str, str]
 
 
 def main(table: Path, methods: Sequence[str] = ()) -> None:
+    if strange := set(methods) - {row["method"] for row in _read(table)}:
+        sys.exit(f"{table} has no row for {', '.join(sorted(strange))}.")
     # It is read anew each time, so that two can run side by side on different methods.
     while row := next((each for each in _read(table) if _is_due(each, methods)), None):
         filled = row | _trial(*_named(row))
@@ -39,7 +42,14 @@ def _named(row: Row) -> tuple[str, str, str]:
 
 
 def _is_due(row: Row, methods: Sequence[str]) -> bool:
-    return not row.get("overall") and (not methods or row["method"] in methods)
+    if methods and row["method"] not in methods:
+        return False
+    return not row.get("overall") or row.get("revision") != revision(row["method"])
+
+
+def revision(method: str) -> str:
+    """That of each part. A method in a file of your own has none."""
+    return " ".join(str(part.revisions().get(f"factbench.methods.{part.name}", "")) for part in find_parts(method))
 
 
 def _trial(model: str, method: str, settings: str) -> Row:
@@ -49,7 +59,7 @@ def _trial(model: str, method: str, settings: str) -> Row:
     if not isinstance(recipe.rate_factor, float):
         sys.exit(f"The row of {method} with {settings!r} needs a rate_factor.")
     trial = runner.short_trials(recipe).at(recipe.rate_factor)
-    revisions = {"revision": " ".join(str(recipe.source.revisions_by_name.get(each, "")) for each in recipe.parts)}
+    revisions = {"revision": revision(method)}
     if trial.loss_change is None:
         return revisions | {"overall": "diverged"}
     shares = trial.model_dump(include=set(FIGURES), exclude_none=True)

@@ -231,3 +231,9 @@ def test_the_table_of_trials_has_the_figures_of_the_search(tiny, rates, monkeypa
     searched, changed, other = csv.DictReader(table.read_text().splitlines())
     assert float(searched["restraint"]) == pytest.approx(100 * first.restraint, abs=0.05)
     assert changed["overall"] and changed["revision"].isdigit() and not other["overall"] and len(rates) == 1
+    filled = table.read_text()
+    table.write_text(filled.replace(f",{changed['revision']},", ",0,"))
+    fill(table, ["kl_replay"])
+    assert table.read_text() == filled
+    with pytest.raises(SystemExit, match="no row for kl_repaly"):
+        fill(table, ["kl_repaly"])
