@@ -8,8 +8,9 @@ from .grid import FileRow, Table
 
 # As in "Q:", "Ans.", "**Answer 2:**" and "3. Q:".
 _LABEL = r"[\s\ufeff#*-]*(?:\d+[.)]\s*)?(?:{}) ?\d*\**(?:[:\uff1a]|\.(?=[\s*]))\**"
-_QUESTION, _ANSWER = (re.compile(_LABEL.format(words), re.IGNORECASE) for words in ("q|question", "a|ans|answer"))
-_BEFORE_A_FURTHER_LABEL = re.compile(r"(?<=[?.!])\s+(?=(?:q|question|a|ans|answer) ?\d*:)", re.IGNORECASE)
+_WORDS = "q|question", "a|ans|answer"
+_QUESTION, _ANSWER = (re.compile(_LABEL.format(words), re.IGNORECASE) for words in _WORDS)
+_BEFORE_A_FURTHER_LABEL = re.compile(rf"(?<=[?.!])\s+(?=(?:{'|'.join(_WORDS)}) ?\d*:)", re.IGNORECASE)
 
 
 def _pieces(line: str) -> list[str]:
