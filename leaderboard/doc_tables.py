@@ -1,5 +1,6 @@
 """Writes the manual's tables of results from the shipped records. CONTRIBUTING.md describes their directives."""
 
+import csv
 import re
 import shlex
 import sys
@@ -24,11 +25,12 @@ from .ranking import make_boards
 from .verdicts import judged
 
 _BLOCK = re.compile(
-    r"^(?P<directive><!-- (?P<kind>results|differences|replies):(?P<options>[^>]*)-->\n)"
+    r"^(?P<directive><!-- (?P<kind>results|differences|replies|trials):(?P<options>[^>]*)-->\n)"
     r"(?:\|.*\n|\n)*(?P<end><!-- end -->)?",
     re.MULTILINE,
 )
 _HEADLINES = ("score", "unseen_score", *FITNESS)
+_SHORT_TRIALS = Path(__file__).with_name("short_trials.csv")
 
 Names = Annotated[list[str], BeforeValidator(lambda text: text.split(",") if text else [])]
 
@@ -65,8 +67,16 @@ class DifferencesDirective(Directive):
     of: str
 
 
+class TrialsDirective(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    columns: Names
+    method: Names
+
+
 class Tables:
-    def __init__(self, folders: Places = SHIPPED) -> None:
+    def __init__(self, folders: Places = SHIPPED, short_trials: Path = _SHORT_TRIALS) -> None:
+        self._short_trials = short_trials
         self.entries = read_entries(folders, quiet=False)
         self.boards = make_boards(self.entries)
         self._entry_of = entries_by_row(self.entries)
@@ -74,9 +84,7 @@ class Tables:
     def renewed(self, page: str) -> str:
         """The page's text, with each marked table as the records give it."""
         if len(_BLOCK.findall(page)) < page.count("\n<!-- end -->"):
-            raise UserError(
-                "An <!-- end --> has no directive above its table, which is results, differences or replies."
-            )
+            raise UserError("An <!-- end --> has no directive above it: results, differences, replies or trials.")
         return _BLOCK.sub(self._block, page)
 
     def _block(self, found: re.Match[str]) -> str:
@@ -88,6 +96,8 @@ class Tables:
                 rows = list(self._results(ResultsDirective.model_validate(options)))
             elif found["kind"] == "replies":
                 rows = list(self._replies(Directive.model_validate(options)))
+            elif found["kind"] == "trials":
+                rows = list(self._trials(TrialsDirective.model_validate(options)))
             else:
                 rows = list(self._differences(DifferencesDirective.model_validate(options)))
             if not rows:
@@ -158,6 +168,21 @@ class Tables:
                 said = {_code(method): _reply(shown["replies"][method][0][at]) for method in directive.method}
                 yield {"form": _code(question["name"]), title: _one_line(question["prompt"]), **said}
 
+    def _trials(self, directive: TrialsDirective) -> Iterator[dict[str, str]]:
+        every = list(csv.DictReader(self._short_trials.read_text(encoding="utf-8").splitlines()))
+        chosen = [row for row in every if row["method"] in directive.method]
+        if missing := set(directive.method) - {row["method"] for row in chosen}:
+            raise UserError(f"Its table has no row for {', '.join(sorted(missing))}.")
+        if strange := [name for name in directive.columns if name not in every[0]]:
+            raise unknown("column", strange[0], every[0])
+        for row in chosen:
+            yield dict(_trial_cell(name, row[name]) for name in directive.columns)
+
+
+def _trial_cell(column: str, text: str) -> tuple[str, str]:
+    """With its column's title."""
+    return (column, _code(text)) if column in ("method", "settings") else (_title(column), escaped(text))
+
 
 def _reply(said: dict[str, Any] | None) -> str:
     return f"{'✓' if said['right'] else '✗'} {_one_line(said['reply'])}" if said else ""
@@ -196,10 +221,7 @@ def _note(shown: _Shown) -> str:
 
 def _method(shown: _Shown) -> str:
     remarks = ["ours"] * shown.row.ours + ["earlier revision"] * shown.entry.is_earlier_revision
-    name = shown.row.method.partition(" #")[0]
-    namesakes = [row for row in shown.board.entries if row.method.partition(" #")[0] == name]
-    # A tag is needed only where one model has two entries of a name.
-    return _code(name if len(namesakes) == 1 else shown.row.method) + (f" ({', '.join(remarks)})" if remarks else "")
+    return _code(shown.row.method) + (f" ({', '.join(remarks)})" if remarks else "")
 
 
 def _fit_to_use(shown: _Shown) -> str:

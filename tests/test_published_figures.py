@@ -1,6 +1,8 @@
 """The result tables of the manual are written from the shipped records."""
 
+import csv
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -30,7 +32,7 @@ def test_no_table_is_stale(shipped):
 @pytest.mark.parametrize("page", ["README.md", "docs/board.md"])
 def test_no_table_of_methods_is_typed(page):
     unmarked = re.sub(
-        r"(?s)<!-- (results|differences|replies):.*?<!-- end -->", "", (ROOT / page).read_text(encoding="utf-8")
+        r"(?s)<!-- (results|differences|replies|trials):.*?<!-- end -->", "", (ROOT / page).read_text(encoding="utf-8")
     )
     assert not re.findall(r"(?m)^.*\| method \|.*`(?:score|overall)`.*", unmarked)
 
@@ -89,6 +91,24 @@ def test_a_table_gives_each_rows_own_verdict(shipped):
         (line,) = [line for line in table.splitlines() if line.startswith(f"| `{method}`")]
         verdict = "" if each.reference else "yes" if each.fit else f"no: {each.fit_reasons[0]}"
         assert line.replace("\\", "").endswith(f"| {verdict} |")
+
+
+def test_a_table_of_trials_has_the_rows_of_its_methods():
+    store_entry(OWN, seeds=[0])
+    Path("trials.csv").write_text("method,settings,recall\nlora,rank=2 alpha=4,12.5\nmemit,,3.0\nlora,rank=8,40.0\n")
+    tables, mark = Tables(OWN, Path("trials.csv")), "<!-- trials: method=lora columns=settings,recall -->\n<!-- end -->"
+    rows = [line for line in tables.renewed(mark).splitlines() if line.startswith("|")]
+    assert rows[2:] == ["| `rank=2 alpha=4` | 12.5 |", "| `rank=8` | 40.0 |"]
+    for right, wrong in (("lora", "lroa"), ("recall", "recal")):
+        with pytest.raises(factbench.UserError, match=wrong):
+            tables.renewed(mark.replace(right, wrong))
+
+
+def test_every_shipped_short_trial_is_of_todays_method():
+    revision = runpy.run_path(str(ROOT / "scripts" / "trials.py"))["revision"]
+    rows = list(csv.DictReader((ROOT / "leaderboard" / "short_trials.csv").read_text().splitlines()))
+    stale = [row for row in rows if not row["overall"] or row["revision"] != revision(row["method"])]
+    assert rows and not stale, "Run `python scripts/trials.py leaderboard/short_trials.csv`, or delete those rows."
 
 
 def test_every_shipped_row_names_its_models_commit(shipped):
