@@ -4,7 +4,7 @@ import csv
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -123,8 +123,7 @@ class Tables:
         _check_found(directive, [(board.task, row.model, row.method) for board, row in chosen])
         figures = {name: None for board in boards for name in (*board.forms, *board.figures)}
         names = [*_COLUMNS, *_HEADLINES, *figures]
-        if strange := [name for name in directive.columns if name not in names]:
-            raise unknown("column", strange[0], names)
+        _check_columns(directive.columns, names)
         for board, row in chosen:
             shown = _Shown(board, row, self._entry_of[board.key(row)])
             yield {_title(name): _cell(shown, name, name in directive.intervals) for name in directive.columns}
@@ -144,8 +143,7 @@ class Tables:
             }
             cells = names | dict.fromkeys(FITNESS, "")
             cells |= {name: _difference(each) for name, each in comparison.differences.items()}
-            if strange := [name for name in directive.columns if name not in cells]:
-                raise unknown("column", strange[0], cells)
+            _check_columns(directive.columns, cells)
             yield {
                 f"{_code(directive.of)} less" if name == "method" else _title(name): cells[name]
                 for name in directive.columns
@@ -171,10 +169,8 @@ class Tables:
     def _trials(self, directive: TrialsDirective) -> Iterator[dict[str, str]]:
         every = list(csv.DictReader(self._short_trials.read_text(encoding="utf-8").splitlines()))
         chosen = [row for row in every if row["method"] in directive.method]
-        if missing := set(directive.method) - {row["method"] for row in chosen}:
-            raise UserError(f"Its table has no row for {', '.join(sorted(missing))}.")
-        if strange := [name for name in directive.columns if name not in every[0]]:
-            raise unknown("column", strange[0], every[0])
+        _check_rows(directive.method, {row["method"] for row in chosen})
+        _check_columns(directive.columns, every[0])
         for row in chosen:
             yield dict(_trial_cell(name, row[name]) for name in directive.columns)
 
@@ -201,10 +197,19 @@ def _is_among(name: str, wanted: Sequence[str]) -> bool:
 
 
 def _check_found(directive: Directive, found: Sequence[tuple[str, str, str]]) -> None:
-    """Refuses a name that has no row, so that a misspelt one does not just shorten the table."""
     for at, wanted in enumerate((directive.task, directive.model, directive.method)):
-        if missing := set(wanted) - {names[at] for names in found}:
-            raise UserError(f"Its table has no row for {', '.join(sorted(missing))}.")
+        _check_rows(wanted, {names[at] for names in found})
+
+
+def _check_rows(wanted: Sequence[str], found: set[str]) -> None:
+    """Refuses a name that has no row, so that a misspelt one does not just shorten the table."""
+    if missing := set(wanted) - found:
+        raise UserError(f"Its table has no row for {', '.join(sorted(missing))}.")
+
+
+def _check_columns(wanted: Sequence[str], known: Collection[str]) -> None:
+    if strange := [name for name in wanted if name not in known]:
+        raise unknown("column", strange[0], known)
 
 
 class _Shown(NamedTuple):

@@ -149,8 +149,9 @@ class Recipe:
                 if len(found) > MAX_EXAMPLES:
                     raise RuleError(f"{self.name} yields over {MAX_EXAMPLES:,} examples, which is the limit.")
             if len(found) == before:
-                advice = " On documents, a part that needs facts follows `notes+`."
-                stage.note(f"{name} gave no examples.{advice * any(fact.is_passage for fact in stage.new)}")
+                has_documents = any(fact.is_passage for fact in stage.new)
+                advice = " On documents, a part that needs facts follows `notes+`." if has_documents else ""
+                stage.note(f"{name} gave no examples.{advice}")
         return found
 
     @contextmanager

@@ -94,9 +94,11 @@ def train_shared_phases(request: Request, out: str, quiet: bool, group: "Sharded
 def remembered(request: Request, store: Store, cache: Cache) -> Iterator[tuple[Slot, Result]]:
     for (index, parts), seed in product(enumerate(request.methods), request.seeds):
         key = request.note_key(parts, seed)
-        run_id, execution = (key and cache.recall(key)) or (None, None)
+        if not key or not (noted := cache.recall(key)):
+            continue
+        run_id, execution = noted
         # A curve is not in the id, so another folder may hold the same run without one.
-        if run_id and (result := store.get(run_id)) and result.settings.execution == execution:
+        if (result := store.get(run_id)) and result.settings.execution == execution:
             yield (index, seed), result
 
 

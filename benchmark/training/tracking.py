@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 import torch
 
+from factbench.records.result import assignments
 from factbench.records.store import safe_name
 from factbench.spec.protocol import Phase
 from factbench.support.errors import UserError
@@ -22,7 +23,7 @@ def check_tracker(name: str | None) -> None:
 
 @contextmanager
 def tracker(name: str | None, plan: Plan, phase: Phase) -> Iterator[Track]:
-    label = " ".join([plan.recipe.name, *(f"{key}={value}" for key, value in plan.recipe.changed_fields().items())])
+    label = " ".join([plan.recipe.name, *assignments(plan.recipe.changed_fields())])
     title = "--".join(map(safe_name, (label, plan.base.source.name, f"seed{plan.seed}", phase.name)))
     if name == "tensorboard":
         from torch.utils.tensorboard import SummaryWriter
