@@ -13,6 +13,7 @@ from pathlib import Path
 
 import factbench
 from factbench.plugins.method_registry import find_parts
+from factbench.records.store import beside, named
 from factbench.support.files import write_file
 
 PLAN = Path(__file__).with_name("board.toml")
@@ -35,12 +36,12 @@ def main(names: Sequence[str], plan_file: Path = PLAN) -> None:
     for _, _, method in chosen:
         find_parts(method)  # a misspelt name must not wait hours for its turn
     WORK.mkdir(parents=True, exist_ok=True)
-    for record in SHIPPED.glob("*.json*"):  # so that a shipped run is answered from its record
-        if not any(WORK.glob(f"{record.name.removesuffix('.gz')}*")):
+    for record in named(SHIPPED, "*"):  # so that a shipped run is answered from its record
+        if not named(WORK, beside(record, "").name):
             write_file(WORK / record.name, record.read_bytes())
     for model, task, method in chosen:
         runs = factbench.evaluate(method, model, task=task, seeds=plan["seeds"], out=WORK)
-        if unshipped := [run.id for run in runs if not any(SHIPPED.glob(f"*{run.id}.json*"))]:
+        if unshipped := [run.id for run in runs if not named(SHIPPED, f"*{run.id}")]:
             factbench.submit(unshipped, out=WORK, trials=plan["trials"].get(method, 0))
 
 

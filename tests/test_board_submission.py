@@ -1,4 +1,6 @@
+import gzip
 import json
+import lzma
 import shlex
 import shutil
 from pathlib import Path
@@ -6,7 +8,7 @@ from pathlib import Path
 import pytest
 from records import store_entry
 
-from factbench import UserError, read_result, standings, submit, verify
+from factbench import UserError, read_result, rescore, standings, submit, verify
 from factbench.leaderboard.reruns import Figures, disagreements
 from factbench.records.store import Store
 
@@ -233,8 +235,22 @@ def test_a_checkouts_records_are_compressed_and_read_like_any_other():
     (shipped := Path("leaderboard/results")).mkdir(parents=True)
     (file,) = store_entry(Path("results"), seeds=(0,))
     (record,) = [each for each in submit(file, quiet=True) if each.parent == shipped]
-    assert record.name == f"{file.name}.gz" and read_result(record) == read_result(file)
+    assert record.name == f"{file.name}.xz" and read_result(record) == read_result(file)
     assert [each.problems for each in verify(shipped)] == [()] and not submit(file, quiet=True)
     assert Store(shipped).find(read_result(file).id[:8]) == read_result(file)
     record.write_bytes(record.read_bytes()[:-20])
     assert "not a whole result record" in verify(shipped)[0].problems[0]
+
+
+@pytest.mark.parametrize(("ending", "codec"), [(".gz", gzip), (".xz", lzma)])
+def test_a_record_compressed_by_another_program_is_found_and_stays_compressed(ending, codec):
+    (file,) = store_entry(Path("results"), seeds=(0,))
+    result, packed = read_result(file), file.with_name(file.name + ending)
+    packed.write_bytes(codec.compress(file.read_bytes()))
+    file.unlink()
+    assert Store(Path("results")).get(result.id) == result
+    rescore("results", to="again")
+    assert json.loads(codec.decompress(Path("again", packed.name).read_bytes()))["id"] == result.id
+    packed.write_bytes(b"{}")
+    with pytest.raises(UserError, match="not a whole result record"):
+        read_result(packed)

@@ -27,6 +27,5 @@ def test_a_wheel_runs_outside_the_checkout(tiny, tmp_path):
     run("site/bin/factbench", "new", "mine")
     assert "colon" in run("site/bin/factbench", "eval", "--method", "mine.py", "--model", tiny(), "--protocol", "smoke")
     assert "mine" in run("site/bin/factbench", "leaderboard", "results", "--format", "html")
-    assert len(list(Path("site").glob("*/leaderboard/results/*.gz"))) == len(
-        list(ROOT.glob("leaderboard/results/*.gz"))
-    )
+    installed = {file.name for file in Path("site").glob("*/leaderboard/results/*.json*")}
+    assert installed == {file.name for file in ROOT.glob("leaderboard/results/*.json*")}

@@ -12,7 +12,7 @@ from factbench.records.consistency import is_nearly
 from factbench.records.marking import rescored
 from factbench.records.result import Result
 from factbench.records.saved_folder import is_saved_record
-from factbench.records.store import COMPRESSED, beside, file_name, read_as_stored, record_bytes
+from factbench.records.store import beside, compression, file_name, read_as_stored, record_bytes
 from factbench.spec.version import VERSION
 from factbench.support.errors import UserError
 from factbench.support.files import filling, is_in_use, write_file
@@ -79,7 +79,7 @@ def _figures(result: Result) -> dict[str, float]:
 
 def _write_copy(file: Path, before: Result, after: Result, folder: Path) -> None:
     """Writes the record, and copies what `verify` and a board read beside it."""
-    target = folder / (file_name(after) + COMPRESSED * (file.suffix == COMPRESSED))
+    target = folder / (file_name(after) + compression(file))
     if is_saved_record(file):  # by that name `verify` knows not to look for a source
         target = folder / after.id / file.name
     if target.exists() and reruns.fingerprint(read_as_stored(target)) != reruns.fingerprint(after):

@@ -9,7 +9,7 @@ from factbench.leaderboard.folders import SHIPPED, Places, as_paths, record_file
 from factbench.leaderboard.trials import CALIBRATION_FOLDER, stated_trials, trials_file, variant, variants_in
 from factbench.records.fields import MethodText
 from factbench.records.result import Result
-from factbench.records.store import COMPRESSED, DEFAULT_FOLDER, Store, file_name, named, read_result, record_bytes
+from factbench.records.store import DEFAULT_FOLDER, SHIPPED_ENDING, Store, file_name, named, read_result, record_bytes
 from factbench.spec.protocol import CALIBRATION_WORLD, PUBLISHED_WORLD
 from factbench.support.errors import UserError
 from factbench.support.files import write_file
@@ -46,8 +46,8 @@ def submit(
     for file, (result, text) in checked.items():
         _refuse_unfit(file, result, text, is_shipped=to is None)
         name, is_beside = file_name(result), has_others and result.label == BASELINE
-        # A checkout's are compressed, since they ship with every installation.
-        target = next(iter(named(destination, Path(name).stem)), destination / (name if to else name + COMPRESSED))
+        ending = "" if to else SHIPPED_ENDING  # a checkout's ship with every installation
+        target = next(iter(named(destination, Path(name).stem)), destination / (name + ending))
         if is_beside and target.exists():  # run only to compare with
             continue
         earlier = results.setdefault(result.id, read_result(target) if target.exists() else result)

@@ -1,11 +1,15 @@
 """A folder of result records."""
 
 import gzip
+import lzma
 import re
 import tempfile
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -21,8 +25,19 @@ from .migration import from_schema_1
 from .result import SCHEMA, Result
 from .saved_folder import missing_record, record_file
 
+
+class _Codec(NamedTuple):
+    compress: Callable[[bytes], bytes]
+    decompress: Callable[[bytes], bytes]
+
+
 DEFAULT_FOLDER = Path("results")
-COMPRESSED = ".gz"  # after `.json`, for the shipped results
+SHIPPED_ENDING = ".xz"  # it is over a quarter smaller than gzip, whose window is too short for a column of prompts
+_CODECS = {  # by the ending after `.json`
+    "": _Codec(bytes, bytes),
+    ".gz": _Codec(partial(gzip.compress, mtime=0), gzip.decompress),
+    ".xz": _Codec(lzma.compress, lzma.decompress),
+}
 
 
 def read_result(file: str | Path) -> Result:
@@ -33,11 +48,10 @@ def read_result(file: str | Path) -> Result:
 def read_as_stored(file: str | Path) -> Result:
     with reading(file):
         data = Path(file).read_bytes()
-    if Path(file).suffix == COMPRESSED:
-        try:
-            data = gzip.decompress(data)
-        except (OSError, EOFError, zlib.error) as error:
-            raise UserError(f"{file} is not a whole result record: {error}.") from error
+    try:
+        data = _CODECS[compression(Path(file))].decompress(data)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise UserError(f"{file} is not a whole result record: {error}.") from error
     try:
         record = from_json(data)
         if (schema := record["schema"]) > SCHEMA:
@@ -60,17 +74,21 @@ def _problem(error: Exception) -> str:
 
 def record_bytes(result: Result, file: Path) -> bytes:
     """The record as that file holds it, which is compressed if its name says so."""
-    data = f"{result.to_json()}\n".encode()
-    return gzip.compress(data, mtime=0) if file.suffix == COMPRESSED else data
+    return _CODECS[compression(file)].compress(f"{result.to_json()}\n".encode())
+
+
+def compression(record_file: Path) -> str:
+    """The ending that says how it is compressed, which is empty for plain JSON."""
+    return record_file.suffix if record_file.suffix in _CODECS else ""
 
 
 def named(folder: Path, pattern: str) -> list[Path]:
     """The record files whose names, up to `.json`, match the pattern."""
-    return [file for ending in ("", COMPRESSED) for file in folder.glob(f"{pattern}.json{ending}")]
+    return [file for ending in _CODECS for file in folder.glob(f"{pattern}.json{ending}")]
 
 
 def beside(record_file: Path, suffix: str) -> Path:
-    return record_file.with_name(record_file.name.removesuffix(COMPRESSED)).with_suffix(suffix)
+    return record_file.with_name(record_file.name.removesuffix(compression(record_file))).with_suffix(suffix)
 
 
 def safe_name(name: str) -> str:
