@@ -10,7 +10,7 @@ from factbench.training.plan import Plan
 from factbench.training.process_group import ProcessGroup
 from factbench.training.tracking import check_tracker
 
-from .estimates import check_memory, estimate_seconds
+from .estimates import check_memory, count_updates, estimate_seconds
 from .experiment import Experiment
 from .processes import launched_processes
 
@@ -24,20 +24,19 @@ def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, not
     check_tracker(experiment.execution.log)
     memory = check_memory(plans, experiment.execution, group.size, group.on_this_machine)
     work = {
-        (plan if phase.teaches_new else plan.shared_work, phase): len(plan.streams[phase.name].updates)
+        (plan if phase.teaches_new else plan.shared_work, phase): (plan, phase)
         for plan in plans
         for phase in plan.phases
-    }
-    updates = sum(work.values())
+    }.values()
     questions = sum(evaluator.count(END) + len(plan.phases) * evaluator.count(PHASES) for plan in plans)
     read = evaluator.tokens_to_read(questions + evaluator.count(BASE), len(plans))
     read += sum(map(_tokens_for_examples, plans))
-    seconds = estimate_seconds(plans[0], experiment.execution, updates, read, len(plans))
+    seconds = estimate_seconds(plans[0], experiment.execution, work, read, len(plans))
     methods = ", ".join(dict.fromkeys(plan.recipe.name for plan in plans))
     # A run's id needs the weights, which are not read before the memory check, so records are found only later.
     note(
-        f"{len(plans)} to run: {methods} on {setup.model.name} ({setup.task.name}, {setup.protocol}, "
-        f"{base.device}).\n{updates:,} updates and up to {questions:,} questions: about {duration(seconds)}, "
+        f"{len(plans)} to run: {methods} on {setup.model.name} ({setup.task.name}, {setup.protocol}, {base.device}).\n"
+        f"{count_updates(work):,} updates and up to {questions:,} questions: about {duration(seconds)}, "
         f"less for what is cached or recorded, in about {memory / 1e9:.1f} GB of memory."
     )
     if searched := {plan.recipe.name: plan for plan in plans if plan.rate_factor is None and plan.recipe.descends}:
@@ -75,6 +74,6 @@ def _tokens_for_examples(plan: Plan, runs: int = 1) -> int:
 def _search_seconds(calibration: Experiment, recipe: Recipe) -> float:
     plan, evaluator = calibration.plan(recipe, 0), calibration.evaluator
     read = evaluator.tokens_to_read(_USUAL_TRIALS * evaluator.count(END) + evaluator.count(BASE), _USUAL_TRIALS)
-    updates = sum(phase.updates * (_USUAL_TRIALS if phase.teaches_new else 1) for phase in plan.phases)
+    work = [(plan, phase) for phase in plan.phases for _ in range(_USUAL_TRIALS if phase.teaches_new else 1)]
     read += _tokens_for_examples(plan, _USUAL_TRIALS)
-    return estimate_seconds(plan, calibration.execution, updates, read, _USUAL_TRIALS)
+    return estimate_seconds(plan, calibration.execution, work, read, _USUAL_TRIALS)

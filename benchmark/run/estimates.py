@@ -1,5 +1,6 @@
 """How much memory and time a run will take, and refusing one that would not fit."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 from factbench.hardware.kernels import has_fast_bf16
 from factbench.hardware.resources import matmul_rate
 from factbench.model.structure import fixed_weights, has_dropout
-from factbench.spec.protocol import Execution
+from factbench.spec.protocol import Execution, Phase
 from factbench.support.errors import MEMORY_ADVICE, UserError
 from factbench.training.memory import MEMORY_VARIABLE, Footprint, free_memory, needed_memory
 from factbench.training.plan import Plan
@@ -21,6 +22,8 @@ _SHARE_IN_BF16 = 0.9  # of the mixed path's operations
 _LAUNCHING_AN_UPDATE, _LAUNCHING_A_TOKEN = 4e-3, 1.5e-5  # for each block
 _LOADING_A_WEIGHT = 1.4e-8  # a run loads its model four times, and hashes it three times
 
+Work = Collection[tuple[Plan, Phase]]  # the phases to train
+
 
 def token_operations(skeleton: Any, train_embeddings: bool | None = None) -> int:
     """Matrix operations for one token: forward only or, given `train_embeddings`, with the backward pass."""
@@ -32,19 +35,28 @@ def token_operations(skeleton: Any, train_embeddings: bool | None = None) -> int
     return 6 * body + (6 if train_embeddings else 4) * head
 
 
-def estimate_seconds(plan: Plan, execution: Execution, updates: int, read: int, runs: int) -> float:
-    """The time of so many updates, and of reading so many tokens to ask the questions, in all of the runs."""
+def count_updates(work: Work) -> int:
+    return sum(len(plan.streams[phase.name].updates) for plan, phase in work)
+
+
+def _trained_tokens(plan: Plan, phase: Phase) -> int:
+    protocol = plan.protocol if phase.teaches_new else plan.corpus.protocol  # a method's budget leaves stage one alone
+    return len(plan.streams[phase.name].updates) * protocol.update_tokens
+
+
+def estimate_seconds(plan: Plan, execution: Execution, work: Work, read: int, runs: int) -> float:
+    """The time of that training, and of reading so many tokens to ask the questions, in all of the runs."""
     skeleton, protocol, device = plan.base.skeleton, plan.protocol, plan.base.device
     is_mixed = execution.precision != "fp32" and has_fast_bf16(device)
-    tokens = protocol.update_tokens * (_WITH_TEMPLATE if plan.corpus.template else 1)
+    tokens = sum(_trained_tokens(*each) for each in work) * (_WITH_TEMPLATE if plan.corpus.template else 1)
     between = _BETWEEN_PRODUCTS * plan.base.width * plan.base.depth
-    operations = updates * tokens * (token_operations(skeleton, protocol.train_embeddings) + between)
+    operations = tokens * (token_operations(skeleton, protocol.train_embeddings) + between)
     in_bf16 = _SHARE_IN_BF16 * operations if is_mixed else 0
     seconds = (operations - in_bf16 + read * token_operations(skeleton)) / matmul_rate(device, torch.float32)
     seconds += in_bf16 / matmul_rate(device, torch.bfloat16) if is_mixed else 0
     if device.type != "cuda":
         return seconds / _SHARE_OF_PEAK
-    launching = plan.base.depth * (updates * _LAUNCHING_AN_UPDATE + read * _LAUNCHING_A_TOKEN)
+    launching = plan.base.depth * (count_updates(work) * _LAUNCHING_AN_UPDATE + read * _LAUNCHING_A_TOKEN)
     return max(seconds / _SHARE_OF_PEAK, launching) + runs * _LOADING_A_WEIGHT * skeleton.num_parameters()
 
 
