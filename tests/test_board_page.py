@@ -386,6 +386,20 @@ def test_an_empty_view_gives_its_reason(visit):
     assert f"Fit elsewhere on this task: statement_only on {MAIN}." in page.inner_text(".advice")
 
 
+def test_an_older_board_with_no_fit_method_points_to_a_newer_one_that_has_one(visit, tmp_path):
+    alike = {"task": "profiles", "model": MAIN, "kept": 0.95}
+    store_entry(tmp_path / "results", seeds=range(5), version=2, rate=0.3, **alike)
+    store_entry(tmp_path / "results", "newer", [0], version=3, rate=0.95, track="open", **alike)
+    (file := tmp_path / "board.html").write_text(factbench.standings("results").render("html"), encoding="utf-8")
+    page = visit(file=file)
+    answer = page.inner_text("#answer")
+    assert f"No entry here leaves {MAIN} fit to use." in answer
+    assert "But newer leaves it fit to use on track open of benchmark version 3, with 1 seed and no rank." in answer
+    page.click("#answer >> text=See that board")
+    page.wait_for_load_state()
+    assert methods(page, "#fitness .ranking") == ["newer"] and "But" not in page.inner_text("#fitness .advice")
+
+
 def test_a_page_of_private_facts_holds_none_and_says_what_it_lacks(visit, tmp_path):
     store_entry(tmp_path / "own", seeds=[0], version=3, task="own_facts", facts_file="secret.csv")
     store_entry(tmp_path / "own", "hidden", [0], version=3, task="own_facts", facts_file="secret.csv")

@@ -15,7 +15,7 @@ function advice({ board, model, entries }) {
   return [
     DATA.is_partial && "This page leaves out some methods. Of those that it has: ",
     best.fit ? recommendation(board, model, rows) : noneIsFit(board, model, rows),
-    advantage(best, rows), !best.fit && fitElsewhere(board),
+    advantage(best, rows), !best.fit && (fitOnAnotherBoard(board, model) || fitElsewhere(board)),
   ];
 }
 
@@ -58,6 +58,23 @@ function advantage(row, rows) {
     isKnown && `, and tuned it in ${tuning(row)}; its rivals here had at most ${d3.max(rivals)}`, ". "];
 }
 
+// An older version, or the stricter track, must not hide what is known of this model on this task.
+function fitOnAnotherBoard(board, model) {
+  const isSameTest = (each) => each.standard && each.task === board.task && each.protocol === board.protocol;
+  const isFit = (row) => row.fit && row.model === model && !row.reference && !row.flags.includes("external");
+  const other = DATA.boards.find((each) => isSameTest(each) && each.benchmark >= board.benchmark && each.entries.some(isFit));
+  if (!other || other === board || !board.standard || !DATA.tasks.overall.includes(board.task)) return null;
+  const row = other.entries.find(isFit);
+  return [html("b", {}, "But ", code(row.method), row.ours && " (ours)", " leaves it fit to use"),
+    ` on track ${other.track} of benchmark version ${other.benchmark}`,
+    row.rank ? ". " : `, with ${counted(row.seeds.length, "seed")} and no rank. `,
+    html("a", { href: addressOf(other, model) }, "See that board")];
+}
+
+function addressOf(board, model) {
+  return `?${new URLSearchParams({ "fitness.board": board.experiment, "fitness.track": board.track, "fitness.model": model })}#fitness`;
+}
+
 function fitElsewhere(board) {
   const found = DATA.boards.filter((each) => each.experiment === board.experiment).flatMap((each) =>
     each.entries.filter((row) => row.fit && row.rank).map((row) =>
@@ -69,10 +86,9 @@ function fitElsewhere(board) {
 function drawAnswer(node, boards) {
   const board = usualBoard(boards), model = usualModel(board.entries);
   const entries = board.entries.filter((row) => row.model === model), best = bestOf(methodsOf(entries));
-  const place = new URLSearchParams({ "fitness.board": board.experiment, "fitness.track": board.track, "fitness.model": model });
   fill(node, html("h2", {}, "Which method should I use?"),
     html("p", {}, advice({ board, model, entries })),
     best && best.kept !== null && html("p", {}, aboutMethod(best, [code(bareName(best)), ": "])),
     small(`Task ${board.task}, protocol ${board.protocol}, track ${board.track}, benchmark version ${board.benchmark}. `,
-      html("a", { href: `?${place}#fitness` }, "Every method's verdict")));
+      html("a", { href: addressOf(board, model) }, "Every method's verdict")));
 }
