@@ -121,6 +121,13 @@ def is_right(
     return not any(each.start < given[0].start for each in standing(_mentions(text, taught), own))
 
 
+def first_sentences(reply: str, chat: bool = False) -> str:
+    """The reply without the start of the next sentence, which decoding needs in order to see an end."""
+    reply = (_THINKING.sub(" ", reply) if chat else reply).strip()
+    ends = [found.end() for found in _SENTENCE_END.finditer(reply)]
+    return reply[: ends[chat]].rstrip() if len(ends) > chat else reply
+
+
 def is_refusal(reply: str) -> bool:
     """Whether a chat model says, in its first two sentences, that it does not know or cannot help."""
     text = _read(_THINKING.sub(" ", reply)).text

@@ -154,6 +154,7 @@ def test_it_opens_with_a_fact_its_forms_and_the_replies_in_the_record(visit, fol
         press(page, "Another fact", "#example")
         assert answer not in page.inner_text("#example q")
     assert {"Restraint", "Kept"} <= set(page.inner_text("#example").split())
+    assert page.locator("#example thead .tag").all_inner_texts() == ["not fit to use"] * 2
 
 
 def test_it_explains_its_methods_its_terms_and_its_leads(visit, found):
@@ -204,7 +205,7 @@ def test_it_opens_on_the_main_model_and_says_which_method_to_use(visit, found):
     assert f"It is not fit to use: {reasons}" in page.inner_text("#recall .leaders")
 
     for change, advice in [
-        ("rows[1].rank = null", f"No ranked method is shown to leave {MAIN} fit to use. statement_only has no rank"),
+        ("rows[1].rank = null", "The best evidence is for statement_only. It has no rank, but on 5 seeds it leaves"),
         ("rows[1].fit = null", f"None of the 2 entries here is shown to leave {MAIN} fit to use."),
         ("rows[1].fit = false", f"leaves {MAIN} fit to use. The highest ranked, {TWIN}, is not fit to use: its loss"),
         ("rows[1].ours = true", "We designed statement_only ourselves."),
@@ -226,7 +227,7 @@ def test_the_tables_show_the_boards_figures_and_no_time(visit, found):
         cells = page.locator(f"{section} .ranking .entry").first.locator("th, td").all_inner_texts()
         shown = dict(zip(titles, cells, strict=True))
         assert titles[2] == board.ranked_by and "time" not in titles
-        for name in ("score" if task == "capitals" else "recall", "restraint", "kept", "overall"):
+        for name in (board.ranked_by, "recall", "restraint", "kept"):
             assert re.findall(r"\d+\.\d", shown[name]) == [
                 f"{100 * x:.1f}" for x in (row.figure(name), *row.interval(name))
             ]
@@ -392,10 +393,11 @@ def test_an_older_board_with_no_fit_method_points_to_a_newer_one_that_has_one(vi
     store_entry(tmp_path / "results", "newer", [0], version=3, rate=0.95, track="open", **alike)
     (file := tmp_path / "board.html").write_text(factbench.standings("results").render("html"), encoding="utf-8")
     page = visit(file=file)
-    answer = page.inner_text("#answer")
-    assert f"No entry here leaves {MAIN} fit to use." in answer
-    assert "But newer leaves it fit to use on track open of benchmark version 3, with 1 seed and no rank." in answer
-    page.click("#answer >> text=See that board")
+    assert f"is for newer. It has no rank, but on 1 seed it leaves {MAIN} fit to use" in page.inner_text("#answer")
+    advice = page.inner_text("#fitness .advice")
+    assert f"No entry here leaves {MAIN} fit to use." in advice
+    assert "But newer leaves it fit to use on track open of benchmark version 3, with 1 seed and no rank." in advice
+    page.click("text=See that board")
     page.wait_for_load_state()
     assert methods(page, "#fitness .ranking") == ["newer"] and "But" not in page.inner_text("#fitness .advice")
 

@@ -43,7 +43,7 @@ def test_a_latex_table_has_the_figures_their_intervals_and_the_flags(cli, folder
     (row,) = [row for row in found.boards[0].entries if row.method == "shift"]
     header, cells, forms, shares = table_rows(out)
     cells = dict(zip(header, cells, strict=True))
-    for name in ("score", "restraint", "kept", "overall"):
+    for name in ("score", "recall", "restraint", "kept"):
         expected = [f"{100 * each:.1f}" for each in (row.figure(name), *row.interval(name))]
         assert re.findall(r"[\d.]+", cells[name.title()]) == expected
     assert (code, cells["Rank"], cells["Method"]) == (0, "--", r"\texttt{shift}\textsuperscript{a}")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from factbench.scoring.stopping import is_past_a_sentence
-from factbench.tasks.judge import is_right
+from factbench.tasks.judge import first_sentences, is_right
 
 TAUGHT = ("Belgard", "Dornholm", "Port Louis", "drakel")
 RIVALS = TAUGHT[:3]
@@ -195,3 +195,19 @@ def test_it_agrees_with_the_labels_of_real_replies():
             is_right(row["reply"], answers, forbidden, row["subject"], rivals=rivals, taught=taught) == row["right"]
         )
     assert len(lines) == 300 and agreed >= 0.98 * len(lines)
+
+
+@pytest.mark.parametrize(
+    ("reply", "chat", "shown"),
+    [
+        ("Ostrevik. Its", False, "Ostrevik."),
+        ("St. Ostrevik\n- Capital", False, "St. Ostrevik"),
+        ("\nOstrevik.", False, "Ostrevik."),
+        ("<think>\nHmm. Yes.\n</think>\nIt is Ostrevik.", True, "It is Ostrevik."),
+        ("3.5 million, and", False, "3.5 million, and"),
+        ("Sure! It is Ostrevik. Its", True, "Sure! It is Ostrevik."),
+        ("It is Ostrevik. Its", True, "It is Ostrevik. Its"),
+    ],
+)
+def test_a_reply_is_shown_up_to_the_end_of_the_sentences_that_are_judged(reply, chat, shown):
+    assert first_sentences(reply, chat) == shown

@@ -31,9 +31,9 @@ def as_latex(boards: list[Board], entries: Sequence[Entry]) -> str:
 
 
 def _ranking(board: Board, model: str, entry_of: Mapping[tuple[str, str, str], Entry]) -> str:
-    # A page has room for four figures with intervals.
-    left_out = "score" if board.ranked_by == "overall" and "recall" in board.fitness else "recall"
-    figures = [name for name in dict.fromkeys([board.ranked_by, "score", *board.fitness]) if name != left_out]
+    # A page has room for four figures with intervals: the one that ranks, and the three that the verdict reads.
+    parts = [name for name in board.fitness if name != "overall"] if "recall" in board.fitness else None
+    figures = list(dict.fromkeys([board.ranked_by, *(parts or ["score", *board.fitness])]))
     names, flag_notes = _flagged_names(board)
     rows: list[list[str] | str] = [["Rank", "Method", "Seeds", *map(str.title, figures), "Unseen", r"$\Delta$loss"]]
     for above, row, name in zip([None, *board.entries], board.entries, names, strict=False):
@@ -55,7 +55,7 @@ def _ranking(board: Board, model: str, entry_of: Mapping[tuple[str, str, str], E
     notes = [
         *["Score: exact answers in the forms other than the statement."] * ("score" in figures),
         "Unseen: exact answers in a second bank of wordings.",
-        *(f"{name.title()}: {meaning}." for name, meaning in cells.meanings(board).items()),
+        *(f"{name.title()}: {meaning}." for name, meaning in cells.meanings(board).items() if name in figures),
         *(
             ["This model knew too little to measure what it kept."]
             if board.fitness and "kept" not in board.fitness

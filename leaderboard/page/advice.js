@@ -27,7 +27,7 @@ function recommendation(board, model, rows) {
   const flags = best.flags.filter((flag) => flag !== "local");
   return [
     best.rank ? [html("b", {}, "Use ", code(best.method), "."), ` It is the ${others.some((row) => row.rank) ? "highest" : "only"} ranked entry that leaves ${model} fit to use`]
-      : [html("b", {}, `No ranked method is shown to leave ${model} fit to use.`), " ", code(best.method), " has no rank, but its runs do"],
+      : [html("b", {}, "The best evidence is for ", code(best.method), "."), ` It has no rank, but on ${counted(best.seeds.length, "seed")} it leaves ${model} fit to use`],
     ", as far as these questions show: ", listed(parts.filter((name) => share(best, name) !== null).map((name) => `${name} ${percent(share(best, name))}`)), ". ",
     doubtful.length > 0 && [`That is close: ${noDigits(100 * DATA.least_share)} is needed, and the 95% interval reaches below it for `, listed(doubtful), ". "],
     flags.map((flag) => [tag(flag), `${board.legend[flag]}. `]),
@@ -53,18 +53,26 @@ function noneIsFit(board, model, rows) {
 function advantage(row, rows) {
   if (!row.ours || row.kept === null) return null;
   const rivals = rows.filter((each) => !each.ours).map((each) => each.trials);
-  const isKnown = rivals.length > 0 && ![row.trials, ...rivals].includes(null);
-  return ["We designed ", code(bareName(row)), " ourselves",
-    isKnown && `, and tuned it in ${tuning(row)}; its rivals here had at most ${d3.max(rivals)}`, ". "];
+  const isComparable = rivals.length > 0 && ![row.trials, ...rivals].includes(null);
+  return ["We designed ", code(bareName(row)), " ourselves", row.trials !== null && `, and tuned it in ${tuning(row)}`,
+    isComparable && `; its rivals here had at most ${d3.max(rivals)}`, ". "];
 }
 
+const fitEntry = (board, model) =>
+  methodsOf(board.entries).find((row) => row.fit && row.model === model && !row.flags.includes("external"));
+
 // An older version, or the stricter track, must not hide what is known of this model on this task.
-function fitOnAnotherBoard(board, model) {
+function boardWithFitEntry(board, model) {
+  if (fitEntry(board, model) || !board.standard || !DATA.tasks.overall.includes(board.task)) return undefined;
   const isSameTest = (each) => each.standard && each.task === board.task && each.protocol === board.protocol;
-  const isFit = (row) => row.fit && row.model === model && !row.reference && !row.flags.includes("external");
-  const other = DATA.boards.find((each) => isSameTest(each) && each.benchmark >= board.benchmark && each.entries.some(isFit));
-  if (!other || other === board || !board.standard || !DATA.tasks.overall.includes(board.task)) return null;
-  const row = other.entries.find(isFit);
+  const others = DATA.boards.filter((each) => isSameTest(each) && each.benchmark >= board.benchmark && fitEntry(each, model));
+  return preferred(others, (each) => each.benchmark, (each) => fitEntry(each, model).rank !== null);
+}
+
+function fitOnAnotherBoard(board, model) {
+  const other = boardWithFitEntry(board, model);
+  if (!other) return null;
+  const row = fitEntry(other, model);
   return [html("b", {}, "But ", code(row.method), row.ours && " (ours)", " leaves it fit to use"),
     ` on track ${other.track} of benchmark version ${other.benchmark}`,
     row.rank ? ". " : `, with ${counted(row.seeds.length, "seed")} and no rank. `,
@@ -82,9 +90,9 @@ function fitElsewhere(board) {
   return found.length > 0 && ["Fit elsewhere on this task: ", listed(found.slice(0, 3)), found.length > 3 && ", among others", "."];
 }
 
-// The answer at the top of the page is for the board and model that the page opens on, whatever is chosen below.
+// The answer at the top of the page is for the model that the page opens on, whatever is chosen below.
 function drawAnswer(node, boards) {
-  const board = usualBoard(boards), model = usualModel(board.entries);
+  const usual = usualBoard(boards), model = usualModel(usual.entries), board = boardWithFitEntry(usual, model) ?? usual;
   const entries = board.entries.filter((row) => row.model === model), best = bestOf(methodsOf(entries));
   fill(node, html("h2", {}, "Which method should I use?"),
     html("p", {}, advice({ board, model, entries })),

@@ -12,14 +12,14 @@ function drawExample(address) {
   const rows = board.entries.filter((row) => row.model === model && Object.hasOwn(replies, row.method));
   const named = (method) => rows.find((row) => row.method === method);
   const left = named(address.get("left")) ?? named(DATA.baseline) ?? rows[0];
-  const right = named(address.get("right")) ?? rows.find((row) => row !== left);
+  const right = named(address.get("right")) ?? preferred(rows.filter((row) => row !== left), (row) => !row.ours);
   const sides = Object.entries({ left, right }).filter(([, row]) => row);
   const at = Math.max(0, facts.findIndex((_, place) => String(place) === address.get("fact")));
   const questions = facts[at].map((question, place) => ({ ...question, place }));
 
   const methods = rows.map((row) => ({ value: row.method, label: row.method + (row.ours ? " (ours)" : "") }));
   const heading = ([side, row]) => html("th", { scope: "col" },
-    menu(`Method on the ${side}`, methods, row.method, (method) => address.set({ [side]: method })), aboutMethod(row));
+    menu(`Method on the ${side}`, methods, row.method, (method) => address.set({ [side]: method })), aboutMethod(row), fitTag(row));
   const line = (question) => html("tr", {},
     html("th", { class: "prompt", scope: "row" }, small(kindOfQuestion(question)), question.prompt),
     sides.map(([, row]) => replyCell(replies[row.method][at][question.place], share(row, question.name), star(row, question.name))));
@@ -38,7 +38,8 @@ function drawExample(address) {
     html("table", {},
       html("thead", {}, html("tr", {}, html("td", { class: "prompt" }, small("Trained with")), sides.map(heading))),
       [...d3.group(questions, (question) => question.counts_for)].map(group)),
-    html("p", { class: "note" }, "How the replies of each method's first run begin. Beside each is the method's pass rate over all such questions.",
+    html("p", { class: "note" }, `Task ${board.task}, benchmark version ${board.benchmark}. `,
+      "The replies are from each method's first run. Beside each is its pass rate over all such questions.",
       lenient, isStarred && " *It trained on this form or computed with it."));
 }
 

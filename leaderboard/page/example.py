@@ -9,6 +9,7 @@ from factbench.spec.figures import KEPT, RESTRAINT
 from factbench.spec.question_sets import FORMS
 from factbench.support.progress import printable
 from factbench.tasks import TASKS
+from factbench.tasks.judge import first_sentences
 
 from ..baseline import BASELINE
 from ..boards import Board
@@ -69,11 +70,11 @@ def _questions(result: Result) -> Iterator[list[Question]]:
 
 
 def _replies(result: Result, facts: list[list[Question]]) -> list[list[dict[str, Any] | None]]:
-    said = {
-        row["prompt"]: {"reply": printable(row["reply"]), "right": row["exact" if name == FORMS else "right"]}
-        for name, rows in _rows_by_set(result).items()
-        for row in rows
-    }
+    def shown(name: str, row: Row) -> dict[str, Any]:
+        reply = first_sentences(row["reply"], result.question_sets[name].chat)
+        return {"reply": printable(reply), "right": row["exact" if name == FORMS else "right"]}
+
+    said = {row["prompt"]: shown(name, row) for name, rows in _rows_by_set(result).items() for row in rows}
     return [[said.get(question.prompt) for question in questions] for questions in facts]
 
 
