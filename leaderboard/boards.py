@@ -9,7 +9,7 @@ from factbench.spec.figures import FITNESS, RECALL
 from factbench.spec.version import VERSION
 from factbench.support.grouping import grouped
 
-PUBLISHED_VERSION = 2  # of the shipped results
+OLDEST_SHIPPED_VERSION = 2
 
 Evidence = Literal["self-reported", "reproduced", "rerun differs"]
 
@@ -87,7 +87,7 @@ class Board(BaseModel):
 
     @property
     def is_superseded(self) -> bool:
-        return self.benchmark < PUBLISHED_VERSION
+        return self.benchmark < OLDEST_SHIPPED_VERSION
 
     @property
     def recall_figure(self) -> str:

@@ -12,9 +12,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from factbench.records.result import nats
 from factbench.spec.figures import FITNESS, STRICT_RESTRAINT
+from factbench.spec.version import VERSION
 from factbench.support.errors import UserError, unknown
 
-from .boards import PUBLISHED_VERSION, Board, BoardRow
+from .boards import Board, BoardRow
 from .comparison import Comparison, Difference, compare_entries
 from .entries import Entry, entries_by_row, read_entries
 from .folders import SHIPPED, Places
@@ -40,7 +41,7 @@ class Directive(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    benchmark: int = PUBLISHED_VERSION
+    benchmark: int = VERSION
     protocol: str = "quick"
     filler: str = ""
     task: Names = []

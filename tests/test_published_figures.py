@@ -11,7 +11,9 @@ from records import store_entry
 import factbench
 from factbench.leaderboard.doc_tables import Tables
 from factbench.leaderboard.folders import SHIPPED
+from factbench.spec.version import VERSION
 from factbench.support.progress import printable
+from factbench.tasks.judge import first_sentences
 
 ROOT = Path(__file__).parents[1]
 OWN = Path("results")
@@ -66,23 +68,23 @@ def test_a_table_has_the_chosen_entries_and_no_empty_column():
 
 
 def test_a_table_of_replies_has_what_the_record_holds(shipped):
-    mark = "<!-- replies: task=capitals model=pythia-70m method=statement_only -->\n<!-- end -->"
+    mark = "<!-- replies: task=capitals model=pythia-410m method=statement_only -->\n<!-- end -->"
     text = shipped.renewed(mark)
-    (file,) = [each for each in SHIPPED.glob("statement_only--pythia-70m--seed0--*") if is_version_2_capitals(each)]
+    (file,) = [each for each in SHIPPED.glob("statement_only--pythia-410m--seed0--*") if is_todays_capitals(each)]
     subject = re.search(r"“The capital of (\w+) is", text)[1]
     result = factbench.read_result(file)
     rows = [row for row in result.replies() if row["subject"] == subject and row["form"] in result.forms]
     assert len(rows) == 8
     for row in rows:
         (line,) = [each for each in text.splitlines() if each.startswith(f"| `{row['form']}` |")]
-        reply = " ".join(printable(row["reply"]).split())
+        reply = " ".join(printable(first_sentences(row["reply"])).split())
         assert line.replace("\\", "").endswith(f"| {'✓' if row['exact'] else '✗'} {reply} |".replace("\\", ""))
     with pytest.raises(factbench.UserError, match="no column for lroa"):
         shipped.renewed(mark.replace("statement_only", "lroa"))
 
 
 def test_a_table_gives_each_rows_own_verdict(shipped):
-    mark = "results: benchmark=3 task=profiles model=smollm2-135m columns=method,fit_to_use"
+    mark = "results: task=profiles model=smollm2-135m columns=method,fit_to_use"
     table = shipped.renewed(f"<!-- {mark} -->\n<!-- end -->")
     records = [factbench.read_result(file) for file in SHIPPED.glob("*--smollm2-135m--seed0--*")]
     verdicts = {each.method: each for each in records if (each.inputs.benchmark_version, each.task) == (3, "profiles")}
@@ -116,9 +118,9 @@ def test_every_shipped_row_names_its_models_commit(shipped):
     assert rows and all(re.fullmatch(r"[\w-]+/[\w.-]+@[0-9a-f]{40}", row.checkpoint) for row in rows)
 
 
-def is_version_2_capitals(file):
+def is_todays_capitals(file):
     result = factbench.read_result(file)
-    return (result.inputs.benchmark_version, result.task) == (2, "capitals")
+    return (result.inputs.benchmark_version, result.task) == (VERSION, "capitals")
 
 
 def anchors(page):
