@@ -124,8 +124,8 @@ def is_right(
 def first_sentences(reply: str, chat: bool = False) -> str:
     """The reply without the start of the next sentence, which decoding needs in order to see an end."""
     reply = (_THINKING.sub(" ", reply) if chat else reply).strip()
-    ends = [found.end() for found in _SENTENCE_END.finditer(reply)]
-    return reply[: ends[chat]].rstrip() if len(ends) > chat else reply
+    closing = _SENTENCE_END.match(reply, _end_of_sentences(reply, 2 if chat else 1))
+    return reply[: closing.end()].rstrip() if closing else reply
 
 
 def is_refusal(reply: str) -> bool:

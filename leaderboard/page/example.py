@@ -70,12 +70,16 @@ def _questions(result: Result) -> Iterator[list[Question]]:
 
 
 def _replies(result: Result, facts: list[list[Question]]) -> list[list[dict[str, Any] | None]]:
-    def shown(name: str, row: Row) -> dict[str, Any]:
+    said = {row["prompt"]: (name, row) for name, rows in _rows_by_set(result).items() for row in rows}
+
+    def shown(question: Question) -> dict[str, Any] | None:
+        if question.prompt not in said:
+            return None
+        name, row = said[question.prompt]
         reply = first_sentences(row["reply"], result.question_sets[name].chat)
         return {"reply": printable(reply), "right": row["exact" if name == FORMS else "right"]}
 
-    said = {row["prompt"]: shown(name, row) for name, rows in _rows_by_set(result).items() for row in rows}
-    return [[said.get(question.prompt) for question in questions] for questions in facts]
+    return [[shown(question) for question in questions] for questions in facts]
 
 
 def _rows_by_set(result: Result) -> dict[str, list[Row]]:
