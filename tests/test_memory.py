@@ -10,14 +10,16 @@ import torch
 from tiny import RATES, load_lm, make_tokenizer, method_hooks
 from transformers import AutoConfig
 
-from factbench import MemoryNeeds, Method, UserError
+from factbench import MemoryNeeds, Method, UserError, read_result
 from factbench.forward.prediction import predict
+from factbench.leaderboard.folders import SHIPPED
 from factbench.methods.lora import Lora
 from factbench.model import pretrained
 from factbench.run.estimates import check_memory, estimate_memory, footprints
 from factbench.run.request import make_request
 from factbench.run.setup import make_setup
 from factbench.spec.protocol import Execution
+from factbench.spec.version import VERSION
 from factbench.support.cache import Cache
 from factbench.support.progress import Reporter
 from factbench.training.arithmetic import Arithmetic
@@ -36,6 +38,13 @@ QWEN_7B = {
     "num_key_value_heads": 4,
     "vocab_size": 152064,
     "tie_word_embeddings": False,
+}
+PYTHIA_410M = {
+    "hidden_size": 1024,
+    "intermediate_size": 4096,
+    "num_hidden_layers": 24,
+    "num_attention_heads": 16,
+    "vocab_size": 50304,
 }
 ENTERED = []
 
@@ -64,6 +73,14 @@ class DeclaredLastBlock(LastBlock):
     def memory_needs(self, stage):
         trained = sum(weight.numel() for weight in stage.blocks[-1].parameters())
         return MemoryNeeds(trained=trained, first_block=len(stage.blocks) - 1)
+
+
+class Afterwards(Method):
+    @contextmanager
+    def around_stage_two(self, stage):
+        ENTERED[:] = [None]
+        yield
+        ENTERED.append("trained")
 
 
 def final_entry(tmp_path):
@@ -103,8 +120,27 @@ def test_qwen_7b_fits_40_gb_under_an_adapter_and_not_80_without(tmp_path):
     request = make_request(methods, make_setup(described(tmp_path / "qwen", "qwen2", **QWEN_7B), "profiles"))
     experiment = request.experiment(torch.device("cpu"))
     assert experiment.base.skeleton.num_parameters() == 7_615_616_512
-    needs = [estimate_memory(experiment.plan(each, 0), experiment.execution, "cpu") / 1e9 for each in request.recipes()]
+    plans = [experiment.plan(each, 0) for each in request.recipes()]
+    needs = [estimate_memory(each, experiment.execution, "cuda") / 1e9 for each in plans]
     assert all(33 < each < 40 for each in needs[:2]) and needs[2] > 109
+
+
+def test_the_estimate_is_near_the_peaks_of_the_shipped_runs_on_a_cpu(tmp_path):
+    model = described(tmp_path / "pythia", "gpt_neox", **PYTHIA_410M)
+    # Its tokenizer is too small for `capitals`, which has the same stages and updates.
+    request = make_request(["statement_only", "five_form", "pair_anchor"], make_setup(model, "natural"))
+    experiment = request.experiment(torch.device("cpu"))
+    for recipe in request.recipes():
+        runs = map(read_result, SHIPPED.glob(f"{recipe.name}--pythia-410m--*"))
+        peaks = [run.cost.peak_memory_bytes for run in runs if (run.benchmark, run.task) == (VERSION, "capitals")]
+        estimate = estimate_memory(experiment.plan(recipe, 0), experiment.execution, "cpu")
+        assert len(peaks) == 5 and peaks == pytest.approx([estimate] * 5, rel=0.1)
+
+
+def test_freed_memory_goes_back_before_a_method_works_on_the_trained_model(plan, monkeypatch, updates):
+    monkeypatch.setattr("factbench.hardware.heap._trim", lambda: ENTERED.append(len(updates)))
+    trained_model(plan(Afterwards(), **FROM_THE_BASE))
+    assert ENTERED[ENTERED.index("trained") - 1] == len(updates) == 4
 
 
 def test_an_own_method_is_estimated_from_what_it_declares_and_never_entered(run, monkeypatch, tmp_path):
@@ -227,8 +263,9 @@ def test_processes_share_an_updates_states_unless_the_method_has_its_own_loss(pl
     assert [each.is_divided for each in footprints(plan("residual_shift"), processes=4)] == [True, True]
     assert [each.is_divided for each in footprints(plan("kl_replay"), processes=4)] == [True, False]
     made = plan("statement_only")
+    long_updates = made.protocol.model_copy(update={"pieces": 10**6})
     whole, shared = (
-        needed_memory(made.base.skeleton, made.protocol.model_copy(update={"pieces": 10**6}), Execution(), [phase], 4)
+        needed_memory(made.base.skeleton, long_updates, Execution(), [phase], "cuda", 4)
         for phase in (Footprint(), Footprint(is_divided=True))
     )
     assert shared == pytest.approx(whole / 4, rel=0.05)

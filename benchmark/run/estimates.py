@@ -81,7 +81,7 @@ def estimate_memory(plan: Plan, execution: Execution, device: str, processes: in
     """The bytes that each process needs, on a device of that type."""
     if device == "cuda" and processes == 1:  # there the trainer splits an update by itself
         execution = execution.model_copy(update={"micro_batch": 1})
-    return needed_memory(plan.base.skeleton, plan.protocol, execution, footprints(plan, processes), processes)
+    return needed_memory(plan.base.skeleton, plan.protocol, execution, footprints(plan, processes), device, processes)
 
 
 def check_memory(plans: list[Plan], execution: Execution, processes: int = 1, neighbours: int = 1) -> int:
@@ -99,7 +99,8 @@ def check_memory(plans: list[Plan], execution: Execution, processes: int = 1, ne
 
 
 def _advice(plans: list[Plan], execution: Execution, free: float) -> str:
-    if (least := needed_memory(plans[0].base.skeleton, plans[0].protocol, execution, [])) > free:
+    base = plans[0].base
+    if (least := needed_memory(base.skeleton, plans[0].protocol, execution, [], base.device.type)) > free:
         return f"The test alone needs {least / 1e9:.1f} GB on one device, whatever the method. Use a smaller model."
     for recipe in (plan.recipe for plan in plans):
         if recipe.has_adapter and not recipe.overriders("memory_needs"):

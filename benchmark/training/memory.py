@@ -22,6 +22,7 @@ TRIAL_TOKENS = 256  # in the trial of the mixed path
 TRIAL_SAMPLE = 2**25  # of the gradient's entries; two whole ones would take more memory than training an adapter
 
 _LIBRARY_BYTES = 600_000_000  # Python and torch, or a GPU's workspaces
+_WITH_HOLES = 1.3  # a CPU keeps freed blocks between updates, and the next may not fit them; as measured on Linux
 
 
 @dataclass(frozen=True)
@@ -37,15 +38,19 @@ class Footprint:
 
 
 def needed_memory(
-    skeleton: Any, protocol: Protocol, execution: Execution, phases: list[Footprint], processes: int = 1
+    skeleton: Any, protocol: Protocol, execution: Execution, phases: list[Footprint], device: str, processes: int = 1
 ) -> int:
     """The peak of one process, in bytes: the model, and the largest of the things that take turns beside it."""
     shape, is_mixed = _Shape(skeleton), execution.precision != "fp32"
     packed = min(MAX_PACKED_WEIGHTS, skeleton.num_parameters())
     scoring = 4 * (MAX_NODES * shape.keys_and_values + 2 * MAX_CACHED_LOGITS * shape.vocabulary + packed)
     trial = shape.pass_bytes(TRIAL_TOKENS, shape.depth) + 8 * TRIAL_SAMPLE + 6 * shape.head
-    training = [_training_bytes(shape, protocol, execution, phase, is_mixed, processes) for phase in phases]
-    beside = max(scoring, trial if phases and is_mixed else 0, *training)
+    training = max(
+        (_training_bytes(shape, protocol, execution, each, is_mixed, processes) for each in phases), default=0
+    )
+    if device == "cpu":
+        training = int(_WITH_HOLES * training)
+    beside = max(scoring, trial if phases and is_mixed else 0, training)
     return _LIBRARY_BYTES + 4 * skeleton.num_parameters() + beside
 
 

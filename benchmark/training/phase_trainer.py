@@ -102,6 +102,7 @@ class PhaseTrainer:
         self.log.tokens[phase.name] = Stream(stream.updates[:done]).tokens
         self.log.micro_batch, self.log.processes = trainer.micro_batch, self.group.size
         optimizer.state.clear()  # a method may still hold the optimizer
+        release_memory()  # before a method goes on to work of its own
 
     def _resume(self, optimizer: torch.optim.Optimizer) -> int:
         """Returns how many updates are done."""
