@@ -43,6 +43,16 @@ def test_the_table_fits_80_columns(cli, monkeypatch):
     assert cells[:4] == ["2", "statement_only", f"{100 * row.score:.1f}", f"{100 * row.low:.1f}-{100 * row.high:.1f}"]
 
 
+def test_the_shipped_boards_fit_80_columns_with_each_name_whole(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    found = standings(benchmark=3, model="pythia-410m")
+    text = found.render("table")
+    assert max(map(cell_len, text.splitlines())) <= 80
+    names = {row.method for board in found.boards for row in board.entries}
+    first_words = {line.lstrip(" -0123456789").split()[0] for line in text.splitlines() if line.strip(" -0123456789")}
+    assert not {word for word in first_words - names if any(name.startswith(word) for name in names) and "_" in word}
+
+
 @pytest.mark.parametrize("format", ["table", "markdown", "csv", "json"])
 def test_no_control_code_reaches_the_terminal(named, format):
     assert named.render(format).replace("\n", "").isprintable()

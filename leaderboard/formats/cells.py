@@ -59,16 +59,16 @@ def fitness_header(board: Board) -> list[str]:
     return [cell for name in _fitness_order(board) for cell in (name, "95%")]
 
 
-def fitness(row: BoardRow, board: Board) -> list[str]:
+def fitness(row: BoardRow, board: Board, interval_digits: int = 1) -> list[str]:
     cells = []
     for name in _fitness_order(board):
-        low, high = row.intervals.get(name, (None, None))
-        cells += ["-", ""] if low is None or high is None else [f"{100 * getattr(row, name):.1f}", span(low, high)]
+        interval = row.intervals.get(name)
+        cells += [f"{100 * getattr(row, name):.1f}", span(*interval, interval_digits)] if interval else ["-", ""]
     return cells
 
 
-def span(low: float, high: float) -> str:
-    return f"{100 * low:.1f}-{100 * high:.1f}"
+def span(low: float, high: float, digits: int = 1) -> str:
+    return f"{100 * low:.{digits}f}-{100 * high:.{digits}f}"
 
 
 def forms(row: BoardRow, digits: int) -> list[str]:

@@ -13,7 +13,7 @@ from . import cells
 from .cells import EMPTY, SEEN
 
 _GAP = "  "
-_NARROWEST_NAME = 12
+_NARROWEST_NAME, _USUAL_NAME = 12, 20
 
 
 def as_terminal(boards: list[Board]) -> str:
@@ -34,7 +34,7 @@ def as_terminal(boards: list[Board]) -> str:
                 )
             ]
             if board.fitness:
-                tables.append((cells.fitness_header(board), [cells.fitness(row, board) for row in rows]))
+                tables.append((cells.fitness_header(board), [cells.fitness(row, board, 0) for row in rows]))
             lines.append("")
             for header, body in tables if board.ranked_by == "score" else reversed(tables):
                 body = [[cells.rank(row), row.method, *own] for row, own in zip(rows, body, strict=True)]
@@ -42,7 +42,7 @@ def as_terminal(boards: list[Board]) -> str:
             header = ["method", *(name[:5] for name in board.forms), "worst"]
             body = [[row.method, *cells.forms(row, 0), row.worst_form[:5]] for row in rows]
             lines += [*_columns(header, body, 0, width), ""]
-            for names in _side_by_side(board.figures, width - _NARROWEST_NAME):
+            for names in _side_by_side(board.figures, width - _USUAL_NAME):
                 body = [[row.method, *cells.figures(row, names)] for row in rows]
                 lines += [*_columns(["method", *names], body, 0, width), ""]
             for status in dict.fromkeys(status for row in rows for status in cells.statuses(row)):
@@ -69,19 +69,20 @@ def _side_by_side(titles: list[str], width: int) -> list[list[str]]:
 
 
 def _columns(header: list[str], rows: list[list[str]], name_at: int, width: int) -> Iterator[str]:
-    """Numbers align right, and the name folds to fit. rich's tables take too long for thousands of rows."""
+    """Numbers align right, under a name that is too long for its column. rich's tables are slow on many rows."""
     table = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
     gap = _GAP if sum(widths) + len(_GAP) * (len(widths) - 1) <= width else " "
     spare = width - sum(widths) - len(gap) * (len(widths) - 1)
     widths[name_at] = min(widths[name_at], max(widths[name_at] + spare, _NARROWEST_NAME))
-    indent = " " * (sum(widths[:name_at]) + len(gap) * name_at)
     for index, row in enumerate(table):
-        name, *rest = _folded(row[name_at], widths[name_at])
+        name, spare = row[name_at], widths[name_at] - cell_len(row[name_at])
         padded = [" " * (room - cell_len(cell)) + cell for cell, room in zip(row, widths, strict=True)]
-        padded[name_at] = name + " " * (widths[name_at] - cell_len(name))
+        padded[name_at] = name + " " * spare
+        if spare < 0:
+            yield from _folded(gap.join(padded[: name_at + 1]), width)
+            padded[: name_at + 1] = [" " * room for room in widths[: name_at + 1]]
         yield (line := gap.join(padded))
-        yield from (indent + piece for piece in rest)
         if index == 0:
             yield "─" * len(line)
 
