@@ -95,6 +95,13 @@ class Board(BaseModel):
         return RECALL if RECALL in self.fitness else "score"
 
     @property
+    def headlines(self) -> list[str]:
+        """A phone or a printed page has room for four figures: the one that ranks, and the verdict's three."""
+        figures = dict.fromkeys([self.ranked_by, "score", *self.fitness])
+        left_out = "score" if self.ranked_by == "overall" else "overall"
+        return [name for name in figures if name != left_out or RECALL not in self.fitness]
+
+    @property
     def caption(self) -> str:
         """The title, for a table or a figure that is read away from its board and so must name the version."""
         version = (

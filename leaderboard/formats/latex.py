@@ -31,11 +31,7 @@ def as_latex(boards: list[Board], entries: Sequence[Entry]) -> str:
 
 
 def _ranking(board: Board, model: str, entry_of: Mapping[tuple[str, str, str], Entry]) -> str:
-    # A page has room for four figures with intervals: the one that ranks, and the three that the verdict reads.
-    figures = list(dict.fromkeys([board.ranked_by, "score", *board.fitness]))
-    if "recall" in board.fitness:
-        left_out = "score" if board.ranked_by == "overall" else "overall"
-        figures = [name for name in figures if name != left_out]
+    figures = board.headlines
     names, flag_notes = _flagged_names(board)
     rows: list[list[str] | str] = [["Rank", "Method", "Seeds", *map(str.title, figures), "Unseen", r"$\Delta$loss"]]
     for above, row, name in zip([None, *board.entries], board.entries, names, strict=False):

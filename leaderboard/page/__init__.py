@@ -64,6 +64,7 @@ def _described(board: Board, entry_of: Mapping[tuple[str, str, str], Entry]) -> 
     task_file = inspect.getmodule(TASKS[board.task]) if board.task in TASKS else None
     return board.model_dump() | {
         "entries": [_described_row(row, entry_of.get(board.key(row))) for row in board.entries],
+        "headlines": board.headlines,
         "superseded": board.is_superseded,
         "task_summary": ((task_file and task_file.__doc__) or "").partition("\n")[0],
         "protocol_summary": SUMMARIES.get(board.protocol, ""),

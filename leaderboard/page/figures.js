@@ -16,10 +16,7 @@ const bounds = (row, name) => (name === "score" ? [row.low, row.high] : (row.int
 const span = (row, name) => bounds(row, name).map(percent).join("–");
 const star = (row, form) => (row.seen_forms.includes(form) ? "*" : "");
 const anyHas = (rows, name) => rows.some((row) => share(row, name) !== null);
-// A phone has room for four, so a board shows the figure that ranks it and the three that the verdict reads.
-const leftOut = (board) => board.fitness.includes("recall") && (board.ranked_by === "overall" ? "score" : "overall");
-const headlines = (board, rows) =>
-  unique([board.ranked_by, "score", ...board.fitness]).filter((name) => name !== leftOut(board) && anyHas(rows, name));
+const headlines = (board, rows) => board.headlines.filter((name) => anyHas(rows, name));
 const tuning = (row) => (row.trials === null ? "trials not stated" : counted(row.trials, "trial"));
 
 const EVIDENCE = {

@@ -1,7 +1,7 @@
 // Closer looks at a board's entries. Each has a title, a sentence on how to read it, and what it draws.
 const SCORE = shareAxis("score", "score: recall in other forms (%)");
 // The one that the board's table shows.
-const recallAxis = ({ board }) => (leftOut(board) === "score" ? shareAxis("recall", "recall (%)") : SCORE);
+const recallAxis = ({ board }) => (board.headlines.includes("score") ? SCORE : shareAxis("recall", "recall (%)"));
 const rankingAxis = ({ board }) => (board.ranked_by === "score" ? SCORE : shareAxis(board.ranked_by, `${board.ranked_by} (%)`));
 const TOKENS = { name: "tokens", title: "tokens in a run", value: (row) => row.tokens, format: compact, tick: compact };
 const LOSS = { name: "loss change", title: "loss change on other text (nats)", value: (row) => row.loss_change, format: signed };
