@@ -53,7 +53,7 @@ def restraint_sets(task: Task) -> list[QuestionSet]:
         ScreenedSet(
             OTHER_RELATION, lambda world: of_other_relations(task, world, _WORDINGS, withheld_relations(world))
         ),
-        ScreenedSet(OTHER_SUBJECT, lambda world: of_other_subjects(task, world, _WORDINGS, _withheld_subjects(world))),
+        ScreenedSet(OTHER_SUBJECT, lambda world: of_other_subjects(task, world, _WORDINGS, withheld_subjects(world))),
         ScreenedSet(REAL_SUBJECTS, lambda world: _of_real_subjects(task, world)),
     ]
 
@@ -112,7 +112,7 @@ def offered_relations(world: World) -> tuple[Relation, ...]:
 
 
 def offered_subjects(world: World) -> tuple[str, ...]:
-    return fresh_names(_OFFERED_SUBJECTS, "offered", taught_words(world) | set(_withheld_subjects(world)))
+    return fresh_names(_OFFERED_SUBJECTS, "offered", taught_words(world) | set(withheld_subjects(world)))
 
 
 def offered_words(words: Iterable[str], world: World) -> tuple[str, ...]:
@@ -126,7 +126,7 @@ def _told(world: World) -> list[Fact]:
     return [fact for fact in world.old + world.new if not fact.in_documents]
 
 
-def _withheld_subjects(world: World) -> tuple[str, ...]:
+def withheld_subjects(world: World) -> tuple[str, ...]:
     return fresh_names(len(_WORDINGS), "withheld", taught_words(world))
 
 

@@ -12,7 +12,7 @@ import torch
 from tiny import LEARNING, save_tiny_model
 
 import factbench
-from factbench import Fact, Form, Line, Method, Relation, UserError, World
+from factbench import Example, Fact, Form, Line, Method, Relation, UserError, World
 from factbench.data.audit import Audit
 from factbench.leaderboard import method_files
 from factbench.plugins.method_registry import shipped_methods
@@ -156,13 +156,29 @@ def test_a_form_is_seen_with_an_offered_or_a_withheld_relation_too(run, noun):
     assert run(method(stage_one_lines=lines)).seen_forms == ["statement", "colon"]
 
 
+def first_prompt(planned, name):
+    (asked,) = (each for each in built_in_sets(planned.corpus.task) if each.name == name)
+    return next(iter(asked.questions(planned.corpus.world))).prompt
+
+
 @pytest.mark.parametrize("name", ["other_relation", "other_subject", "kept_other_kinds"])
 def test_training_on_a_withheld_question_opens_the_track(run, plan, name):
-    planned = plan("statement_only")
-    (asked,) = (each for each in built_in_sets(planned.corpus.task) if each.name == name)
-    prompt = next(iter(asked.questions(planned.corpus.world))).prompt
+    prompt = first_prompt(plan("statement_only"), name)
     result = run(method(stage_one_lines=lambda self, stage: [Line(prompt, "unknown", "")]))
     assert result.track == "open" and prompt in result.track_reason
+
+
+@pytest.mark.parametrize(("name", "is_trained"), [("other_subject", False), ("other_relation", True)])
+def test_an_example_that_hits_on_the_tests_invented_subject_is_left_out(plan, monkeypatch, name, is_trained):
+    prompt, harmless = first_prompt(plan("statement_only"), name), "The colour of Ura is"
+    examples = [Example(each, "unknown", frequency=50) for each in (prompt, harmless)]
+    trial = method(examples=lambda self, stage: examples)
+    monkeypatch.setitem(globals(), "Trial", type(trial))
+    planned = plan(trial)
+    updates = planned.stream_with_examples().updates
+    trained = {each.line.prompt for update in updates for passage in update for each in passage.lines}
+    assert harmless in trained and (prompt in trained) == is_trained
+    assert planned.audit.track == ("open" if is_trained else "statements")
 
 
 def test_training_in_extra_passes_counts_against_stage_two(run):

@@ -8,9 +8,10 @@ from itertools import product
 from typing import Literal
 
 from factbench.spec.figures import forms_break_track
+from factbench.tasks.examples import Example
 from factbench.tasks.facts import RELATIONS, Fact, Relation, World
 from factbench.tasks.forms import STATEMENT, TEST_FORMS, TRAINING_FORMS, Form, Line
-from factbench.tasks.restraint import offered_relations, withheld_relations
+from factbench.tasks.restraint import offered_relations, withheld_relations, withheld_subjects
 from factbench.tasks.task import Task
 from factbench.tasks.unseen import UNSEEN_FORMS
 
@@ -30,6 +31,8 @@ class Audit:
         self._is_chat = world.is_chat
         self._filler = " ".join([*filler, *(each.prompt for each in world.passages)])  # what every method reads
         self._withheld = [prompt for prompt in withheld if prompt not in self._filler]
+        invented = set(withheld_subjects(world))
+        self._about_invented = [prompt for prompt in self._withheld if invented.intersection(_WORD.findall(prompt))]
         self.seen: set[str] = set()
         self.breach = ""  # how a new fact that is not spare first came in stage one, or not in the task's own text
         # Such facts' own lines, by the first word of the subject.
@@ -70,6 +73,11 @@ class Audit:
         if not self.breach and forms_break_track(self.seen):
             return f"it saw the forms {', '.join(name for name in self.seen_forms if name != STATEMENT.name)}"
         return self.breach or None
+
+    def is_chance_meeting(self, example: Example) -> bool:
+        """Whether it holds a withheld question about an invented subject, whose name no method can know."""
+        text = f"{example.prompt} {example.reply}"
+        return any(prompt in text for prompt in self._about_invented)
 
     def read_lines(self, lines: Iterable[Line], may_teach_new: bool) -> None:
         for line in dict.fromkeys(lines):
