@@ -11,6 +11,7 @@ from records import store_entry
 import factbench
 from factbench.leaderboard.doc_tables import Tables
 from factbench.leaderboard.folders import SHIPPED
+from factbench.records.verdict import judge_fitness
 from factbench.spec.version import VERSION
 from factbench.support.progress import printable
 from factbench.tasks.judge import first_sentences
@@ -86,13 +87,16 @@ def test_a_table_of_replies_has_what_the_record_holds(shipped):
 def test_a_table_gives_each_rows_own_verdict(shipped):
     mark = "results: task=profiles model=smollm2-135m columns=method,fit_to_use"
     table = shipped.renewed(f"<!-- {mark} -->\n<!-- end -->")
-    records = [factbench.read_result(file) for file in SHIPPED.glob("*--smollm2-135m--seed0--*")]
-    verdicts = {each.method: each for each in records if (each.inputs.benchmark_version, each.task) == (3, "profiles")}
-    assert {each.fit for each in verdicts.values()} == {True, False}
-    for method, each in verdicts.items():
+    said = set()
+    for method in ("recommended", "statement_only", "retrieval"):
+        records = map(factbench.read_result, SHIPPED.glob(f"{method}--smollm2-135m--*"))
+        runs = [each for each in records if (each.inputs.benchmark_version, each.task) == (VERSION, "profiles")]
+        fit, reasons = judge_fitness(runs)
+        verdict = "" if runs[0].reference else "yes" if fit else f"no: {reasons[0]}"
         (line,) = [line for line in table.splitlines() if line.startswith(f"| `{method}`")]
-        verdict = "" if each.reference else "yes" if each.fit else f"no: {each.fit_reasons[0]}"
         assert line.replace("\\", "").endswith(f"| {verdict} |")
+        said.add(verdict[:2])
+    assert len(said) == 3
 
 
 def test_a_table_of_trials_has_the_rows_of_its_methods():
