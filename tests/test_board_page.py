@@ -191,7 +191,7 @@ def test_it_explains_its_methods_its_terms_and_its_leads(visit, found):
 def test_it_opens_on_the_main_model_and_says_which_method_to_use(visit, found):
     page = visit(PHONE)
     assert page.inner_text("#fitness .controls [aria-pressed=true]").startswith(MAIN)
-    assert is_uncovered(page.locator("#answer b"))
+    assert is_uncovered(page.locator("#answer b").first)
     for text in (page.inner_text("#answer"), page.inner_text(".advice")):
         assert f"Use statement_only. It is the only ranked entry that leaves {MAIN} fit to use" in text
         assert f"{TWIN} stands higher" in text and "reaches below it for recall." in text
@@ -385,6 +385,20 @@ def test_an_empty_view_gives_its_reason(visit):
     page.click("#fitness [data-key='Model pythia-70m']")
     assert page.inner_text(".advice").startswith("pythia-70m cannot say. It knew too little to show forgetting")
     assert f"Fit elsewhere on this task: statement_only on {MAIN}." in page.inner_text(".advice")
+
+
+def test_the_answer_gives_its_methods_other_verdicts_and_the_table_opens_on_a_ranking(visit, tmp_path):
+    alike = {"version": 3, "rate": 0.95, "kept": 0.95}
+    store_entry(tmp_path / "results", seeds=[0], task="profiles", model=MAIN, **alike)
+    store_entry(tmp_path / "results", seeds=range(5), task="profiles", model="small", **alike)
+    store_entry(tmp_path / "results", seeds=range(5), task="capitals", model=MAIN, **alike | {"kept": 0.3})
+    store_entry(tmp_path / "results", seeds=[0], task="capitals", model="small", **alike | {"kept": 0.3})
+    (file := tmp_path / "board.html").write_text(factbench.standings("results").render("html"), encoding="utf-8")
+    page = visit(file=file)
+    answer = page.inner_text("#answer")
+    assert f"on 1 seed it leaves {MAIN} fit to use" in answer
+    assert f"it is also fit for small on profiles. It is not fit for {MAIN} on capitals." in answer
+    assert page.inner_text("#fitness .controls [aria-pressed=true]").startswith("small")
 
 
 def test_an_older_board_with_no_fit_method_points_to_a_newer_one_that_has_one(visit, tmp_path):

@@ -15,7 +15,8 @@ function advice({ board, model, entries }) {
   return [
     DATA.is_partial && "This page leaves out some methods. Of those that it has: ",
     best.fit ? recommendation(board, model, rows) : noneIsFit(board, model, rows),
-    advantage(best, rows), !best.fit && (fitOnAnotherBoard(board, model) || fitElsewhere(board)),
+    best.fit && otherVerdicts(board, model, best), advantage(best, rows),
+    !best.fit && (fitOnAnotherBoard(board, model) || fitElsewhere(board)),
   ];
 }
 
@@ -35,6 +36,18 @@ function recommendation(board, model, rows) {
     above.length > 0 && [someNames(above), ` ${above.length > 1 ? "stand" : "stands"} higher, without being shown fit. `],
     others.length > 0 && ["Also fit: ", someNames(others), best.rank && others[0].rank === best.rank ? [". ", code(others[0].method), " shares its rank. "] : ". "],
   ];
+}
+
+// One good verdict must not pass for all that is known of a method.
+function otherVerdicts(board, model, best) {
+  const alike = DATA.boards.filter((each) => each.standard && each.benchmark === board.benchmark && each.protocol === board.protocol);
+  const others = alike.flatMap((each) => each.entries.map((row) => ({ ...row, task: each.task }))).filter((row) =>
+    row.method === best.method && !row.flags.includes("provisional") && (row.task !== board.task || row.model !== model));
+  const said = (fit, opening) => {
+    const places = others.filter((row) => row.fit === fit).map((row) => `${row.model} on ${row.task}`);
+    return places.length > 0 && [opening, listed(places), ". "];
+  };
+  return [said(true, "With all seeds it is also fit for "), said(false, html("b", {}, "It is not fit for "))];
 }
 
 function noneIsFit(board, model, rows) {
@@ -90,9 +103,10 @@ function fitElsewhere(board) {
   return found.length > 0 && ["Fit elsewhere on this task: ", listed(found.slice(0, 3)), found.length > 3 && ", among others", "."];
 }
 
-// The answer at the top of the page is for the model that the page opens on, whatever is chosen below.
+// The answer at the top of the page is for the main model if it has an entry, whatever is chosen below.
 function drawAnswer(node, boards) {
-  const usual = usualBoard(boards), model = usualModel(usual.entries), board = boardWithFitEntry(usual, model) ?? usual;
+  const usual = usualBoard(boards), model = mainModelOf(usual.entries) ?? usualModel(usual.entries);
+  const board = boardWithFitEntry(usual, model) ?? usual;
   const entries = board.entries.filter((row) => row.model === model), best = bestOf(methodsOf(entries));
   fill(node, html("h2", {}, "Which method should I use?"),
     html("p", {}, advice({ board, model, entries })),
