@@ -1,6 +1,6 @@
 """Runs and submits the entries of board.toml that are not shipped yet.
 
-    python scripts/board.py [TASK or MODEL ...]
+    python scripts/board.py [MODEL, TASK or METHOD ...]
 
 Run it in the root of a checkout. It goes on where it stopped, and two can run side by side on different entries.
 """
@@ -25,11 +25,11 @@ def main(names: Sequence[str], plan_file: Path = PLAN) -> None:
     entries = [
         each for part in plan["part"] for each in product(part["models"], part["tasks"], part["methods"].split())
     ]
-    models, tasks = {model for model, _, _ in entries}, {task for _, task, _ in entries}
-    if unknown := set(names) - models - tasks:
-        sys.exit(f"{plan_file} has no task or model {', '.join(sorted(unknown))}.")
-    models, tasks = models.intersection(names) or models, tasks.intersection(names) or tasks
-    if not (chosen := [each for each in entries if each[0] in models and each[1] in tasks]):
+    columns = [set(column) for column in zip(*entries, strict=True)]
+    if unknown := set(names).difference(*columns):
+        sys.exit(f"{plan_file} has no model, task or method {', '.join(sorted(unknown))}.")
+    wanted = set(product(*(column.intersection(names) or column for column in columns)))
+    if not (chosen := [each for each in entries if each in wanted]):
         sys.exit(f"No part of {plan_file} has {' with '.join(names)}.")
     if not SHIPPED.is_dir():
         sys.exit("Run this in the root of a checkout.")

@@ -48,6 +48,8 @@ def test_one_command_adds_a_qwen_to_the_board_and_a_second_trains_nothing(monkey
     plan.write_text(f"seeds = [0]\ntrials.lora = 2\n[[part]]\n{part}")
     Path("pyproject.toml").touch()
     Path("leaderboard/results").mkdir(parents=True)
+    main([qwen, "lora"], plan)
+    assert {file.name.split("--")[0] for file in Path("leaderboard/results").glob("*--seed*")} == {"lora"}
     main([qwen], plan)
     (board,) = factbench.standings("leaderboard/results").boards
     assert {row.method: row.trials for row in board.entries} == {"statement_only": 0, "lora": 2}
@@ -59,7 +61,7 @@ def test_one_command_adds_a_qwen_to_the_board_and_a_second_trains_nothing(monkey
 
 
 @pytest.mark.parametrize(
-    ("names", "message"), [(["profile"], "no task or model profile"), (["pythia-70m", "batches"], "No part")]
+    ("names", "message"), [(["profile"], "no model, task or method profile"), (["pythia-70m", "batches"], "No part")]
 )
 def test_a_choice_that_matches_nothing_is_refused(names, message):
     with pytest.raises(SystemExit, match=message):
