@@ -25,7 +25,7 @@ from factbench.methods._taught import (
 
 LOOKALIKES = 0.5  # the share of the other subjects that begin or end as the taught one does
 RANDOM_WORDS = 0.5  # the share of the other relations that are any word; the rest are offered ones
-REPLAYED_QUESTIONS = 2.0  # times their contrasts, since new answers erode what was declined before what was answered
+REPLAYED_CONTRAST_FACTOR = 2.0  # since new answers erode what was declined before what was answered
 COMMONLY_ASKED = {"address", "owner", "age", "size"}  # a user's question may ask for these in other words
 REFUSAL = "I don't know."
 
@@ -83,7 +83,7 @@ class Contrasts(Method):
 def _weighted(stage: Stage, pairs: list[tuple[Example, Fact]]) -> list[tuple[Example, Fact]]:
     replayed = replayed_batches(stage)
     return [
-        (replace(each, frequency=each.frequency * REPLAYED_QUESTIONS), fact)
+        (replace(each, frequency=each.frequency * REPLAYED_CONTRAST_FACTOR), fact)
         if fact.is_question and fact.batch in replayed
         else (each, fact)
         for each, fact in pairs

@@ -28,8 +28,8 @@ OWN_WORDING = 0.6  # the share in the task's own wording, where the damage is
 PLAIN = 0.25  # in chat, the chance that a reply which is a statement is held as plain text
 OTHER_RELATION = 0.3  # the share that ask for an untaught relation, so that no refusal spreads to real subjects
 BESIDE_QUESTIONS = 0.6  # times `rehearsal`, since only some of a user's questions have a name
-IN_PLAIN_TEXT = 2.0  # times the weight, where no ordinary requests are held beside these
-BESIDE_NOTES = 2.0  # times `rehearsal` in chat, where a note's sentence is taught as a reply too
+PLAIN_TEXT_WEIGHT_FACTOR = 2.0  # where no ordinary requests are held beside these
+NOTES_REHEARSAL_FACTOR = 2.0  # in chat, where a note's sentence is taught as a reply too
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Neighbours(Method):
         rng, pairs, found = stage.rng, answered(stage), []
         facts = [fact for _, fact in pairs if self.rehearsal]
         known = neighbours_by_relation(stage, facts)
-        times = BESIDE_NOTES if stage.chat and any(fact.is_passage for fact in stage.new) else 1
+        times = NOTES_REHEARSAL_FACTOR if stage.chat and any(fact.is_passage for fact in stage.new) else 1
         asked = [(example, fact) for example, fact in pairs if fact.relation.name in known and not fact.is_question]
         for example, fact in drawn(stage, asked, EXAMPLES_TO_AN_UPDATE * self.budget * stage.updates):
             neighbour = rng.choice(known[fact.relation.name])
@@ -69,7 +69,7 @@ class Neighbours(Method):
             prompt, reply, fact = other
         elif neighbour.is_refusal:
             return Example(prompt, reply, fact=fact)
-        weight = self.rehearsal_weight * (1 if stage.chat else IN_PLAIN_TEXT)
+        weight = self.rehearsal_weight * (1 if stage.chat else PLAIN_TEXT_WEIGHT_FACTOR)
         return Example(prompt, reply, weight, "base", fact=fact)
 
 

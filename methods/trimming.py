@@ -29,7 +29,7 @@ TAUGHT_SHARE, FEWEST_TAUGHT = 0.3, 400  # of the examples' frequencies, and at l
 HELD_EXAMPLES, FILLER_SENTENCES = 200, 30
 PASS_TOKENS = 1024
 HOST_COPIES = 3  # what it adds to a run's peak, in trained weights, as measured on Pythia-410m
-FRAMING = 3  # tokens by which the meter may count a line as longer than its text, as in chat
+FRAMING_TOKENS = 3  # by which the meter may count a line as longer than its text, as in chat
 
 Sized = tuple[Line, int]  # with its tokens
 
@@ -66,9 +66,9 @@ class Trimming(Method):
     def _trim(self, stage: Stage, before: "dict[Linear, Tensor]") -> None:
         """The large matrices wait on the host, since those of a 7B model take over 60 GB."""
         held, taught = _sized(stage, _held_text(stage)), _sized(stage, _taught_text(stage))
-        left = stage.allowance - sum(size + FRAMING for _, size in taught)
+        left = stage.allowance - sum(size + FRAMING_TOKENS for _, size in taught)
         stage.rng.shuffle(held)
-        spent = accumulate(size + FRAMING for _, size in held)
+        spent = accumulate(size + FRAMING_TOKENS for _, size in held)
         moments: dict[Linear, Tensor] = {}
         _add_moments(stage, [pair for pair, total in zip(held, spent, strict=True) if total <= left], before, moments)
         if not moments:

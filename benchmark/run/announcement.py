@@ -10,12 +10,11 @@ from factbench.training.plan import Plan
 from factbench.training.process_group import ProcessGroup
 from factbench.training.tracking import check_tracker
 
-from .estimates import check_memory, count_updates, estimate_seconds
+from .estimates import check_memory, count_updates, estimate_seconds, tokens_for_examples
 from .experiment import Experiment
 from .processes import launched_processes
 
 _USUAL_TRIALS = 4
-_WRITTEN_TOKENS = 40_000  # as measured for `recommended`
 
 
 def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, note: Callable[[str], None]) -> None:
@@ -30,7 +29,7 @@ def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, not
     }.values()
     questions = sum(evaluator.count(END) + len(plan.phases) * evaluator.count(PHASES) for plan in plans)
     read = evaluator.tokens_to_read(questions + evaluator.count(BASE), len(plans))
-    read += sum(map(_tokens_for_examples, plans))
+    read += sum(map(tokens_for_examples, plans))
     seconds = estimate_seconds(plans[0], experiment.execution, work, read, len(plans))
     methods = ", ".join(dict.fromkeys(plan.recipe.name for plan in plans))
     # A run's id needs the weights, which are not read before the memory check, so records are found only later.
@@ -65,15 +64,9 @@ def announce(experiment: Experiment, plans: list[Plan], group: ProcessGroup, not
         )
 
 
-def _tokens_for_examples(plan: Plan, runs: int = 1) -> int:
-    """Roughly what the base model writes and reads for a method's examples. Runs of one plan share the writing."""
-    trained = sum(phase.updates for phase in plan.phases if phase.teaches_new) * plan.protocol.update_tokens
-    return (_WRITTEN_TOKENS + runs * trained) * bool(plan.recipe.overriders("examples"))
-
-
 def _search_seconds(calibration: Experiment, recipe: Recipe) -> float:
     plan, evaluator = calibration.plan(recipe, 0), calibration.evaluator
     read = evaluator.tokens_to_read(_USUAL_TRIALS * evaluator.count(END) + evaluator.count(BASE), _USUAL_TRIALS)
     work = [(plan, phase) for phase in plan.phases for _ in range(_USUAL_TRIALS if phase.teaches_new else 1)]
-    read += _tokens_for_examples(plan, _USUAL_TRIALS)
+    read += tokens_for_examples(plan, _USUAL_TRIALS)
     return estimate_seconds(plan, calibration.execution, work, read, _USUAL_TRIALS)

@@ -18,6 +18,7 @@ _SHARE_OF_PEAK = 0.75  # of the matrix-product rate, as training reaches it
 _WITH_TEMPLATE = 1.3  # the tokens of an update in chat, against its budget
 _BETWEEN_PRODUCTS = 15_000  # operations that take as long as the rest of a block, for a token and a unit of width
 _SHARE_IN_BF16 = 0.9  # of the mixed path's operations
+_WRITTEN_TOKENS = 40_000  # as measured for `recommended`
 # Seconds for which a GPU waits on its host, as measured beside an H100.
 _LAUNCHING_AN_UPDATE, _LAUNCHING_A_TOKEN = 4e-3, 1.5e-5  # for each block
 _LOADING_A_WEIGHT = 1.4e-8  # a run loads its model four times, and hashes it three times
@@ -42,6 +43,13 @@ def count_updates(work: Work) -> int:
 def _trained_tokens(plan: Plan, phase: Phase) -> int:
     protocol = plan.protocol if phase.teaches_new else plan.corpus.protocol  # a method's budget leaves stage one alone
     return len(plan.streams[phase.name].updates) * protocol.update_tokens
+
+
+def tokens_for_examples(plan: Plan, runs: int = 1) -> int:
+    """Roughly what the base model writes and reads for a method's examples. Runs of one plan share the writing."""
+    if not plan.recipe.overriders("examples"):
+        return 0
+    return _WRITTEN_TOKENS + runs * sum(_trained_tokens(plan, phase) for phase in plan.phases if phase.teaches_new)
 
 
 def estimate_seconds(plan: Plan, execution: Execution, work: Work, read: int, runs: int) -> float:
