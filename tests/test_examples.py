@@ -246,5 +246,5 @@ def test_a_writer_says_when_the_allowance_cuts_its_text_short(plan, monkeypatch,
     monkeypatch.setattr(factbench.Stage, "allowance", allowance)
     monkeypatch.setattr(factbench.Stage, "generate", lambda self, prompts, *rest: [" words"] * len(prompts))
     monkeypatch.setattr(made.stage, "note", notes.append)
-    assert made.recipe.examples(made.stage)
+    assert made.recipe.examples(made.stage, made.audit.is_chance_meeting)
     assert any("room for only" in each for each in notes) == is_short

@@ -178,6 +178,7 @@ def test_an_example_that_hits_on_the_tests_invented_subject_is_left_out(plan, mo
     updates = planned.stream_with_examples().updates
     trained = {each.line.prompt for update in updates for passage in update for each in passage.lines}
     assert harmless in trained and (prompt in trained) == is_trained
+    assert (examples[0] in planned.stage.taught) == is_trained  # where later parts and trimming would find it
     assert planned.audit.track == ("open" if is_trained else "statements")
 
 

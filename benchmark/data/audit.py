@@ -76,7 +76,7 @@ class Audit:
 
     def is_chance_meeting(self, example: Example) -> bool:
         """Whether it holds a withheld question about an invented subject, whose name no method can know."""
-        text = f"{example.prompt} {example.reply}"
+        text = f"{example.context}{example.prompt} {example.reply}"
         return any(prompt in text for prompt in self._about_invented)
 
     def read_lines(self, lines: Iterable[Line], may_teach_new: bool) -> None:

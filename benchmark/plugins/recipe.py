@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from difflib import get_close_matches
 from pathlib import Path
@@ -136,7 +136,7 @@ class Recipe:
             host_copies=sum(each.host_copies for each in needs),
         )
 
-    def examples(self, stage: Stage) -> list[Example]:
+    def examples(self, stage: Stage, is_chance_meeting: Callable[[Example], bool]) -> list[Example]:
         """Those of each part in turn. Each joins `stage.taught` as it comes, so that later ones can build on it."""
         found: list[Example] = []
         for name in self.overriders("examples"):
@@ -144,6 +144,9 @@ class Recipe:
             for example in given if isinstance(given, Iterable) else [given]:
                 if not isinstance(example, Example):
                     raise RuleError(f"examples of {name} must yield Example objects, not {example!r:.80}.")
+                if is_chance_meeting(example):  # bad luck must not show a method the test, or cost it its track
+                    stage.note(f"an example of {name} is left out, since it hits on a question of the test.")
+                    continue
                 found.append(example)
                 stage.taught.append(example)
                 if len(found) > MAX_EXAMPLES:

@@ -91,14 +91,12 @@ class Plan:
         if not self.recipe.overriders("examples"):
             return self.streams[phase.name]
         self.reseed("examples")
-        if not (examples := self.recipe.examples(self.stage)) and not lines:
+        examples = self.recipe.examples(self.stage, self.audit.is_chance_meeting)
+        if not examples and not lines:
             raise RuleError(f"{self.recipe.name} gives neither lines nor examples, so there is nothing to train on.")
         stream = self.corpus.stream(phase, lines, self.seed, examples, self.recipe.budget)
-        if any(self.audit.is_chance_meeting(line.example) for line in _drawn_examples(stream)):
-            # A method that makes up names must not lose its track, or see the test, by bad luck.
-            examples = [each for each in examples if not self.audit.is_chance_meeting(each)]
-            stream = self.corpus.stream(phase, lines, self.seed, examples, self.recipe.budget)
-        drawn = _drawn_examples(stream)
+        placed = (each for update in stream.updates for passage in update for each in passage.lines)
+        drawn = dict.fromkeys(each.line for each in placed if isinstance(each.line, ExampleLine))
         self.audit.read_lines(drawn, may_teach_new=True)
         for line in (line for line in drawn if line.example.context):
             self.audit.read_context(line.example.context, line.text)
@@ -135,11 +133,6 @@ class Plan:
             raise RuleError(f"{hook} of {self.recipe.name} must return one or more Line objects, as stage.lines does.")
         self.audit.read_lines(lines, may_teach_new=phase.teaches_new)
         return self.corpus.stream(phase, lines, self.seed, budget=self.recipe.budget if phase.teaches_new else 1)
-
-
-def _drawn_examples(stream: Stream) -> list[ExampleLine]:
-    placed = (each for update in stream.updates for passage in update for each in passage.lines)
-    return list(dict.fromkeys(each.line for each in placed if isinstance(each.line, ExampleLine)))
 
 
 def _as_examples(lines: Sequence[Line], facts: Sequence[Fact]) -> list[Example]:
