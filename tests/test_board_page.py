@@ -397,7 +397,13 @@ def test_the_answer_gives_its_methods_other_verdicts_and_the_table_opens_on_a_ra
     page = visit(file=file)
     answer = page.inner_text("#answer")
     assert f"on 1 seed it leaves {MAIN} fit to use" in answer
-    assert f"it is also fit for small on profiles. It is not fit for {MAIN} on capitals." in answer
+    (board,) = factbench.standings("results", task="profiles", model=MAIN).boards
+    (row,) = board.entries
+    weakest = min(row.figures[name] for name in ("kept_taught_kinds", "kept_other_kinds"))
+    assert f"The weakest part of kept is {100 * weakest:.1f}, where 80 is needed." in answer
+    assert "it is also fit for small on profiles. But" in answer
+    assert f"not fit for {MAIN} on capitals (5 seeds): it has lost" in answer
+    assert "not fit for small on capitals (1 seed): it has lost" in answer
     assert page.inner_text("#fitness .controls [aria-pressed=true]").startswith("small")
 
 
@@ -411,7 +417,7 @@ def test_an_older_board_with_no_fit_method_points_to_a_newer_one_that_has_one(vi
     advice = page.inner_text("#fitness .advice")
     assert f"No entry here leaves {MAIN} fit to use." in advice
     assert "But newer leaves it fit to use on track open of benchmark version 3, with 1 seed and no rank." in advice
-    page.click("text=See that board")
+    page.click("#fitness >> text=See that board")
     page.wait_for_load_state()
     assert methods(page, "#fitness .ranking") == ["newer"] and "But" not in page.inner_text("#fitness .advice")
 

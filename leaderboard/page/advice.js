@@ -14,8 +14,7 @@ function advice({ board, model, entries }) {
   if (!board.ranked_seeds.length) return html("b", {}, "These runs only prove that the code runs, so they cannot say.");
   return [
     DATA.is_partial && "This page leaves out some methods. Of those that it has: ",
-    best.fit ? recommendation(board, model, rows) : noneIsFit(board, model, rows),
-    best.fit && otherVerdicts(board, model, best), advantage(best, rows),
+    best.fit ? recommendation(board, model, rows) : noneIsFit(board, model, rows), advantage(best, rows),
     !best.fit && (fitOnAnotherBoard(board, model) || fitElsewhere(board)),
   ];
 }
@@ -24,13 +23,16 @@ function recommendation(board, model, rows) {
   const [best, ...others] = rows.filter((row) => row.fit);
   const parts = [board.fitness.includes("recall") ? "recall" : "score", "restraint", "strict_restraint", "kept"];
   const doubtful = parts.filter((name) => bounds(best, name)[0] < DATA.least_share);
+  const weakest = d3.least(Object.keys(best.figures).filter((name) => name.startsWith("kept_")), (name) => share(best, name));
   const above = rows.slice(0, rows.indexOf(best)).filter((row) => row.rank);
   const flags = best.flags.filter((flag) => flag !== "local");
   return [
     best.rank ? [html("b", {}, "Use ", code(best.method), "."), ` It is the ${others.some((row) => row.rank) ? "highest" : "only"} ranked entry that leaves ${model} fit to use`]
       : [html("b", {}, "The best evidence is for ", code(best.method), "."), ` It has no rank, but on ${counted(best.seeds.length, "seed")} it leaves ${model} fit to use`],
-    ", as far as these questions show: ", listed(parts.filter((name) => share(best, name) !== null).map((name) => `${name} ${percent(share(best, name))}`)), ". ",
+    `, as far as the questions of ${board.task} show: `, listed(parts.filter((name) => share(best, name) !== null).map((name) => `${name} ${percent(share(best, name))}`)), ". ",
+    weakest && `The weakest part of kept is ${percent(share(best, weakest))}, where ${noDigits(100 * DATA.least_share)} is needed. `,
     doubtful.length > 0 && [`That is close: ${noDigits(100 * DATA.least_share)} is needed, and the 95% interval reaches below it for `, listed(doubtful), ". "],
+    otherVerdicts(board, model, best),
     flags.map((flag) => [tag(flag), `${board.legend[flag]}. `]),
     best.evidence === "rerun differs" && [tag(best.evidence), `${EVIDENCE[best.evidence]}. `],
     above.length > 0 && [someNames(above), ` ${above.length > 1 ? "stand" : "stands"} higher, without being shown fit. `],
@@ -42,12 +44,13 @@ function recommendation(board, model, rows) {
 function otherVerdicts(board, model, best) {
   const alike = DATA.boards.filter((each) => each.standard && each.benchmark === board.benchmark && each.protocol === board.protocol);
   const others = alike.flatMap((each) => each.entries.map((row) => ({ ...row, task: each.task }))).filter((row) =>
-    row.method === best.method && !row.flags.includes("provisional") && (row.task !== board.task || row.model !== model));
-  const said = (fit, opening) => {
-    const places = others.filter((row) => row.fit === fit).map((row) => `${row.model} on ${row.task}`);
-    return places.length > 0 && [opening, listed(places), ". "];
-  };
-  return [said(true, "With all seeds it is also fit for "), said(false, html("b", {}, "It is not fit for "))];
+    row.method === best.method && (row.task !== board.task || row.model !== model));
+  const place = (row) => `${row.model} on ${row.task}`;
+  const passed = others.filter((row) => row.fit && row.rank), failed = others.filter((row) => row.fit === false);
+  return [
+    passed.length > 0 && ["With all seeds it is also fit for ", listed(passed.map(place)), ". "],
+    failed.map((row) => [html("b", {}, `But it is not fit for ${place(row)}`), ` (${counted(row.seeds.length, "seed")}): `, explained(`${reasons(row)}. `)]),
+  ];
 }
 
 function noneIsFit(board, model, rows) {
@@ -112,5 +115,5 @@ function drawAnswer(node, boards) {
     html("p", {}, advice({ board, model, entries })),
     best && best.kept !== null && html("p", {}, aboutMethod(best, [code(bareName(best)), ": "])),
     small(`Task ${board.task}, protocol ${board.protocol}, track ${board.track}, benchmark version ${board.benchmark}. `,
-      html("a", { href: addressOf(board, model) }, "Every method's verdict")));
+      html("a", { href: addressOf(board, model) }, "See that board")));
 }

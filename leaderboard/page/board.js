@@ -54,7 +54,7 @@ function drawBoard(card, address) {
 function choices(boards, { address, board, tracks, byModel, model, show }) {
   const options = [...d3.group(boards, (each) => each.experiment)].map(([value, [each]]) => ({
     value,
-    label: each.standard && !value.includes(" #") ? `${each.task}, ${each.protocol}${each.benchmark < DATA.latest ? `, version ${each.benchmark}` : ""}` : value,
+    label: value.replace("benchmark version", "version"),
     group: `Benchmark version ${each.benchmark}${each.superseded ? " (superseded)" : ""}`,
   }));
   const models = [...byModel].map(([value, rows]) => ({ value, label: [value, " ", small(String(rows.length))] }));
