@@ -15,7 +15,7 @@ function advice({ board, model, entries }) {
   return [
     DATA.is_partial && "This page leaves out some methods. Of those that it has: ",
     best.fit ? recommendation(board, model, rows) : noneIsFit(board, model, rows), advantage(best, rows),
-    !best.fit && (fitOnAnotherBoard(board, model) || fitElsewhere(board)),
+    !best.fit && (fitOnAnotherBoard(board, model) || fitForOtherModels(board)),
   ];
 }
 
@@ -99,7 +99,7 @@ function addressOf(board, model) {
   return `?${new URLSearchParams({ "fitness.board": board.experiment, "fitness.track": board.track, "fitness.model": model })}#fitness`;
 }
 
-function fitElsewhere(board) {
+function fitForOtherModels(board) {
   const found = DATA.boards.filter((each) => each.experiment === board.experiment).flatMap((each) =>
     each.entries.filter((row) => row.fit && row.rank).map((row) =>
       [code(row.method), ` on ${row.model}`, each !== board && ` (track ${each.track})`]));
