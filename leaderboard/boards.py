@@ -54,6 +54,8 @@ class BoardRow(BaseModel):
     ours: bool = False  # designed and tuned by those who keep the benchmark
     learned: float | None = None  # right in the words that taught them
     checkpoint: str = ""  # `hub id@commit`, which `--model` takes; empty for a folder
+    fit: bool | None = None  # to use; None where the records cannot say
+    fit_reasons: list[str] = []
 
     def figure(self, name: str) -> float | None:
         """A headline figure, a form or a further figure, if it has that."""

@@ -23,7 +23,6 @@ from .formats.cells import starred
 from .formats.markdown import escaped, pipe_table
 from .page.example import example
 from .ranking import make_boards
-from .verdicts import judged
 
 _BLOCK = re.compile(
     r"^(?P<directive><!-- (?P<kind>results|differences|replies|trials):(?P<options>[^>]*)-->\n)"
@@ -231,7 +230,7 @@ def _method(shown: _Shown) -> str:
 
 
 def _fit_to_use(shown: _Shown) -> str:
-    fit, reasons = judged(shown.entry)
+    fit, reasons = shown.row.fit, shown.row.fit_reasons
     return "" if fit is None else "yes" if fit else escaped(f"no: {reasons[0]}")
 
 

@@ -10,6 +10,7 @@ from factbench.records.replies import by_form
 from factbench.records.result import Result
 from factbench.records.saved_folder import is_saved_folder, is_saved_record, missing_record, record_file
 from factbench.records.store import DEFAULT_FOLDER, named, read_result
+from factbench.records.verdict import Findings
 from factbench.spec.question_sets import EXTRA_FORMS, FORMS, UNSEEN_FORMS
 from factbench.support.errors import UserError
 
@@ -31,6 +32,7 @@ class StoredRun:
     marks: dict[str, str]  # `exact` as a digit for each fact, by form
     subjects: tuple[str, ...]  # of the facts
     tallies: dict[str, Tally]  # by further figure
+    findings: Findings
     curve: Sequence[CurvePoint]
     rerun: Rerun | None
 
@@ -72,7 +74,8 @@ def make_run(file: Path, result: Result, shipped: bool = False, rerun: Rerun | N
     subjects = tuple(unit_of(fact.subject, fact.relation, result.definition) for fact in result.facts)
     emptied = {"facts": [], "table": [], "question_sets": sets, "relations": {}, "unseen_forms": {}}
     record = result.model_copy(update=emptied | {"diagnostics": None})
-    return StoredRun(file, shipped, record, marks, subjects, tallies(result), result.diagnostics.curve, rerun)
+    curve = result.diagnostics.curve
+    return StoredRun(file, shipped, record, marks, subjects, tallies(result), Findings.of(result), curve, rerun)
 
 
 def _read(place: Path, note: Note) -> Iterator[StoredRun]:

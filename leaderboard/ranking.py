@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factbench.records.fields import Environment
+from factbench.records.verdict import judge_findings
 from factbench.spec.figures import (
     FITNESS,
     KEPT,
@@ -203,6 +204,7 @@ def _row(entry: Entry, flags: list[str], find_source: FindSource) -> BoardRow:
     with_interval = filter(entry.has_figure, (*FITNESS, *record.definition.means))
     estimates = {name: tuple(map(float, entry.interval(name))) for name in with_interval}
     parts, descriptions, folder = find_source(entry.first.file.parent, record.inputs.method_source)
+    fit, fit_reasons = _verdict(entry)
     return BoardRow(
         model=entry.model,
         rank=None,
@@ -238,7 +240,17 @@ def _row(entry: Entry, flags: list[str], find_source: FindSource) -> BoardRow:
         ours=is_ours({name: parts.get(name, "") for name in record.part_names}),
         learned=means["learned"],
         checkpoint="@".join(filter(None, [record.checkpoint.hub_id, record.checkpoint.revision])),
+        fit=fit,
+        fit_reasons=fit_reasons,
     )
+
+
+def _verdict(entry: Entry) -> tuple[bool | None, list[str]]:
+    if entry.record.is_reference_row:
+        return None, ["a reference is not a method to use"]
+    if not entry.record.definition.fitness_figures:
+        return None, ["its version of the benchmark measured recall alone"]
+    return judge_findings([run.record for run in entry.counted], [run.findings for run in entry.counted])
 
 
 def evidence(entry: Entry) -> Evidence:
@@ -281,7 +293,8 @@ def _notes(sample: Entry, rows: list[BoardRow]) -> Iterator[str]:
         yield f"Results of the {sample.record.protocol} protocol are never ranked."
     if sample.record.definition.ranks_by_overall:
         yield f"Ranks are by overall, the harmonic mean of {recall}, restraint and kept."
-        yield "Even the first may not leave a model fit to use: `factbench show RUN` says."
+    if sample.record.definition.fitness_figures:
+        yield "Even the first may not leave a model fit to use: `factbench show RUN` gives the reasons."
     if ours := dict.fromkeys(row.method.split()[0] for row in rows if row.ours):
         yield (
             f"Those who keep the benchmark designed {', '.join(ours)}, and tuned their own methods more than "

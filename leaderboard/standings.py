@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from .entries import Entry
 
-_PAGE, _LATEX = "html", "latex"  # these two read the records too, for their verdicts
+_PAGE = "html"  # it reads the records too, for its replies and comparisons
 
 
 class Standings(BaseModel):
@@ -38,10 +38,6 @@ class Standings(BaseModel):
     def render(self, format: str = "table", *, repository: str | None = None) -> str:
         """The boards as `table`, `markdown`, `latex`, `csv`, `json` or `html`. The last links to `repository`."""
         check_format(format, repository)
-        if format == _LATEX:
-            from .formats.latex import as_latex
-
-            return as_latex(self.boards, self.entries)
         if format != _PAGE:
             return FORMATS[format](self.boards)
         from .page import as_page
@@ -56,7 +52,7 @@ class Standings(BaseModel):
 
 
 def check_format(format: str, repository: str | None = None) -> None:
-    if format not in (formats := [*FORMATS, _LATEX, _PAGE]):
+    if format not in (formats := [*FORMATS, _PAGE]):
         raise unknown("format", format, formats)
     if repository is not None and format != _PAGE:
         raise UserError("--repository is a link on the page. Give it with --format html.")

@@ -1,5 +1,6 @@
 """Boards, intervals and `verify` for version 2's figures."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from factbench.leaderboard.entries import read_entries
 from factbench.leaderboard.estimates import Estimate, harmonic_mean_of, mean_of
 from factbench.leaderboard.intervals import mean_interval
 from factbench.leaderboard.tallies import Tally
+from factbench.records.verdict import judge_fitness
 from factbench.spec.figures import definition_for
 from factbench.support.grouping import grouped
 
@@ -54,10 +56,11 @@ def test_each_format_has_the_figures_and_their_intervals(format):
     for name in ("restraint", "kept", "overall"):
         (low, high), mean = row.intervals[name], getattr(row, name)
         assert low < mean < high and mean == pytest.approx(factbench.to_frame(OWN)[name].mean())
-        assert all(
-            (f"{100 * each:.1f}" if format in ("table", "markdown") else str(each)) in text
-            for each in (low, mean, high)
-        )
+        shown = {
+            "table": [f"{100 * mean:.1f}", f"{100 * low:.0f}-{100 * high:.0f}"],
+            "markdown": [f"{100 * mean:.1f}", f"{100 * low:.1f}-{100 * high:.1f}"],
+        }
+        assert all(each in text for each in shown.get(format, map(str, (low, mean, high))))
 
 
 def test_a_model_that_knew_little_has_no_kept_and_its_overall_is_not_compared_with_anothers():
@@ -206,3 +209,19 @@ def test_a_printed_board_names_our_methods_and_promises_no_fitness(format, modul
     text = " ".join(factbench.standings(OWN).render(format).split())
     assert ("keep the benchmark designed pair_anchor, and tuned" in text) == is_ours
     assert "may not leave a model fit to use" in text
+
+
+def test_every_format_has_the_verdict_of_the_whole_records():
+    options = {"task": "profiles", "model": "pythia-410m", "rate": 0.99, "restraint": 0.95}
+    store(kept=0.95, **options)
+    forgetful = list(map(factbench.read_result, store("forgetful", kept=0.5, **options)))
+    _, reasons = judge_fitness(forgetful)
+    assert len(reasons) == 2 and all("it has lost" in each for each in reasons)
+    found = factbench.standings(OWN)
+    (board,) = json.loads(found.render("json"))["boards"]
+    assert [(row["fit"], row["fit_reasons"]) for row in board["entries"]] == [(True, []), (False, reasons)]
+    lines = csv.DictReader(found.render("csv").splitlines())
+    assert [(line["fit"], line["fit_reasons"]) for line in lines] == [("True", ""), ("False", ", ".join(reasons))]
+    assert "\nfit to use: statement_only\n" in found.render() and "\nnot fit to use: forgetful\n" in found.render()
+    statuses = [line.split("|")[-2] for line in found.render("markdown").splitlines() if "self-reported" in line]
+    assert [status.split(",")[0] for status in statuses] == [" fit to use", " not fit to use"]

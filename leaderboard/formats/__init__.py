@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ..boards import Board
 from .cells import SEEN, starred
 from .data import as_csv, as_json
+from .latex import as_latex
 from .markdown import as_markdown
 from .terminal import as_terminal
 
@@ -13,6 +14,7 @@ __all__ = ["FORMATS", "SEEN", "starred"]
 FORMATS: dict[str, Callable[[list[Board]], str]] = {
     "table": as_terminal,
     "markdown": as_markdown,
+    "latex": as_latex,
     "csv": as_csv,
     "json": as_json,
 }

@@ -34,7 +34,8 @@ def starred(fraction: float, is_seen: bool, digits: int = 1) -> str:
 
 
 def statuses(row: BoardRow) -> list[str]:
-    return [row.evidence, *row.flags]
+    verdict = [] if row.fit is None else ["fit to use" if row.fit else "not fit to use"]
+    return [*verdict, row.evidence, *row.flags]
 
 
 def rank(row: BoardRow) -> str:

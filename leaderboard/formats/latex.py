@@ -1,14 +1,12 @@
 """Standings as tables for a paper: for each model of a board, its ranking and its forms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from string import ascii_lowercase
 
 from factbench.spec.figures import STRICT_RESTRAINT
 from factbench.support.grouping import grouped
 
 from ..boards import Board, BoardRow
-from ..entries import Entry, entries_by_row
-from ..verdicts import judged
 from . import cells, tex
 
 _WIDEST_NAME = 17  # characters, with its flags; a longer one folds
@@ -19,18 +17,17 @@ _FURTHER_FLAGS = {
 }
 
 
-def as_latex(boards: list[Board], entries: Sequence[Entry]) -> str:
-    entry_of = entries_by_row(entries)
+def as_latex(boards: list[Board]) -> str:
     tables = [
         table
         for whole in boards
         for model, board in whole.by_model().items()
-        for table in (_ranking(board, model, entry_of), _forms(board, model))
+        for table in (_ranking(board, model), _forms(board, model))
     ]
     return "\n\n".join([tex.PREAMBLE_NOTE, *tables]) if tables else f"% {cells.EMPTY}"
 
 
-def _ranking(board: Board, model: str, entry_of: Mapping[tuple[str, str, str], Entry]) -> str:
+def _ranking(board: Board, model: str) -> str:
     figures = board.headlines
     names, flag_notes = _flagged_names(board)
     rows: list[list[str] | str] = [["Rank", "Method", "Seeds", *map(str.title, figures), "Unseen", r"$\Delta$loss"]]
@@ -62,7 +59,7 @@ def _ranking(board: Board, model: str, entry_of: Mapping[tuple[str, str, str], E
         *([_strict_note(board)] if board.benchmark == 2 else []),
         r"$\Delta$loss: the change on held-out text, in nats.",
         "Entries that share a rank do not differ significantly, and others need not.",
-        *_verdict_note(board, entry_of),
+        *_verdict_note(board),
         _cost_note(board),
         *flag_notes,
         *_origin_notes(board),
@@ -74,9 +71,8 @@ def _ranking(board: Board, model: str, entry_of: Mapping[tuple[str, str, str], E
     return tex.table(caption, f"r{_name_column(board)}{'r' * (len(figures) + 3)}", rows, notes, spacing)
 
 
-def _verdict_note(board: Board, entry_of: Mapping[tuple[str, str, str], Entry]) -> list[str]:
-    known = [row for row in board.entries if board.key(row) in entry_of]
-    by_verdict = grouped(known, lambda row: judged(entry_of[board.key(row)])[0])
+def _verdict_note(board: Board) -> list[str]:
+    by_verdict = grouped(board.entries, lambda row: row.fit)
     if by_verdict.keys() <= {None}:
         return []
     return [f"Fit to use: {_listed(by_verdict[True]) if True in by_verdict else 'none'}."]

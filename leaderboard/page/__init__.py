@@ -21,7 +21,6 @@ from ..entries import Entry, entries_by_row
 from ..formats.cells import EMPTY
 from ..method_files import BUILT_IN, description
 from ..reported import CITATION, PAPER_FORMS, PAPER_TITLE, PAPER_URL, all_reported
-from ..verdicts import judged
 from .example import example
 from .pairs import pairs
 from .settings import explained_settings
@@ -73,8 +72,7 @@ def _described(board: Board, entry_of: Mapping[tuple[str, str, str], Entry]) -> 
 
 
 def _described_row(row: BoardRow, entry: Entry | None) -> dict[str, Any]:
-    fit, reasons = judged(entry) if entry else (None, ["this page was made without its records"])
-    return row.model_dump() | {"fit": fit, "reasons": reasons, "settings": explained_settings(entry) if entry else []}
+    return row.model_dump() | {"settings": explained_settings(entry) if entry else []}
 
 
 def _shipped_description(label: str) -> str:

@@ -1,6 +1,6 @@
 // Whether an entry is fit to use, and so which method to use. `fit` is null where the records cannot say.
 const fitTag = ({ fit }) => (fit ? tag("fit to use", "good") : fit === false ? tag("not fit to use", "bad") : tag("no verdict", ""));
-const reasons = (row) => (row.fit ? "as far as these questions show" : row.reasons.join("; "));
+const reasons = (row) => (row.fit ? "as far as these questions show" : row.fit_reasons.join("; ") || "these standings hold none");
 const fitness = (row) => html("div", { class: "fitness" }, fitTag(row), " ", explained(`${reasons(row)}.`));
 const fitnessClause = (row) =>
   explained(row.fit ? `leaves the model fit to use, ${reasons(row)}. ` : `${row.fit === false ? "is not fit to use" : "has no verdict"}: ${reasons(row)}. `);
