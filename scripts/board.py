@@ -14,6 +14,7 @@ from pathlib import Path
 import factbench
 from factbench.plugins.method_registry import find_parts
 from factbench.records.store import beside, named
+from factbench.spec.version import VERSION
 from factbench.support.files import write_file
 
 PLAN = Path(__file__).with_name("board.toml")
@@ -37,7 +38,9 @@ def main(names: Sequence[str], plan_file: Path = PLAN) -> None:
         find_parts(method)  # a misspelt name must not wait hours for its turn
     WORK.mkdir(parents=True, exist_ok=True)
     for record in named(SHIPPED, "*"):  # so that a shipped run is answered from its record
-        if not named(WORK, beside(record, "").name):
+        # `submit` would take a run of an earlier version for a setting that was tried.
+        is_current = factbench.read_result(record).inputs.benchmark_version == VERSION
+        if is_current and not named(WORK, beside(record, "").name):
             write_file(WORK / record.name, record.read_bytes())
     for model, task, method in chosen:
         runs = factbench.evaluate(method, model, task=task, seeds=plan["seeds"], out=WORK)

@@ -6,31 +6,33 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from records import store_entry
 
 import factbench
 from factbench.plugins.method_registry import shipped_methods
 from factbench.run.request import make_request
 from factbench.run.setup import make_setup
 from factbench.spec.presets import PROTOCOLS
+from factbench.spec.version import VERSION
 
 main = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "board.py"))["main"]
 
 
 def test_each_entry_is_a_valid_request_that_is_submitted_once(monkeypatch, tiny):
     asked, submitted = [], []
+    (shipped,) = store_entry(Path("leaderboard/results"), seeds=[0], version=VERSION)
+    store_entry(Path("leaderboard/results"), seeds=[0], version=VERSION - 1)
 
     def evaluate(method, model, *, task, seeds, out):
         make_request(method, make_setup(tiny(), task), seeds).recipes()
         assert (model, task, method) not in asked and list(seeds) == [0, 1, 2, 3, 4]
         asked.append((model, task, method))
-        return [SimpleNamespace(id="shipped"), SimpleNamespace(id=f"{model} {task} {method}")]
+        return [factbench.read_result(shipped), SimpleNamespace(id=f"{model} {task} {method}")]
 
     monkeypatch.setattr(factbench, "evaluate", evaluate)
     monkeypatch.setattr(factbench, "submit", lambda runs, out, trials: submitted.append((*runs, trials)))
-    Path("leaderboard/results").mkdir(parents=True)
-    Path("leaderboard/results/a--shipped.json.gz").touch()
     main([])
-    assert Path("results/board/a--shipped.json.gz").exists()
+    assert [file.name for file in Path("results/board").iterdir()] == [shipped.name]
     assert len(submitted) == len(asked) and ("pythia-70m capitals lora", 3) in submitted
     # Those three do nothing without documents or chat, and `refusing` is refused there.
     small = {method for model, _, method in asked if model == "pythia-70m"}
