@@ -56,6 +56,7 @@ class BoardRow(BaseModel):
     checkpoint: str = ""  # `hub id@commit`, which `--model` takes; empty for a folder
     fit: bool | None = None  # to use; None where the records cannot say
     fit_reasons: list[str] = []
+    rate_factors: list[float] = []  # that its seeds were trained with, if its records say
 
     def figure(self, name: str) -> float | None:
         """A headline figure, a form or a further figure, if it has that."""

@@ -13,7 +13,7 @@ from factbench.support.errors import UserError, unknown
 from factbench.support.grouping import grouped
 
 from .entries import Entry
-from .formats import SEEN, starred, tex
+from .formats import SEEN, listed_factors, starred, tex
 from .intervals import Interval, Table, difference_interval, seed_margin
 
 
@@ -226,6 +226,9 @@ def _notes(one: Entry, other: Entry, seeds: list[int], same_facts: bool) -> Iter
     if arithmetic[0] != arithmetic[1] and None not in arithmetic[0] | arithmetic[1]:
         a, b = (" and ".join(sorted(map(str, each))) for each in arithmetic)
         yield f"A was trained in {a}, and B in {b}, so some of a difference may come from that."
+    a, b = (listed_factors(entry.rate_factors(seeds)) for entry in (one, other))
+    if a and b and a != b and one.record.definition.ranks_by_overall:
+        yield f"A had a rate_factor of {a}, and B of {b}. A higher rate tends to trade restraint and kept for recall."
     for entry in (one, other):
         if entry.record.caveat:
             yield f"{entry.method}: {entry.record.caveat}"

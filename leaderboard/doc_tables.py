@@ -19,7 +19,7 @@ from .boards import Board, BoardRow
 from .comparison import Comparison, Difference, compare_entries
 from .entries import Entry, entries_by_row, read_entries
 from .folders import SHIPPED, Places
-from .formats.cells import starred
+from .formats.cells import listed_factors, starred
 from .formats.markdown import escaped, pipe_table
 from .page.example import example
 from .ranking import make_boards
@@ -243,6 +243,7 @@ _COLUMNS: dict[str, Callable[[_Shown], str]] = {
     "worst_form": lambda shown: f"{100 * shown.row.forms[shown.row.worst_form]:.0f}",
     "learned": lambda shown: f"{100 * (shown.row.learned or 0):.0f}",
     "loss_change": lambda shown: nats(shown.row.loss_change),
+    "rate": lambda shown: listed_factors(shown.row.rate_factors),
     "tokens": lambda shown: "" if shown.row.tokens is None else f"{shown.row.tokens:,}",
     "trials": lambda shown: "?" if shown.row.trials is None else str(shown.row.trials),
     "note": _note,

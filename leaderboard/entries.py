@@ -66,6 +66,11 @@ class Entry:
     def track(self) -> str:
         return shared_track(run.record for run in self.counted)
 
+    def rate_factors(self, seeds: Sequence[int] = ()) -> list[float]:
+        """Those that its runs were trained with. Searches on two machines may have chosen two."""
+        factors = {self.runs[seed].record.settings.rate_factor for seed in seeds or self.seeds}
+        return sorted(factor for factor in factors if factor is not None)
+
     def table(self, forms: Sequence[str], seeds: Sequence[int] = ()) -> Table:
         """The mean over the forms for each unit of an interval, a fact or a subject: [seeds, units]."""
         right, asked = self._counts(forms, seeds or self.seeds)

@@ -242,6 +242,7 @@ def _row(entry: Entry, flags: list[str], find_source: FindSource) -> BoardRow:
         checkpoint="@".join(filter(None, [record.checkpoint.hub_id, record.checkpoint.revision])),
         fit=fit,
         fit_reasons=fit_reasons,
+        rate_factors=entry.rate_factors(),
     )
 
 

@@ -114,6 +114,7 @@ def make_record(
     curve=(),
     arithmetic=None,
     revisions=None,
+    rate_factor=None,
 ):
     """A record and its source. Answers are right at `rate`, or a form's own in `rates`; equal `luck` draws alike."""
     rng = np.random.default_rng([seed, zlib.crc32(str(luck or (method, model, code)).encode())])
@@ -146,6 +147,7 @@ def make_record(
         method={method: fields or {}},
         protocol=values,
         execution={},
+        rate_factor=rate_factor,
         changed_method=fields or {},
         changed_protocol=changed_protocol or {},
         filler_file=filler,

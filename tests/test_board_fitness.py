@@ -225,3 +225,26 @@ def test_every_format_has_the_verdict_of_the_whole_records():
     assert "\nfit to use: statement_only\n" in found.render() and "\nnot fit to use: forgetful\n" in found.render()
     statuses = [line.split("|")[-2] for line in found.render("markdown").splitlines() if "self-reported" in line]
     assert [status.split(",")[0] for status in statuses] == [" fit to use", " not fit to use"]
+
+
+def test_a_row_has_the_rates_that_its_seeds_were_trained_with():
+    store(task="profiles", rate_factor=2)
+    store("two_searches", seeds=[0, 1], task="profiles", rate_factor=1)
+    store("two_searches", seeds=[2], task="profiles", rate_factor=0.5)
+    store("closed_form", seeds=[0], task="profiles")
+    factors = {name: row.rate_factors for name, row in rows().items()}
+    assert factors == {"statement_only": [2], "two_searches": [0.5, 1], "closed_form": []}
+    (note,) = [line for line in factbench.standings(OWN).render("latex").splitlines() if "Learning rate" in line]
+    assert "protocol's: 2 for " in note and "; 0.5 and 1 for " in note
+
+
+@pytest.mark.parametrize(
+    ("task", "other", "is_noted"),
+    [("profiles", 1, True), ("profiles", 2, False), ("profiles", None, False), ("capitals", 1, False)],
+)
+def test_compare_says_when_searched_rates_differ(task, other, is_noted):
+    store(seeds=[0], task=task, rate_factor=2)
+    store("mine", seeds=[0], task=task, rate_factor=other)
+    (comparison,) = factbench.compare("statement_only", "mine", folders=OWN)
+    notes = [note.partition(". ")[0] for note in comparison.notes if "rate_factor" in note]
+    assert notes == ["A had a rate_factor of 2, and B of 1"] * is_noted

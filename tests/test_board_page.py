@@ -51,8 +51,8 @@ def folder(tmp_path_factory):
     store("rewrite", [0], track="open")
     # The twin is a little higher, but its loss makes it unfit.
     alike = {"task": "profiles", "model": MAIN, "luck": "same", "kept": 0.95}
-    store(rate=0.805, loss=4.3, **alike)
-    store("twin", rate=0.8055, loss=4.6, fields={"noise": 0.4}, code=TWIN_CODE, **alike)
+    store(rate=0.805, loss=4.3, rate_factor=2, **alike)
+    store("twin", rate=0.8055, loss=4.6, fields={"noise": 0.4}, code=TWIN_CODE, rate_factor=0.5, **alike)
     store(seeds=[0], task="profiles", known=10)
     for place, name in enumerate(CROWD):  # the first two coincide, and all cost the same
         store_entry(folder, name, [0], rate=0.3 + max(place, 1) / 100, luck="same")
@@ -343,6 +343,15 @@ def test_two_ticked_methods_are_compared_in_every_part_and_the_ticks_stay_in_rea
     assert is_uncovered(page.locator("#recall .ranking .name code").first)
     page.click("#recall [data-key='Model bigger']")
     assert methods(page) == ["statement_only"] and "tick" not in page.evaluate("location.search")
+
+
+def test_a_searched_rate_stands_in_the_table_and_beside_a_comparison(visit):
+    page = visit(fitness_tick=[TWIN, "statement_only"])
+    titles = page.locator("#fitness .ranking thead button").all_inner_texts()
+    rates = page.locator(f"#fitness .ranking .entry > :nth-child({titles.index('rate') + 1})").all_inner_texts()
+    assert dict(zip(methods(page, "#fitness .ranking"), rates, strict=True)) == {TWIN: "0.5", "statement_only": "2"}
+    assert "A had a rate factor of 0.5, and B of 2." in page.inner_text("#fitness .comparison")
+    assert "rate" not in page.locator("#recall .ranking thead button").all_inner_texts()
 
 
 def test_the_keyboards_focus_is_never_covered_or_lost(visit):

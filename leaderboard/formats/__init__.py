@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from ..boards import Board
-from .cells import SEEN, starred
+from .cells import SEEN, listed_factors, starred
 from .data import as_csv, as_json
 from .latex import as_latex
 from .markdown import as_markdown
 from .terminal import as_terminal
 
-__all__ = ["FORMATS", "SEEN", "starred"]
+__all__ = ["FORMATS", "SEEN", "listed_factors", "starred"]
 
 FORMATS: dict[str, Callable[[list[Board]], str]] = {
     "table": as_terminal,

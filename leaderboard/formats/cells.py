@@ -84,6 +84,10 @@ def costs(row: BoardRow) -> list[str]:
     return [nats(row.loss_change), *effort(row)]
 
 
+def listed_factors(rate_factors: list[float]) -> str:
+    return " and ".join(f"{factor:g}" for factor in rate_factors)
+
+
 def effort(row: BoardRow) -> list[str]:
     return [_tokens(row.tokens), "?" if row.trials is None else str(row.trials)]
 

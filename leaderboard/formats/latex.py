@@ -61,6 +61,7 @@ def _ranking(board: Board, model: str) -> str:
         "Entries that share a rank do not differ significantly, and others need not.",
         *_verdict_note(board),
         _cost_note(board),
+        *_rate_note(board),
         *flag_notes,
         *_origin_notes(board),
     ]
@@ -83,6 +84,12 @@ def _cost_note(board: Board) -> str:
     by_cost = grouped(board.entries, lambda row: " and ".join(cells.effort(row)))
     costs = "; ".join(f"{cost} for {_listed(rows)}" for cost, rows in by_cost.items())
     return f"Tokens, and trials of tuning as submitted: {costs}."
+
+
+def _rate_note(board: Board) -> list[str]:
+    by_rate = grouped(board.entries, lambda row: cells.listed_factors(row.rate_factors))
+    rates = "; ".join(f"{factors} for {_listed(rows)}" for factors, rows in by_rate.items() if factors)
+    return [f"Learning rate, in multiples of the protocol's: {rates}."] if rates else []
 
 
 def _origin_notes(board: Board) -> list[str]:
