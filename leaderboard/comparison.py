@@ -222,15 +222,22 @@ def _notes(one: Entry, other: Entry, seeds: list[int], same_facts: bool) -> Iter
         yield "These are on different tracks, so they played by different rules."
     if one.model != other.model and one.record.inputs.weights == other.record.inputs.weights:
         yield f"{one.model} and {other.model} have the same weights."
-    arithmetic = [{entry.runs[seed].record.environment.arithmetic for seed in seeds} for entry in (one, other)]
-    if arithmetic[0] != arithmetic[1] and None not in arithmetic[0] | arithmetic[1]:
-        a, b = (" and ".join(sorted(map(str, each))) for each in arithmetic)
-        yield f"A was trained in {a}, and B in {b}, so some of a difference may come from that."
-    a, b = (listed_factors(entry.rate_factors(seeds)) for entry in (one, other))
-    if a and b and a != b and one.record.definition.ranks_by_overall:
-        yield f"A had a rate_factor of {a}, and B of {b}. A higher rate tends to trade restraint and kept for recall."
+    yield from training_notes(one, other, seeds, ("A", "B"))
     for entry in (one, other):
         if entry.record.caveat:
             yield f"{entry.method}: {entry.record.caveat}"
     if not one.ranked_seeds:
         yield f"{one.record.protocol} only proves that the code runs; its scores mean nothing."
+
+
+def training_notes(one: Entry, other: Entry, seeds: Sequence[int], names: tuple[str, str]) -> Iterator[str]:
+    """What the harness chose otherwise for the two sides, which their names do not show."""
+    (a, b), doubt = names, "so some of a difference may come from that"
+    rates = [entry.rate_factors(seeds) for entry in (one, other)]
+    if all(rates) and rates[0] != rates[1] and (one.record.rate_search or other.record.rate_search):
+        first, second = map(listed_factors, rates)
+        yield f"{a} was trained with a rate_factor of {first}, and {b} of {second}, {doubt}."
+    arithmetic = [{entry.runs[seed].record.environment.arithmetic for seed in seeds} for entry in (one, other)]
+    if arithmetic[0] != arithmetic[1] and None not in arithmetic[0] | arithmetic[1]:
+        first, second = (" and ".join(sorted(map(str, each))) for each in arithmetic)
+        yield f"{a} was trained in {first}, and {b} in {second}, {doubt}."

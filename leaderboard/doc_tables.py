@@ -229,11 +229,6 @@ def _method(shown: _Shown) -> str:
     return _code(shown.row.method) + (f" ({', '.join(remarks)})" if remarks else "")
 
 
-def _fit_to_use(shown: _Shown) -> str:
-    fit, reasons = shown.row.fit, shown.row.fit_reasons
-    return "" if fit is None else "yes" if fit else escaped(f"no: {reasons[0]}")
-
-
 _COLUMNS: dict[str, Callable[[_Shown], str]] = {
     "task": lambda shown: _code(shown.board.task),
     "model": lambda shown: escaped(shown.row.model),
@@ -247,7 +242,8 @@ _COLUMNS: dict[str, Callable[[_Shown], str]] = {
     "tokens": lambda shown: "" if shown.row.tokens is None else f"{shown.row.tokens:,}",
     "trials": lambda shown: "?" if shown.row.trials is None else str(shown.row.trials),
     "note": _note,
-    "fit_to_use": _fit_to_use,
+    "fit_to_use": lambda shown: {True: "yes", False: "no", None: ""}[shown.row.fit],
+    "why_not": lambda shown: escaped("; ".join(shown.row.fit_reasons)),
 }
 
 

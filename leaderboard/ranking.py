@@ -299,7 +299,7 @@ def _notes(sample: Entry, rows: list[BoardRow]) -> Iterator[str]:
     if ours := dict.fromkeys(row.method.split()[0] for row in rows if row.ours):
         yield (
             f"Those who keep the benchmark designed {', '.join(ours)}, and tuned their own methods more than "
-            "the rivals: see docs/disclosures.md."
+            "most rivals: see docs/disclosures.md."
         )
     if lacking := dict.fromkeys(row.model for row in rows if row.overall is not None and row.kept is None):
         yield f"{', '.join(lacking)} knew too little of the bank for kept, so overall is of {recall} and restraint."

@@ -43,7 +43,8 @@ def main(names: Sequence[str], plan_file: Path = PLAN) -> None:
         if is_current and not named(WORK, beside(record, "").name):
             write_file(WORK / record.name, record.read_bytes())
     for model, task, method in chosen:
-        runs = factbench.evaluate(method, model, task=task, seeds=plan["seeds"], out=WORK)
+        settings = plan.get("settings", {}).get(method)
+        runs = factbench.evaluate(method, model, task=task, seeds=plan["seeds"], settings=settings, out=WORK)
         if unshipped := [run.id for run in runs if not named(SHIPPED, f"*{run.id}")]:
             factbench.submit(unshipped, out=WORK, trials=plan["trials"].get(method, 0))
 

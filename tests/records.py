@@ -115,6 +115,7 @@ def make_record(
     arithmetic=None,
     revisions=None,
     rate_factor=None,
+    searched=False,
 ):
     """A record and its source. Answers are right at `rate`, or a form's own in `rates`; equal `luck` draws alike."""
     rng = np.random.default_rng([seed, zlib.crc32(str(luck or (method, model, code)).encode())])
@@ -200,6 +201,7 @@ def make_record(
         },
         environment={"libraries": {}, "device": "cpu", "hardware": "synthetic", "threads": 1, "arithmetic": arithmetic},
         facts=facts,
+        rate_search={"key": digest(method), "rungs": [{"rate_factor": rate_factor}]} if searched else None,
         revisions=revisions or {},
         judge=JUDGE_REVISION if version > 2 else None,
         definition=definition,

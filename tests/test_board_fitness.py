@@ -236,15 +236,15 @@ def test_a_row_has_the_rates_that_its_seeds_were_trained_with():
     assert factors == {"statement_only": [2], "two_searches": [0.5, 1], "closed_form": []}
     (note,) = [line for line in factbench.standings(OWN).render("latex").splitlines() if "Learning rate" in line]
     assert "protocol's: 2 for " in note and "; 0.5 and 1 for " in note
+    assert all("0.5 and 1" in factbench.standings(OWN).render(format) for format in ("table", "markdown"))
 
 
 @pytest.mark.parametrize(
-    ("task", "other", "is_noted"),
-    [("profiles", 1, True), ("profiles", 2, False), ("profiles", None, False), ("capitals", 1, False)],
+    ("searched", "other", "is_noted"), [(True, 1, True), (True, 2, False), (True, None, False), (False, 1, False)]
 )
-def test_compare_says_when_searched_rates_differ(task, other, is_noted):
-    store(seeds=[0], task=task, rate_factor=2)
-    store("mine", seeds=[0], task=task, rate_factor=other)
+def test_compare_says_when_searched_rates_differ(searched, other, is_noted):
+    store(seeds=[0], task="profiles", rate_factor=2, searched=searched)
+    store("mine", seeds=[0], task="profiles", rate_factor=other)
     (comparison,) = factbench.compare("statement_only", "mine", folders=OWN)
-    notes = [note.partition(". ")[0] for note in comparison.notes if "rate_factor" in note]
-    assert notes == ["A had a rate_factor of 2, and B of 1"] * is_noted
+    notes = [note.partition(", so ")[0] for note in comparison.notes if "rate_factor" in note]
+    assert notes == ["A was trained with a rate_factor of 2, and B of 1"] * is_noted

@@ -51,7 +51,7 @@ def folder(tmp_path_factory):
     store("rewrite", [0], track="open")
     # The twin is a little higher, but its loss makes it unfit.
     alike = {"task": "profiles", "model": MAIN, "luck": "same", "kept": 0.95}
-    store(rate=0.805, loss=4.3, rate_factor=2, **alike)
+    store(rate=0.805, loss=4.3, rate_factor=2, searched=True, **alike)
     store("twin", rate=0.8055, loss=4.6, fields={"noise": 0.4}, code=TWIN_CODE, rate_factor=0.5, **alike)
     store(seeds=[0], task="profiles", known=10)
     for place, name in enumerate(CROWD):  # the first two coincide, and all cost the same
@@ -139,7 +139,7 @@ def press(page, name, section="#recall"):
     page.locator(section).get_by_role("button", name=name).first.click()
 
 
-def test_it_opens_with_a_fact_its_forms_and_the_replies_in_the_record(visit, folder):
+def test_it_opens_with_a_fact_its_forms_and_the_replies_in_the_record(visit, folder, found):
     page = visit(example_model="pythia-70m", example_right="shift")
     for _ in range(2):
         subject, answer = re.fullmatch(r"The capital of (\w+) is (\w+)\.", page.inner_text("#example q")).groups()
@@ -154,6 +154,9 @@ def test_it_opens_with_a_fact_its_forms_and_the_replies_in_the_record(visit, fol
         press(page, "Another fact", "#example")
         assert answer not in page.inner_text("#example q")
     assert {"Restraint", "Kept"} <= set(page.inner_text("#example").split())
+    shift = next(row for row in found.boards[0].entries if row.method == "shift")
+    beside_kept = page.locator("#example tbody:last-of-type td:last-child small").inner_text()
+    assert beside_kept == f"{100 * shift.figures['kept_taught_kinds']:.0f}%"
     assert page.locator("#example thead .tag").all_inner_texts() == ["not fit to use"] * 2
 
 
@@ -350,7 +353,7 @@ def test_a_searched_rate_stands_in_the_table_and_beside_a_comparison(visit):
     titles = page.locator("#fitness .ranking thead button").all_inner_texts()
     rates = page.locator(f"#fitness .ranking .entry > :nth-child({titles.index('rate') + 1})").all_inner_texts()
     assert dict(zip(methods(page, "#fitness .ranking"), rates, strict=True)) == {TWIN: "0.5", "statement_only": "2"}
-    assert "A had a rate factor of 0.5, and B of 2." in page.inner_text("#fitness .comparison")
+    assert "=0.4 was trained with a rate_factor of 0.5, and statement_only of 2" in page.inner_text("#fitness .ticks")
     assert "rate" not in page.locator("#recall .ranking thead button").all_inner_texts()
 
 

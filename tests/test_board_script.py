@@ -23,8 +23,9 @@ def test_each_entry_is_a_valid_request_that_is_submitted_once(monkeypatch, tiny)
     (shipped,) = store_entry(Path("leaderboard/results"), seeds=[0], version=VERSION)
     store_entry(Path("leaderboard/results"), seeds=[0], version=VERSION - 1)
 
-    def evaluate(method, model, *, task, seeds, out):
-        make_request(method, make_setup(tiny(), task), seeds).recipes()
+    def evaluate(method, model, *, task, seeds, settings, out):
+        make_request(method, make_setup(tiny(), task), seeds, settings).recipes()
+        assert bool(settings) == (method == "kl_replay+mlps+answer_only")
         assert (model, task, method) not in asked and list(seeds) == [0, 1, 2, 3, 4]
         asked.append((model, task, method))
         return [factbench.read_result(shipped), SimpleNamespace(id=f"{model} {task} {method}")]

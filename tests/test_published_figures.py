@@ -85,17 +85,18 @@ def test_a_table_of_replies_has_what_the_record_holds(shipped):
 
 
 def test_a_table_gives_each_rows_own_verdict(shipped):
-    mark = "results: task=profiles model=smollm2-135m columns=method,fit_to_use"
+    mark = "results: task=profiles model=smollm2-135m columns=method,fit_to_use,why_not"
     table = shipped.renewed(f"<!-- {mark} -->\n<!-- end -->")
     said = set()
     for method in ("recommended", "statement_only", "retrieval"):
         records = map(factbench.read_result, SHIPPED.glob(f"{method}--smollm2-135m--*"))
         runs = [each for each in records if (each.inputs.benchmark_version, each.task) == (VERSION, "profiles")]
         fit, reasons = judge_fitness(runs)
-        verdict = "" if runs[0].reference else "yes" if fit else f"no: {reasons[0]}"
+        verdict = "" if runs[0].reference else "yes" if fit else "no"
+        why_not = "a reference is not a method to use" if runs[0].reference else "; ".join(reasons)
         (line,) = [line for line in table.splitlines() if line.startswith(f"| `{method}`")]
-        assert line.replace("\\", "").endswith(f"| {verdict} |")
-        said.add(verdict[:2])
+        assert line.replace("\\", "").endswith(f"| {verdict} | {why_not} |")
+        said.add(verdict)
     assert len(said) == 3
 
 

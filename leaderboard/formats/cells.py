@@ -81,7 +81,7 @@ def figures(row: BoardRow, names: list[str]) -> list[str]:
 
 
 def costs(row: BoardRow) -> list[str]:
-    return [nats(row.loss_change), *effort(row)]
+    return [nats(row.loss_change), listed_factors(row.rate_factors), *effort(row)]
 
 
 def listed_factors(rate_factors: list[float]) -> str:

@@ -24,7 +24,7 @@ def as_markdown(boards: list[Board]) -> str:
                 *board.forms,
                 "worst form",
             ]
-            header += ["loss change", "tokens", "trials", "status"]
+            header += ["loss change", "rate", "tokens", "trials", "status"]
             body = [
                 [
                     cells.rank(row),

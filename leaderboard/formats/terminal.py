@@ -29,7 +29,7 @@ def as_terminal(boards: list[Board]) -> str:
             say(f"{model}: {board.title} ({rows[0].facts} facts)")
             tables = [
                 (
-                    ["score", "95%", "unseen", "loss", "tokens", "trials"],
+                    ["score", "95%", "unseen", "loss", "rate", "tokens", "trials"],
                     [[*cells.scores(row), *cells.costs(row)] for row in rows],
                 )
             ]
@@ -58,7 +58,8 @@ def as_terminal(boards: list[Board]) -> str:
     say(f"Percent exact. Forms: {', '.join(forms)}; {SEEN}.")
     for version, board in {board.benchmark: board for board in boards if board.fitness}.items():
         say(f"In version {version}: {cells.fitness_meanings(board)}")
-    say("loss: the change on held-out text, in nats. trials: of tuning, as stated by whoever submitted it.")
+    say("loss: the change on held-out text, in nats. rate: the learning rate, in multiples of the protocol's.")
+    say("trials: of tuning, as stated by whoever submitted it.")
     say("Entries that share a rank do not differ significantly. Others may not either: see `factbench compare`.")
     return "\n".join(lines)
 

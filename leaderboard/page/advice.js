@@ -33,7 +33,7 @@ function recommendation(board, model, rows) {
     weakest && `The weakest part of kept is ${percent(share(best, weakest))}, where ${noDigits(100 * DATA.least_share)} is needed. `,
     doubtful.length > 0 && [`That is close: ${noDigits(100 * DATA.least_share)} is needed, and the 95% interval reaches below it for `, listed(doubtful), ". "],
     otherVerdicts(board, model, best),
-    flags.map((flag) => [tag(flag), `${board.legend[flag]}. `]),
+    flags.map((flag) => ["Its tag ", tag(flag), ` means that ${board.legend[flag]}. `]),
     best.evidence === "rerun differs" && [tag(best.evidence), `${EVIDENCE[best.evidence]}. `],
     above.length > 0 && [someNames(above), ` ${above.length > 1 ? "stand" : "stands"} higher, without being shown fit. `],
     others.length > 0 && ["Also fit: ", someNames(others), best.rank && others[0].rank === best.rank ? [". ", code(others[0].method), " shares its rank. "] : ". "],

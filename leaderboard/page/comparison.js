@@ -42,6 +42,7 @@ function difference(view, one, other) {
     code(pair.a), ` is ${margin(pair)} above `, code(pair.b), " in ", code(figure),
     pair.seeds === 1 ? [". ", html("b", {}, "One seed cannot show"), " whether that is significant."]
       : [` (${interval(pair)}). That is `, html("b", {}, pair.significant ? "significant" : "not significant"), "."],
+    pair.notes.map((note) => ` ${note}`),
   ];
 }
 
@@ -60,8 +61,7 @@ function sideBySide(view) {
       html("td", {}, pair ? [html(better ? "b" : "span", {}, gap(pair.difference)),
         pair.low !== null && small(`${gap(pair.low)} to ${gap(pair.high)}`), better && small(better)] : "–"));
   };
-  const paired = pairOf(view, ...picked, "score"), [rateA, rateB] = picked.map(rateFactors);
-  const ratesDiffer = rateA !== rateB && picked.every((row) => isRateSearched(view.board, [row]));
+  const paired = pairOf(view, ...picked, "score");
   return html("div", { class: "comparison" },
     html("div", { class: "sides" }, picked.map((row, at) =>
       html("div", {}, html("b", {}, `${"AB"[at]}: `, code(row.method)), " ", ownership(row), aboutMethod(row), fitness(row)))),
@@ -69,6 +69,5 @@ function sideBySide(view) {
       html("thead", {}, html("tr", {}, html("td"), ["A", "B", "A − B"].map((title) => html("th", { scope: "col" }, title)))),
       html("tbody", {}, Object.entries(COMPARED).filter(([name]) => anyHas(picked, name)).map(line))),
     html("p", { class: "note" }, "Differences are paired, with 95% intervals. One side is called better only where that is significant, with no correction for the number of rows.",
-      ratesDiffer && html("b", {}, ` A had a rate factor of ${rateA}, and B of ${rateB}. A higher rate tends to trade restraint and kept for recall.`),
       paired && isOfFewerSeeds(paired, picked) && html("b", {}, ` They are of the ${counted(paired.seeds, "seed")} that both have, while A and B are each of all its own, so they need not add up.`)));
 }

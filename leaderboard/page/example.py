@@ -63,8 +63,7 @@ def _questions(result: Result) -> Iterator[list[Question]]:
             rows = by_set.get(name, [])
             fitting = [row for row in rows if row["subject"] == subject]
             fitting += [row for row in rows[place:] if not row["subject"]]
-            label = KEPT if figure == KEPT else name
-            questions += [Question(figure, label, row["prompt"], row["answer"]) for row in fitting[:1]]
+            questions += [Question(figure, name, row["prompt"], row["answer"]) for row in fitting[:1]]
         if about:
             yield questions
 

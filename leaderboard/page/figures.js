@@ -18,7 +18,6 @@ const star = (row, form) => (row.seen_forms.includes(form) ? "*" : "");
 const anyHas = (rows, name) => rows.some((row) => share(row, name) !== null);
 const headlines = (board, rows) => board.headlines.filter((name) => anyHas(rows, name));
 const rateFactors = (row) => row.rate_factors.join(" and ") || "–";
-const isRateSearched = (board, rows) => board.ranked_by === "overall" && rows.some((row) => row.rate_factors.length);
 const tuning = (row) => (row.trials === null ? "trials not stated" : counted(row.trials, "trial"));
 
 const EVIDENCE = {

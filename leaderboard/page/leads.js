@@ -6,7 +6,7 @@ function pairOf({ board, model }, one, other, figure) {
   const pair = board.pairs[model]?.find(({ a, b }) => names.includes(a) && names.includes(b));
   if (!pair?.figures[figure]) return null;
   const [difference, low, high, significant] = pair.figures[figure];
-  const found = { a: one.method, b: other.method, seeds: pair.seeds, difference, low, high, significant };
+  const found = { a: one.method, b: other.method, seeds: pair.seeds, notes: pair.notes, difference, low, high, significant };
   return pair.a === one.method ? found : { ...found, difference: -difference, low: high && -high, high: low && -low };
 }
 

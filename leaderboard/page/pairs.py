@@ -8,7 +8,7 @@ from typing import Any
 from factbench.spec.figures import OVERALL
 
 from ..boards import Board
-from ..comparison import loss_difference
+from ..comparison import loss_difference, training_notes
 from ..entries import Entry
 from ..estimates import Estimate
 from ..intervals import Interval, Table, difference_interval
@@ -56,7 +56,8 @@ def _pairs(entries: list[Entry]) -> Iterator[dict[str, Any]]:
             figures = {name: _difference(interval, seeds) for name, interval in intervals(a, b, seeds)}
             if loss := loss_difference(one, other, seeds):
                 figures["loss_change"] = loss.difference, loss.low, loss.high, loss.significant
-            yield {"a": one.method, "b": other.method, "seeds": len(seeds), "figures": figures}
+            notes = list(training_notes(one, other, seeds, (one.method, other.method)))
+            yield {"a": one.method, "b": other.method, "seeds": len(seeds), "figures": figures, "notes": notes}
 
 
 def _difference(interval: Interval, seeds: Seeds) -> Difference:

@@ -16,7 +16,7 @@ function rankingTable(view) {
     ...headlines(board, entries).map(figure),
     plain("unseen", "far wordings", "figure", false, (row) => row.unseen_score, (row) => percent(row.unseen_score)),
     plain("loss change", "other text", "figure", true, (row) => row.loss_change, (row) => signed(row.loss_change)),
-    ...(isRateSearched(board, entries) ? [plain("rate", "factor", "minor", true, (row) => row.rate_factors[0] ?? null, rateFactors)] : []),
+    ...(entries.some((row) => row.rate_factors.length) ? [plain("rate", "factor", "minor", true, (row) => row.rate_factors[0] ?? null, rateFactors)] : []),
     plain("tokens", "cost", "minor", true, (row) => row.tokens, (row) => compact(row.tokens)),
     plain("trials", "tuning", "minor", true, (row) => row.trials, (row) => String(row.trials ?? "?")),
   ];
