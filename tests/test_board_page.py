@@ -353,7 +353,9 @@ def test_a_searched_rate_stands_in_the_table_and_beside_a_comparison(visit):
     titles = page.locator("#fitness .ranking thead button").all_inner_texts()
     rates = page.locator(f"#fitness .ranking .entry > :nth-child({titles.index('rate') + 1})").all_inner_texts()
     assert dict(zip(methods(page, "#fitness .ranking"), rates, strict=True)) == {TWIN: "0.5", "statement_only": "2"}
-    assert "=0.4 was trained with a rate_factor of 0.5, and statement_only of 2" in page.inner_text("#fitness .ticks")
+    comparison = page.inner_text("#fitness .comparison")
+    assert "=0.4 was trained with a rate_factor of 0.5, and statement_only of 2" in comparison
+    assert page.inner_text("#fitness .ticks p").endswith("But their rate or arithmetic differs too.")
     assert "rate" not in page.locator("#recall .ranking thead button").all_inner_texts()
 
 

@@ -42,7 +42,7 @@ function difference(view, one, other) {
     code(pair.a), ` is ${margin(pair)} above `, code(pair.b), " in ", code(figure),
     pair.seeds === 1 ? [". ", html("b", {}, "One seed cannot show"), " whether that is significant."]
       : [` (${interval(pair)}). That is `, html("b", {}, pair.significant ? "significant" : "not significant"), "."],
-    pair.notes.map((note) => ` ${note}`),
+    pair.notes.length > 0 && " But their rate or arithmetic differs too.",
   ];
 }
 
@@ -65,6 +65,7 @@ function sideBySide(view) {
   return html("div", { class: "comparison" },
     html("div", { class: "sides" }, picked.map((row, at) =>
       html("div", {}, html("b", {}, `${"AB"[at]}: `, code(row.method)), " ", ownership(row), aboutMethod(row), fitness(row)))),
+    paired?.notes.length > 0 && html("p", {}, paired.notes.join(" ")),
     html("table", {},
       html("thead", {}, html("tr", {}, html("td"), ["A", "B", "A − B"].map((title) => html("th", { scope: "col" }, title)))),
       html("tbody", {}, Object.entries(COMPARED).filter(([name]) => anyHas(picked, name)).map(line))),
