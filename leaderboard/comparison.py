@@ -115,7 +115,8 @@ def compare_entries(entries: Sequence[Entry], a: str, b: str) -> list[Comparison
         raise UserError(f"{a} and {b} have no version, task, protocol and {fixed} in common. Run both on the same.")
     if not (paired := [(one, other) for one, other in pairs if one.runs.keys() & other.runs.keys()]):
         raise UserError(f"{a} and {b} have no seed in common. Run both with the same --seeds.")
-    return [compare_pair(one, other) for one, other in paired]
+    newest_first = sorted(paired, key=lambda pair: -pair[0].record.benchmark)
+    return [compare_pair(one, other) for one, other in newest_first]
 
 
 def _board_name(given: str, names: set[str]) -> str:

@@ -237,6 +237,14 @@ def test_compare_models_pairs_by_fact_only_if_they_are_the_same(cli):
     assert "by seed only" in found["notes"][0] and "`natural`" in found["notes"][1]
 
 
+def test_compare_gives_the_newest_benchmark_version_first():
+    for method in ("statement_only", "mine"):
+        store_entry(OWN, method, seeds=(0,), version=1)
+        store_entry(OWN, method, seeds=(1,), version=2)
+        store_entry(OWN, method, seeds=(2,), version=3)
+    assert [each.seeds for each in compare("mine", "statement_only")] == [[2], [1], [0]]
+
+
 def test_one_seed_proves_nothing():
     store_entry(OWN, seeds=(0,), rate=0)
     store_entry(OWN, "mine", seeds=(0,), rate=1)

@@ -23,7 +23,8 @@ def compare(
 ) -> "list[Comparison]":
     """`a` minus `b` for each form, with 95% intervals. They are two methods or two models, as a board names them.
 
-    There is one comparison for each setting that both were run in; the keywords narrow these down.
+    There is one comparison for each setting that both were run in, the newest benchmark version first.
+    The keywords narrow these down.
     """
     from factbench.leaderboard.comparison import compare_entries
     from factbench.leaderboard.entries import narrowed, read_entries
