@@ -6,7 +6,7 @@ from .method_files import BUILT_IN
 
 OURS = {"pair_anchor", "subject_anchor", "subject_only", "word_for_word", "lead_in"}
 OURS |= {"recommended", "notes", "wordings", "contrasts", "neighbours", "quotes", "requests", "refusing"}
-OURS |= {"whitening", "mlps"}
+OURS |= {"whitening", "mlps", "trimming"}
 
 
 def is_ours(parts: Mapping[str, str]) -> bool:

@@ -11,6 +11,8 @@ from records import store_entry
 from rich.cells import cell_len
 
 from factbench import standings
+from factbench.leaderboard import origins
+from factbench.methods.recommended import Recommended
 
 OWN = Path("results")
 NAMES = [
@@ -116,3 +118,8 @@ def test_a_description_is_read_from_the_source_without_running_it(module, code, 
 def test_a_users_file_with_the_name_of_our_method_is_not_ours(module, is_ours):
     store_entry(OWN, "subject_anchor", seeds=(0,), module=module)
     assert standings(OWN).boards[0].entries[0].ours == is_ours
+
+
+def test_every_part_of_our_recipe_is_marked_as_ours_but_the_one_from_the_field():
+    modules = {part.__module__.rpartition(".")[2]: part.__module__ for part in Recommended.__bases__}
+    assert {name for name, module in modules.items() if not origins.is_ours({name: module})} == {"kl_replay"}
