@@ -33,10 +33,11 @@ class _Codec(NamedTuple):
 
 DEFAULT_FOLDER = Path("results")
 SHIPPED_ENDING = ".xz"  # it is over a quarter smaller than gzip, whose window is too short for a column of prompts
+_XZ_FOR_TEXT = {"id": lzma.FILTER_LZMA2, "preset": 6 | lzma.PRESET_EXTREME, "pb": 0, "nice_len": 273}
 _CODECS = {  # by the ending after `.json`
     "": _Codec(bytes, bytes),
     ".gz": _Codec(partial(gzip.compress, mtime=0), gzip.decompress),
-    ".xz": _Codec(lzma.compress, lzma.decompress),
+    ".xz": _Codec(partial(lzma.compress, filters=[_XZ_FOR_TEXT]), lzma.decompress),
 }
 
 
