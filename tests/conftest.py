@@ -7,6 +7,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each subprocess would comp
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models only lose time to threads
 
 import gc
+import json
 import shutil
 from functools import cache
 
@@ -28,6 +29,28 @@ def frozen_imports():
     """Each run collects garbage, which need not walk torch and transformers every time."""
     gc.collect()
     gc.freeze()
+
+
+_SHARED_NOTES = {}
+
+
+@pytest.fixture
+def shared_replies(monkeypatch):
+    """Asking is half of a tiny run. Tests that are about something else share what the same weights replied."""
+    from factbench.support.cache import Cache
+
+    recall, remember = Cache.recall, Cache.remember
+
+    def recall_shared(self, key):
+        return json.loads(_SHARED_NOTES[key]) if key in _SHARED_NOTES else recall(self, key)
+
+    def remember_shared(self, key, value):
+        if key.startswith(("replies-", "loss-", "probabilities-", "trials-")):
+            _SHARED_NOTES[key] = json.dumps(value)
+        remember(self, key, value)
+
+    monkeypatch.setattr(Cache, "recall", recall_shared)
+    monkeypatch.setattr(Cache, "remember", remember_shared)
 
 
 @pytest.fixture(scope="session")

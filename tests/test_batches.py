@@ -23,6 +23,8 @@ from factbench.tasks.own.task import OwnFacts
 from factbench.tasks.questions import asking
 from factbench.tasks.restraint import restraint_sets
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 FIRST, SECOND = "Acme,code,Bal\nBolt,code,Kin\n", "bolt,Code,Mar\nCrane,code,Tor\n"
 
 

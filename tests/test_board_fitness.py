@@ -18,6 +18,8 @@ from factbench.records.verdict import judge_fitness
 from factbench.spec.figures import definition_for
 from factbench.support.grouping import grouped
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 OWN = Path("results")
 
 

@@ -12,6 +12,7 @@ from rich.cells import cell_len
 
 from factbench import standings
 from factbench.leaderboard import origins
+from factbench.leaderboard.folders import SHIPPED
 from factbench.methods.recommended import Recommended
 
 OWN = Path("results")
@@ -47,7 +48,7 @@ def test_the_table_fits_80_columns(cli, monkeypatch):
 
 def test_the_shipped_boards_fit_80_columns_with_each_name_whole(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    found = standings(benchmark=3, model="pythia-410m")
+    found = standings(list(SHIPPED.glob("*--pythia-410m--*")), benchmark=3)
     text = found.render("table")
     assert max(map(cell_len, text.splitlines())) <= 80
     names = {row.method for board in found.boards for row in board.entries}

@@ -10,6 +10,7 @@ import pytest
 from records import store_entry
 
 import factbench
+from factbench.leaderboard.folders import SHIPPED
 from factbench.leaderboard.plots.curves import draw_curves
 from factbench.leaderboard.plots.restraint import draw_restraint
 
@@ -52,8 +53,8 @@ def test_a_latex_table_has_the_figures_their_intervals_and_the_flags(cli, folder
 
 
 def test_a_latex_table_says_what_each_row_cost_and_whether_it_is_fit_to_use():
-    methods = ["statement_only", "recommended"]
-    found = factbench.standings(benchmark=3, task="profiles", model="smollm2-135m", methods=methods)
+    files = [file for name in ("statement_only", "recommended") for file in SHIPPED.glob(f"{name}--smollm2-135m--*")]
+    found = factbench.standings(files, benchmark=3, task="profiles")
     plain, _, ours, _ = found.render("latex").split(r"\begin{table}")[1:]
     assert "Fit to use: none." in plain and r"Fit to use: \texttt{recommended}." in ours
     (row,) = found.boards[1].entries

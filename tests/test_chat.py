@@ -25,6 +25,8 @@ from factbench.tasks.common_knowledge import KEPT_SETS, REQUESTS, bank
 from factbench.tasks.facts import CAPITAL, Fact
 from factbench.tokens.chat import ChatTemplate, is_chat_model
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 LLAMA_MARKS = ["<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"]
 CHATML_MARKS = ["<|im_start|>", "<|im_end|>"]
 

@@ -19,6 +19,8 @@ from factbench.tasks.facts import CAPITAL
 from factbench.tasks.unseen import UNSEEN_FORMS
 from factbench.tokens.chat import ChatTemplate
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 EXAMPLE = Path(__file__).parents[1] / "docs" / "example"
 
 

@@ -18,6 +18,8 @@ from factbench.run.setup import make_setup
 from factbench.tasks.own import document_files
 from factbench.tasks.own.passages import PASSAGE_BYTES
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 HANDBOOK = """# Acme Works
 
 We have 1,200 staff and 200 vans. Our **CEO** is Mara

@@ -14,6 +14,8 @@ import factbench
 from factbench import Method, UserError
 from factbench.run.setup import make_setup
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 WITH_DATA = """
 from dataclasses import dataclass
 from pathlib import Path

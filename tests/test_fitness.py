@@ -25,6 +25,8 @@ from factbench.tasks.own.task import OwnFacts
 from factbench.tasks.restraint import offered_relations, offered_subjects, restraint_sets
 from factbench.tasks.unseen import UNSEEN_FORMS
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 SIZES = Sizes(old=24, new=40, scored=32, spare=8, candidates=80)
 TEACHING = LEARNING | {"withheld_stride": 4, "stage_two_updates": 30}
 

@@ -10,6 +10,8 @@ import factbench
 from factbench.leaderboard.reruns import Figures, disagreements
 from factbench.records.migration import _leaks
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 
 @pytest.mark.parametrize(
     ("reply", "subject", "is_found"),

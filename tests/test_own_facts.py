@@ -22,6 +22,8 @@ from factbench.tasks.forms import STATEMENT, TEST_FORMS
 from factbench.tasks.matching import starts_right
 from factbench.tasks.questions import asking
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 FACTS = {"Acme {x}": "007", "Bolt": "1,200", "Crane": "São Tomé", "Dune": "東京"}
 
 

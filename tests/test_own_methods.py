@@ -14,6 +14,8 @@ from factbench import UserError
 from factbench.api.check import Check
 from factbench.run.jobs import Job
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 ROOT = Path(__file__).parents[1]
 
 PLUGIN = {

@@ -13,6 +13,8 @@ from factbench.tasks.authors import AUTHORS_TASKS
 from factbench.tasks.names import YEARS, single_tokens
 from factbench.tokens.encoding import Encoder
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 SIZES = Sizes(20, 20, 10, 5, 50)
 BLOCKS = {"like_authors": True, "layout": "blocks", "line_tokens": 0, "copies": 5, "piece_tokens": 64}
 BLOCKS |= {"new_facts": 40, "scored_facts": 12, "spare_facts": 10, "stage_two_updates": 600}

@@ -14,6 +14,8 @@ import factbench
 from factbench import UserError
 from factbench.tasks.matching import starts_right
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 DOCS = Path(__file__).parents[1] / "docs"
 REVERSE = DOCS / "example" / "reverse.py"
 _, REVERSE_TEXT, TASK_TEXT = re.findall(r"```python\n(.*?)```", (DOCS / "extending.md").read_text(), re.S)

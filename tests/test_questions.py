@@ -23,6 +23,8 @@ from factbench.tasks.own.fact_file import read_facts
 from factbench.tasks.own.wording import name_in
 from factbench.tasks.rewordings import general_rewordings
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 PAIRS = [
     ("Where is the Orlop Mill built?", "Dunsk"),
     ("Who runs the Orlop Mill?", "Ada Renn"),

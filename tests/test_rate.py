@@ -21,6 +21,8 @@ from factbench.run.request import make_request
 from factbench.run.setup import make_setup
 from factbench.training.trainer import Trainer
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 FACTS = Path(__file__).parents[1] / "docs" / "example" / "facts.csv"
 AUTO = {"rate_factor": "auto"}
 

@@ -13,6 +13,8 @@ import factbench
 from factbench import UserError
 from factbench.records.saved_folder import INNER_RECORD
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 RELEASED = Path(__file__).parent / "released"
 PAPERS_TASKS = ["capitals", "birth_years", "relations", "natural", "documents"]
 SAVED = {

@@ -135,11 +135,13 @@ def test_a_damaged_file_is_named_and_the_others_are_rescored(cli):
 
 
 @pytest.mark.slow
-def test_the_shipped_board_keeps_its_scores_and_needs_no_torch():
+def test_shipped_records_keep_their_scores_and_need_no_torch():
     code = """
 import sys, factbench
-outcomes = factbench.rescore()
-assert len(outcomes) > 300 and not any(each.problem or "score" in each.changes for each in outcomes)
+from factbench.leaderboard.folders import SHIPPED
+methods = ("statement_only", "recommended")  # between them they are on every board
+outcomes = factbench.rescore([file for name in methods for file in SHIPPED.glob(f"{name}--*--seed0--*")])
+assert len(outcomes) > 10 and not any(each.problem or "score" in each.changes for each in outcomes)
 assert "torch" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -24,6 +24,8 @@ from factbench.tasks.facts import CAPITAL
 from factbench.tasks.forms import TEST_FORMS
 from factbench.tasks.unseen import UNSEEN_FORMS
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 FORMS = {form.name: form for form in TEST_FORMS + UNSEEN_FORMS}
 
 

@@ -16,6 +16,8 @@ import factbench
 from factbench import UserError
 from factbench.records.model_card import model_card
 
+pytestmark = pytest.mark.usefixtures("shared_replies")
+
 SAVED = Path("saved")
 
 

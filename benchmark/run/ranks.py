@@ -1,6 +1,7 @@
 """One of several processes. The first does the run as a single one would, and the others help it to train."""
 
 import atexit
+import gc
 import os
 import re
 from collections.abc import Callable
@@ -64,6 +65,7 @@ def _join(name: str | None) -> ShardedGroup:
             world_size=int(os.environ["WORLD_SIZE"]),
             rank=int(os.environ["RANK"]),
         )
+        gc.freeze()  # or each release of memory would walk all of torch's modules
         atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
     return ShardedGroup(device, neighbours)
 
