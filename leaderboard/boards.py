@@ -9,8 +9,6 @@ from factbench.spec.figures import FITNESS, RECALL
 from factbench.spec.version import VERSION
 from factbench.support.grouping import grouped
 
-OLDEST_SHIPPED_VERSION = 2
-
 Evidence = Literal["self-reported", "reproduced", "rerun differs"]
 
 
@@ -90,7 +88,7 @@ class Board(BaseModel):
 
     @property
     def is_superseded(self) -> bool:
-        return self.benchmark < OLDEST_SHIPPED_VERSION
+        return self.benchmark < VERSION
 
     @property
     def recall_figure(self) -> str:
@@ -107,9 +105,7 @@ class Board(BaseModel):
     @property
     def caption(self) -> str:
         """The title, for a table or a figure that is read away from its board and so must name the version."""
-        version = (
-            f", benchmark version {VERSION}" if self.benchmark == VERSION else " (superseded)" * self.is_superseded
-        )
+        version = " (superseded)" if self.is_superseded else f", benchmark version {VERSION}"
         return f"{self.experiment}{version}, track {self.track}"
 
     def key(self, row: BoardRow) -> tuple[str, str, str]:

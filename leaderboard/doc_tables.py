@@ -196,9 +196,12 @@ def _is_among(name: str, wanted: Sequence[str]) -> bool:
     return not wanted or name in wanted
 
 
-def _check_found(directive: Directive, found: Sequence[tuple[str, str, str]]) -> None:
-    for at, wanted in enumerate((directive.task, directive.model, directive.method)):
-        _check_rows(wanted, {names[at] for names in found})
+def _check_found(directive: ResultsDirective | DifferencesDirective, found: Sequence[tuple[str, str, str]]) -> None:
+    for at, kind in enumerate(("task", "model", "method")):
+        names = {each[at] for each in found}
+        _check_rows(getattr(directive, kind), names)
+        if kind != "method" and len(names) > 1 and kind not in directive.columns:
+            raise UserError(f"Its rows are of {', '.join(sorted(names))}. Choose a {kind}, or add that column.")
 
 
 def _check_rows(wanted: Sequence[str], found: set[str]) -> None:

@@ -210,8 +210,8 @@ def narrowed(entries: list[Entry], **wanted: str | int | None) -> list[Entry]:
         if value is not None and entries:
             name = str(value)
             known = sorted({each for entry in entries for each in names[kind](entry)})
-            if name not in known and (kind, name) == ("benchmark", "1"):
-                raise UserError("None of these results is of version 1. Those that we published are at commit 7e0b073.")
+            if name not in known and kind == "benchmark" and name in ("1", "2"):
+                raise UserError(f"None of these results is of version {name}. Ours are at commit 7e0b073.")
             if name not in known:
                 raise unknown(kind, name, known, f"There are results for: {', '.join(known[:20])}")
             entries = [entry for entry in entries if name in names[kind](entry)]

@@ -26,7 +26,7 @@ from factbench.tasks import DEFAULT_TASK
 from factbench.tasks.forms import STATEMENT
 
 from .baseline import BASELINE, MAX_EXTRA_LOSS, forgets
-from .boards import OLDEST_SHIPPED_VERSION, Board, BoardRow, Evidence
+from .boards import Board, BoardRow, Evidence
 from .commands import shell_command, shown_folder
 from .entries import Entry
 from .folders import SHIPPED
@@ -286,8 +286,7 @@ def _model_order(entry: Entry) -> tuple[int, str]:
 def _notes(sample: Entry, rows: list[BoardRow]) -> Iterator[str]:
     recall = sample.record.definition.recall_figure
     if (number := sample.record.benchmark) < VERSION:
-        status = " It is superseded." if number < OLDEST_SHIPPED_VERSION else ""
-        yield f"Figures of benchmark version {number} do not compare with those of version {VERSION}.{status}"
+        yield f"Figures of benchmark version {number} do not compare with those of version {VERSION}. It is superseded."
     if seeds := sample.ranked_seeds:
         yield f"A ranked entry has seeds {seeds[0]} to {seeds[-1]}, and any others are left out."
     else:

@@ -428,6 +428,7 @@ def test_an_older_board_with_no_fit_method_points_to_a_newer_one_that_has_one(vi
     (file := tmp_path / "board.html").write_text(factbench.standings("results").render("html"), encoding="utf-8")
     page = visit(file=file)
     assert f"is for newer. It has no rank, but on 1 seed it leaves {MAIN} fit to use" in page.inner_text("#answer")
+    page = visit(file=file, fitness_board="profiles, quick, benchmark version 2")
     advice = page.inner_text("#fitness .advice")
     assert f"No entry here leaves {MAIN} fit to use." in advice
     assert "But newer leaves it fit to use on track open of benchmark version 3, with 1 seed and no rank." in advice

@@ -159,7 +159,7 @@ def test_show_puts_misses_first_and_keeps_replies_as_text(cli, run, tmp_path):
 
 
 def test_show_finds_a_shipped_run_by_its_id(cli):
-    shipped = read_result(min(SHIPPED.glob("*.json")))
+    shipped = read_result(min(SHIPPED.glob("*.json.xz")))
     assert json.loads(cli("show", shipped.id[:8], "--json")[1]) == shipped.replies()
 
 

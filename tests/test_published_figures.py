@@ -141,6 +141,14 @@ def test_every_link_of_the_manual_leads_somewhere(page):
         assert target.exists() and (not anchor or anchor in anchors(target)), link
 
 
+def test_rows_of_two_models_need_a_column_that_tells_them_apart():
+    for model in ("small", "large"):
+        store_entry(OWN, seeds=[0], model=model)
+    with pytest.raises(factbench.UserError, match="are of large, small"):
+        written("results: benchmark=1 columns=method,score")
+    assert len(written("results: benchmark=1 columns=model,method,score")) == 2
+
+
 @pytest.mark.parametrize(
     ("page", "problem"),
     [
