@@ -407,9 +407,11 @@ def test_the_answer_gives_its_methods_other_verdicts_and_the_table_opens_on_a_ra
     store_entry(tmp_path / "results", seeds=range(5), task="profiles", model="small", **alike)
     store_entry(tmp_path / "results", seeds=range(5), task="capitals", model=MAIN, **alike | {"kept": 0.3})
     store_entry(tmp_path / "results", seeds=[0], task="capitals", model="small", **alike | {"kept": 0.3})
+    store_entry(tmp_path / "results", seeds=[0], model="least", version=3, known=3, rates={"statement": 0.3})
     (file := tmp_path / "board.html").write_text(factbench.standings("results").render("html"), encoding="utf-8")
     page = visit(file=file)
     answer = page.inner_text("#answer")
+    assert "not fit for least on capitals (1 seed): the base model knew too little" in answer
     assert f"on 1 seed it leaves {MAIN} fit to use" in answer
     (board,) = factbench.standings("results", task="profiles", model=MAIN).boards
     (row,) = board.entries

@@ -40,13 +40,16 @@ function recommendation(board, model, rows) {
   ];
 }
 
+// A model that cannot show forgetting gives no verdict, but it can show that the facts were not learned.
+const hasFailed = (row) => row.fit === false || row.flags.includes("not learned");
+
 // One good verdict must not pass for all that is known of a method.
 function otherVerdicts(board, model, best) {
   const alike = DATA.boards.filter((each) => each.standard && each.benchmark === board.benchmark && each.protocol === board.protocol);
   const others = alike.flatMap((each) => each.entries.map((row) => ({ ...row, task: each.task }))).filter((row) =>
     row.method === best.method && (row.task !== board.task || row.model !== model));
   const place = (row) => `${row.model} on ${row.task}`;
-  const passed = others.filter((row) => row.fit && row.rank), failed = others.filter((row) => row.fit === false);
+  const passed = others.filter((row) => row.fit && row.rank), failed = others.filter(hasFailed);
   return [
     passed.length > 0 && ["With all seeds it is also fit for ", listed(passed.map(place)), ". "],
     failed.map((row) => [html("b", {}, `But it is not fit for ${place(row)}`), ` (${counted(row.seeds.length, "seed")}): `, explained(`${reasons(row)}. `)]),
